@@ -1,0 +1,36 @@
+"""What every benchmark is handed: the program, a place to work and the size of the job."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.fleet import Fleet
+from bench.limna import Limna
+
+
+@dataclass(frozen=True)
+class Scale:
+    fleet: Fleet
+    fleet_start: Fleet
+    """The first fifth of the fleet's rows."""
+    feed_seconds: int
+    repeats: int
+
+
+FULL = Scale(Fleet(fixes_per_object=2000), Fleet(fixes_per_object=400), feed_seconds=20, repeats=3)
+QUICK = Scale(Fleet(fixes_per_object=200), Fleet(fixes_per_object=40), feed_seconds=2, repeats=1)
+
+
+@dataclass(frozen=True)
+class Context:
+    limna: Limna
+    work: Path
+    scale: Scale
+
+    @contextmanager
+    def scratch(self) -> Iterator[Path]:
+        """An empty folder for one run. The system's temporary folder may be in memory, where fsync is free."""
+        with tempfile.TemporaryDirectory(prefix="run-", dir=self.work) as folder:
+            yield Path(folder)

@@ -1,0 +1,60 @@
+"""Limna through its command line, as a user runs it."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+
+from bench import process
+from bench.answers import Answer, answer_sql
+from bench.errors import BenchError
+
+READY = "Listening on http://"
+
+
+@dataclass(frozen=True)
+class Server:
+    address: str
+    running: process.Running
+
+
+@dataclass(frozen=True)
+class Lake:
+    binary: Path
+    folder: Path
+
+    def import_fleet(self, csv: Path) -> process.Finished:
+        return process.run(self.binary, "import", csv, "--name", "fleet", "--lake", self.folder)
+
+    def fleet_answer(self) -> Answer:
+        sql = answer_sql("fixes('fleet')", id_column="id", time_column="t")
+        [row] = json.loads(process.run(self.binary, "sql", sql, "--format", "json", "--lake", self.folder).output)
+        return Answer(**row)
+
+    @contextmanager
+    def serve(self) -> Iterator[Server]:
+        """The server is killed when the block ends, unless `running.stop()` has stopped it cleanly."""
+        with process.start(self.binary, "serve", "--lake", self.folder, "--listen", "127.0.0.1:0") as running:
+            line = running.read_line()
+            if not line.startswith(READY):
+                raise running.failure(f"printed {line!r} instead of its address")
+            try:
+                yield Server(line.removeprefix(READY).strip(), running)
+            except (BenchError, HTTPException, OSError) as error:
+                # The server's own log usually holds the cause.
+                raise running.failure(str(error)) from error
+
+
+@dataclass(frozen=True)
+class Limna:
+    binary: Path
+
+    def version(self) -> str:
+        return process.run(self.binary, "--version").output.strip()
+
+    def new_lake(self, scratch: Path) -> Lake:
+        folder = scratch / "lake"
+        process.run(self.binary, "init", folder)
+        return Lake(self.binary, folder)
