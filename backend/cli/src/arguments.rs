@@ -1,0 +1,169 @@
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+use limna_model::Overrides;
+
+/// A visual data lake workbench for data that moves.
+#[derive(Debug, Parser)]
+#[command(name = "limna", version)]
+pub(crate) enum Command {
+    /// Make an empty lake
+    Init(Init),
+    /// Serve the workbench and the HTTP API
+    Serve(Serve),
+    /// Take in files: CSV, TSV, JSON, JSON Lines, GeoJSON or Parquet, gzipped or not
+    Import(Import),
+    /// Run a query
+    Sql(Sql),
+    /// Play a recorded file into a stream, at the pace of its times
+    Replay(Replay),
+    /// Print a query's new rows as JSON Lines, as they arrive
+    Subscribe(Subscribe),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct LakeOption {
+    /// The lake's folder [default: the current folder]
+    #[arg(long, value_name = "DIR", env = "LIMNA_LAKE")]
+    pub(crate) lake: Option<PathBuf>,
+}
+
+impl LakeOption {
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.lake.clone().unwrap_or_else(|| ".".into())
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Init {
+    /// The folder, which need not exist [default: as --lake]
+    pub(crate) dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Serve {
+    /// Where to listen. Port 0 picks a free one
+    #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7878")]
+    pub(crate) listen: String,
+    /// Serve a simulated fleet with a live feed, from a lake of its own unless --lake names an empty one
+    #[arg(long)]
+    pub(crate) demo: bool,
+    /// Open the workbench in the browser
+    #[arg(long)]
+    pub(crate) open: bool,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Corrections to what is detected")]
+pub(crate) struct RoleOptions {
+    /// The column that names the moving object, or "" if the file is of one object
+    #[arg(long, value_name = "COLUMN")]
+    id: Option<String>,
+    /// The column with the time of a fix, or "" if the rows are not fixes
+    #[arg(long, value_name = "COLUMN")]
+    time: Option<String>,
+    /// The column with the longitude
+    #[arg(long, value_name = "COLUMN")]
+    lon: Option<String>,
+    /// The column with the latitude
+    #[arg(long, value_name = "COLUMN")]
+    lat: Option<String>,
+    /// iso, epoch_s, epoch_ms, epoch_us, epoch_ns, or a pattern such as "%d/%m/%Y %H:%M" or "dd/MM/yyyy HH:mm"
+    #[arg(long, value_name = "FORMAT")]
+    time_format: Option<String>,
+    /// The zone of times that state none, such as Europe/Oslo or +02:00 [default: UTC]
+    #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
+    time_zone: Option<String>,
+}
+
+impl From<RoleOptions> for Overrides {
+    fn from(RoleOptions { id, time, lon, lat, time_format, time_zone }: RoleOptions) -> Self {
+        Self { id, time, lon, lat, time_format, time_zone }
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Import {
+    #[arg(required = true, value_name = "FILE")]
+    pub(crate) files: Vec<PathBuf>,
+    /// The table to make or append to [default: named after each file]
+    #[arg(long)]
+    pub(crate) name: Option<String>,
+    /// What to do with rows that the table has already
+    #[arg(long, value_enum, default_value_t)]
+    pub(crate) overlap: Overlap,
+    /// The columns that identify a row [default: the id and the time]
+    #[arg(long, value_name = "COLUMN,…", value_delimiter = ',')]
+    pub(crate) key: Vec<String>,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
+    #[command(flatten)]
+    pub(crate) roles: RoleOptions,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Overlap {
+    /// Leave out rows that repeat a stored row in every column
+    #[default]
+    Skip,
+    /// Add every row
+    Append,
+    /// Remove the stored rows whose key is in the file, and add every row
+    Replace,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Sql {
+    #[arg(allow_hyphen_values = true)]
+    pub(crate) query: String,
+    #[arg(long, value_enum, default_value_t)]
+    pub(crate) format: OutputFormat,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
+pub(crate) enum OutputFormat {
+    #[default]
+    Table,
+    Csv,
+    Json,
+    Jsonl,
+    Geojson,
+    Arrow,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Replay {
+    pub(crate) file: PathBuf,
+    /// The stream, which is made if it does not exist
+    #[arg(long, value_name = "STREAM")]
+    pub(crate) to: String,
+    /// How many times faster than it was recorded, or "max"
+    #[arg(long, default_value = "60", value_parser = speed)]
+    pub(crate) speed: f64,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
+    #[command(flatten)]
+    pub(crate) roles: RoleOptions,
+}
+
+fn speed(text: &str) -> Result<f64, &'static str> {
+    let speed = if text == "max" { Some(f64::INFINITY) } else { text.parse().ok() };
+    speed.filter(|speed| *speed >= 0.001).ok_or("give a number from 0.001 up, or max")
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Subscribe {
+    /// SELECT … FROM one table or its fixes() WHERE …
+    pub(crate) query: String,
+    /// Begin with the rows that the table already has
+    #[arg(long)]
+    pub(crate) from_start: bool,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
+}

@@ -1,0 +1,108 @@
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use axum::body::Body;
+use axum::http::Method;
+use futures::TryStreamExt;
+use limna_model::units::{count, counted, duration};
+use limna_model::wire::{ImportEvent, ImportReport, ImportRequest, OverlapRule, Upload};
+use limna_model::{Format, MovingPoint};
+use tokio_util::io::ReaderStream;
+
+use crate::arguments::{Import, Overlap};
+use crate::client::{Client, Refused};
+use crate::output::{print, printable, progress_bar, warn};
+
+pub(super) async fn run(client: &Client, options: Import) -> Result<()> {
+    let overlap = match options.overlap {
+        Overlap::Skip => OverlapRule::Skip,
+        Overlap::Append => OverlapRule::Append,
+        Overlap::Replace => OverlapRule::Replace,
+    };
+    let request = ImportRequest {
+        upload: String::new(),
+        name: options.name,
+        overrides: options.roles.into(),
+        overlap,
+        key: options.key,
+    };
+    let mut failures = 0;
+    for file in &options.files {
+        match import(client, file, &request).await {
+            Ok(report) => tell(&report, overlap)?,
+            Err(error) if options.files.len() == 1 => return Err(error),
+            Err(error) => {
+                failures += 1;
+                eprintln!("error: {}", printable(&format!("{error:#}")));
+            }
+        }
+    }
+    ensure!(failures == 0, "{failures} of {} files could not be imported.", options.files.len());
+    Ok(())
+}
+
+async fn import(client: &Client, path: &Path, request: &ImportRequest) -> Result<ImportReport> {
+    let cannot_read = || format!("Could not read {}", path.display());
+    let file = tokio::fs::File::open(path).await.with_context(cannot_read)?;
+    let metadata = file.metadata().await.with_context(cannot_read)?;
+    ensure!(!metadata.is_dir(), "{0} is a folder. Name its files, as in {0}/*.csv.", path.display());
+    let file_name = path.file_name().unwrap_or_default().to_string_lossy();
+
+    let bar = progress_bar(metadata.len()).with_message(format!("Copying {}", printable(&file_name)));
+    let copied = bar.clone();
+    let content = ReaderStream::with_capacity(file, 1 << 20).inspect_ok(move |part| copied.inc(part.len() as u64));
+    let route = format!("/api/v1/uploads?{}", serde_urlencoded::to_string([("fileName", &file_name)])?);
+    let upload: Upload =
+        client.send(client.request(Method::POST, &route), Body::from_stream(content)).await?.json().await?;
+
+    let request = ImportRequest { upload: upload.id, ..request.clone() };
+    let mut lines = client.post("/api/v1/imports", Format::JsonLines.media_type(), &request).await?.lines();
+    while let Some(line) = lines.try_next().await? {
+        match serde_json::from_slice(&line)? {
+            ImportEvent::Progress(progress) => {
+                bar.set_position(progress.bytes_read);
+                bar.set_message(format!("{}: {}", progress.step, counted(progress.rows, "row")));
+            }
+            ImportEvent::Done(report) => return Ok(*report),
+            ImportEvent::Failed(problem) => {
+                // The server keeps an upload whose options were wrong, for a second try that this command never makes.
+                let discard = client.request(Method::DELETE, &format!("/api/v1/uploads/{}", request.upload));
+                client.send(discard, Body::empty()).await.ok();
+                return Err(Refused(problem).into());
+            }
+        }
+    }
+    bail!("The server stopped during the import of {}. Import it again: nothing is added twice.", path.display())
+}
+
+fn tell(report: &ImportReport, rule: OverlapRule) -> Result<()> {
+    let (name, file) = (&report.name, printable(&report.file_name));
+    if report.already_imported {
+        return print(format!("{file} is already in {name}. Nothing was added.\n"));
+    }
+    let mut text = format!("Added {} to {name} from {file}", counted(report.added, "row"));
+    for (number, what) in [(report.rejected, "rejected"), (report.skipped, "skipped"), (report.replaced, "replaced")] {
+        if number > 0 {
+            text += &format!(", {what} {}", count(number));
+        }
+    }
+    text += ".\n";
+    if let Some(MovingPoint { id, time, lon, lat, max_gap_seconds, .. }) = &report.moving_point {
+        let max_gap = max_gap_seconds.map(|seconds| format!(", maxGap = {}", duration(seconds))).unwrap_or_default();
+        text += &format!("  Moving point: id = {id}, time = {time}, lon = {lon}, lat = {lat}{max_gap}\n");
+    }
+    let (repeats, changed) = (report.overlap.repeats, report.overlap.changed);
+    if repeats > 0 {
+        text += &format!("  Already in the table: {}.", counted(repeats, "row"));
+        text +=
+            if rule == OverlapRule::Skip { " To keep them too, import again with --overlap append.\n" } else { "\n" };
+    }
+    if changed > 0 && rule != OverlapRule::Replace {
+        let rows = counted(changed, "row");
+        text += &format!(
+            "  Same key as a stored row but other values: {rows}. To keep only the new, use --overlap replace.\n"
+        );
+    }
+    report.warnings.iter().for_each(|warning| warn(warning));
+    print(text)
+}

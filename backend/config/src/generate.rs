@@ -1,0 +1,174 @@
+//! Writes the configuration of a new stream and its table, laid out for a person to correct.
+
+use std::fs;
+use std::io::Write;
+use std::path::Path;
+
+use limna_model::{Action, Context, DataObject, DataObjectKind, Decoding, MovingPoint, Result, Zone, units};
+
+use crate::FOLDER;
+
+/// Entries to add to the configuration.
+#[derive(Debug, Default)]
+pub struct Declaration {
+    pub data_objects: Vec<DataObject>,
+    pub actions: Vec<Action>,
+}
+
+/// Adds entries to `config/NAME.conf`, durably. What a person wrote in that file stays.
+pub fn declare(lake: &Path, name: &str, declaration: &Declaration) -> Result<()> {
+    let folder = lake.join(FOLDER);
+    let path = folder.join(format!("{name}.conf"));
+    let write = || {
+        fs::create_dir_all(&folder)?;
+        let mut text = if path.exists() { fs::read_to_string(&path)? + "\n" } else { String::new() };
+        // A stream that has only had unreadable files is declared bare, and is completed by its first good one.
+        if declaration.data_objects.iter().any(|object| text == render(&bare_stream(&object.id)) + "\n") {
+            text.clear();
+        }
+        text.push_str(&render(declaration));
+        let draft = folder.join(format!(".{name}.draft"));
+        let mut file = fs::File::create(&draft)?;
+        file.write_all(text.as_bytes())?;
+        file.sync_all()?;
+        fs::rename(&draft, &path)?;
+        if cfg!(unix) { fs::File::open(&folder)?.sync_all() } else { Ok(()) }
+    };
+    write().could_not(format_args!("write {}", path.display()))
+}
+
+fn bare_stream(id: &str) -> Declaration {
+    let kind = DataObjectKind::Stream(Decoding::default());
+    let stream = DataObject { id: id.to_owned(), zone: Zone::Raw, description: None, tags: Vec::new(), kind };
+    Declaration { data_objects: vec![stream], actions: Vec::new() }
+}
+
+fn render(declaration: &Declaration) -> String {
+    let objects: Vec<Vec<String>> = declaration.data_objects.iter().map(data_object).collect();
+    let actions: Vec<Vec<String>> = declaration.actions.iter().map(action).collect();
+    let sections =
+        [("dataObjects", objects), ("actions", actions)].into_iter().filter(|(_, blocks)| !blocks.is_empty());
+    let texts = sections.map(|(name, blocks)| block(name, blocks.join(&String::new())).join("\n") + "\n");
+    texts.collect::<Vec<_>>().join("\n")
+}
+
+fn block(name: &str, lines: Vec<String>) -> Vec<String> {
+    let indented = lines.into_iter().map(|line| if line.is_empty() { line } else { format!("  {line}") });
+    [format!("{} {{", word(name))].into_iter().chain(indented).chain(["}".to_owned()]).collect()
+}
+
+/// Bare where HOCON reads it back as the same text, else quoted.
+fn word(text: &str) -> String {
+    let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+        && !["include", "null", "true", "false"].contains(&text);
+    if is_plain { text.to_owned() } else { serde_json::Value::from(text).to_string() }
+}
+
+fn setting(key: &str, value: &str) -> String {
+    format!("{key} = {}", word(value))
+}
+
+fn data_object(object: &DataObject) -> Vec<String> {
+    let (type_name, own_lines) = match &object.kind {
+        DataObjectKind::Stream(decoding) => ("StreamDataObject", stream(decoding)),
+        DataObjectKind::Table { table_name, moving_point } => {
+            let mut lines = vec![format!("table {{ {} }}", setting("name", table_name))];
+            lines.extend(moving_point.iter().flat_map(roles));
+            ("DeltaLakeTableDataObject", lines)
+        }
+    };
+    let mut lines = vec![setting("type", type_name), setting("zone", object.zone.name())];
+    lines.extend(own_lines);
+    block(&object.id, lines)
+}
+
+fn stream(decoding: &Decoding) -> Vec<String> {
+    let mut lines = Vec::new();
+    lines.extend(decoding.format.map(|format| setting("format", format.name())));
+    lines.extend(decoding.delimiter.map(|c| format!("csvOptions {{ {} }}", setting("delimiter", &c.to_string()))));
+    lines.extend(decoding.time_format.as_deref().map(|format| setting("timeFormat", format)));
+    lines.extend(decoding.time_zone.as_deref().map(|zone| setting("timeZone", zone)));
+    lines.extend(decoding.id_from_file_name.then(|| "idFromFileName = true".to_owned()));
+    if !decoding.columns.is_empty() {
+        lines.push(
+            "# With widen, a value that does not fit widens the type. Without, its record is rejected.".to_owned(),
+        );
+        let columns = decoding.columns.iter().map(|column| {
+            let settings = [
+                column.from.as_deref().map(|from| setting("from", from)),
+                column.column_type.map(|kind| setting("type", kind.name())),
+                column.widen.then(|| "widen = true".to_owned()),
+            ];
+            format!("{} {{ {} }}", word(&column.name), settings.into_iter().flatten().collect::<Vec<_>>().join(", "))
+        });
+        lines.extend(block("columns", columns.collect()));
+    }
+    lines
+}
+
+fn roles(roles: &MovingPoint) -> Vec<String> {
+    let named = ["id", "time", "lon", "lat"].into_iter().zip(roles.columns());
+    let mut lines: Vec<String> = named.map(|(role, column)| setting(role, column)).collect();
+    lines.extend(roles.alt.as_deref().map(|alt| setting("alt", alt)));
+    lines.extend(roles.valid.as_deref().map(|valid| setting("valid", valid)));
+    lines.push(match roles.max_gap_seconds {
+        Some(seconds) => setting("maxGap", &units::duration(seconds)),
+        None => "# Too few fixes to propose the longest silence to draw across: maxGap = \"30 minutes\"".to_owned(),
+    });
+    block("movingPoint", lines)
+}
+
+fn action(action: &Action) -> Vec<String> {
+    let lines = vec![
+        setting("type", "CopyAction"),
+        setting("inputId", &action.input_id),
+        setting("outputId", &action.output_id),
+    ];
+    block(&action.id, lines)
+}
+
+#[cfg(test)]
+mod tests {
+    use limna_model::{ColumnSetting, ColumnType, Format};
+
+    use super::*;
+    use crate::load::parse;
+
+    #[test]
+    fn awkward_names_are_read_back_as_written() {
+        let awkward = ["include", "null", "007", "1e5", "höhe", "true"];
+        let originals = ["${HOME}", "a \"b\"\n} c {", "# d", "e.f\\", "// g", "\"\"\""];
+        let columns = awkward.iter().zip(originals).map(|(name, from)| ColumnSetting {
+            name: (*name).to_owned(),
+            from: Some(from.to_owned()),
+            column_type: Some(ColumnType::Bigint),
+            widen: true,
+        });
+        let decoding = Decoding {
+            format: Some(Format::Csv),
+            delimiter: Some('\t'),
+            time_format: Some("%d/%m/%Y %H:%M".to_owned()),
+            time_zone: Some("+02:00".to_owned()),
+            id_from_file_name: true,
+            columns: columns.collect(),
+        };
+        let [id, time, lon, lat] = [0, 1, 2, 4].map(|index| awkward[index].to_owned());
+        let valid = Some("visible AND \"a\" <> 'b'".to_owned());
+        let roles = MovingPoint { id, time, lon, lat, alt: None, valid, max_gap_seconds: Some(5_400) };
+        let object =
+            |id: &str, zone, kind| DataObject { id: id.to_owned(), zone, description: None, tags: vec![], kind };
+        let table = DataObjectKind::Table { table_name: "2020".to_owned(), moving_point: Some(roles) };
+        let declaration = Declaration {
+            data_objects: vec![
+                object("2020-source", Zone::Raw, DataObjectKind::Stream(decoding)),
+                object("2020", Zone::Adjusted, table),
+            ],
+            actions: vec![Action { id: "load-2020".into(), input_id: "2020-source".into(), output_id: "2020".into() }],
+        };
+
+        let project = parse(&[("config/2020.conf".to_owned(), render(&declaration))]).unwrap();
+
+        assert_eq!((project.data_objects, project.actions), (declaration.data_objects, declaration.actions));
+    }
+}

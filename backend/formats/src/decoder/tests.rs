@@ -1,0 +1,148 @@
+use std::io::Write;
+
+use arrow::datatypes::Schema;
+use limna_model::{Decoding, Format, MovingPoint, Overrides, Result};
+use serde_json::{Value, json};
+
+use crate::{Decoder, Input, ResultWriter, Sample};
+
+struct Read {
+    rows: Value,
+    /// Line and reason.
+    rejects: Vec<(u64, String)>,
+    roles: Option<MovingPoint>,
+    question: Option<String>,
+}
+
+fn read(file_name: &str, content: impl AsRef<[u8]>) -> Result<Read> {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(content.as_ref()).unwrap();
+    let input = Input::file(file_name, file.path().to_owned());
+    let detection = Sample::read(&input, &Decoding::default())?.detect(&Overrides::default())?;
+    let mut decoder = Decoder::new(&input, &detection.settings, &Schema::empty())?;
+    let (mut rows, mut rejects) = (Vec::new(), Vec::new());
+    while let Some(part) = decoder.next_batch()? {
+        rows.extend(serde_json::from_slice::<Vec<Value>>(&ResultWriter::encode(Format::Json, &part.batch)?).unwrap());
+        rejects.extend(part.rejects.into_iter().map(|reject| (reject.line.unwrap_or(0), reject.reason)));
+    }
+    Ok(Read { rows: rows.into(), rejects, roles: detection.settings.roles, question: detection.question })
+}
+
+#[test]
+fn one_track_reads_the_same_however_it_was_saved() {
+    let expected = json!([
+        { "ship": "007", "time": "2020-06-24T10:00:00Z", "lon": -76.5, "lat": 36.0 },
+        { "ship": "a, \"b\"", "time": "2020-06-24T10:01:00Z", "lon": 10.0, "lat": -0.125 },
+    ]);
+    let files = [
+        "ship,time,lon,lat\n007,2020-06-24 10:00:00,-76.5,36\n\"a, \"\"b\"\"\",2020-06-24 10:01:00,10,-0.125",
+        "\u{feff}Ship;Time;LON;LAT\r\n007;24.06.2020 10:00;-76,5;36\r\n\r\n;;;\r\n\"a, \"\"b\"\"\";24.06.2020 10:01;10;-0,125\r\n",
+        "Export of 24 June, all ships\n\n#ship\ttime\tlon\tlat\r007\t1592992800\t -76.5 \t+36.0\ra, \"b\"\t1592992860\t1e1\t-.125\r",
+        "Report|||\nship|time|lon|lat\n007|6/24/2020 10:00 AM|-76.5|36|\n\"a, \"\"b\"\"\"|6/24/2020 10:01 AM|10|-0.125|\n",
+        "{\"ship\":\"007\",\"time\":1592992800000,\"lon\":-76.5,\"lat\":36}\r\n\n{\"lat\":\"-0.125\",\"lon\":10,\"time\":1592992860000,\"ship\":\"a, \\\"\\u0062\\\"\"}",
+        "[\n {\"ship\": \"007\", \"time\": \"2020-06-24T12:00:00+02:00\",\n  \"lon\": -76.5, \"lat\": 36},\n {\"ship\": \"a, \\\"b\\\"\", \"time\": \"2020-06-24T10:01Z\", \"lon\": 10, \"lat\": -0.125}\n]",
+        "{\n\"ship\": \"007\", \"time\": \"2020-06-24T10:00Z\", \"lon\": -76.5, \"lat\": 36\n}\n{\n\"ship\": \"a, \\\"b\\\"\", \"time\": \"2020-06-24T10:01Z\", \"lon\": 10, \"lat\": -0.125\n}",
+    ];
+    for text in files {
+        let read = read("track.dat", text).unwrap();
+        assert_eq!((&read.rows, &read.rejects[..]), (&expected, &[][..]), "{text}");
+        assert_eq!(read.roles.unwrap().columns(), ["ship", "time", "lon", "lat"], "{text}");
+    }
+}
+
+#[test]
+fn clashing_and_empty_names_each_get_a_column() {
+    let rows = read("a.csv", "Speed,speed,speed_2,,%,speed\nv,w,x,y,z,u\n").unwrap().rows;
+    assert_eq!(
+        rows,
+        json!([{ "speed": "v", "speed_3": "w", "speed_2": "x", "column_4": "y", "column_5": "z", "speed_4": "u" }])
+    );
+}
+
+#[test]
+fn a_first_line_of_data_is_not_taken_for_a_header() {
+    let rows = read("a.csv", "x,1.5,2.5\ny,3.5,4.5\n").unwrap().rows;
+    assert_eq!(rows[0], json!({ "column_1": "x", "column_2": 1.5, "column_3": 2.5 }));
+}
+
+#[test]
+fn rejects_know_their_line_past_blank_lines_and_quoted_breaks() {
+    let csv = read("a.csv", b"a,b\r\n\"two\r\nlines\",1\r\n\r\nshort\r\n\xff,2\r\nok,3\r\ncut,\"off").unwrap();
+    let lines: Vec<u64> = csv.rejects.iter().map(|(line, _)| *line).collect();
+    assert_eq!((csv.rows, lines), (json!([{ "a": "two\r\nlines", "b": 1 }, { "a": "ok", "b": 3 }]), vec![5, 6, 8]));
+
+    let json =
+        read("a.json", "[{\"a\": 1},\n7,\n{\"a\": 2, \"new\": 1, \"a\": 3},\n{\"a\": tru},\n{\"a\": 4}]").unwrap();
+    assert_eq!(json.rows, json!([{ "a": 1 }, { "a": 4 }]));
+    assert_eq!(json.rejects[..2], [(2, "it is not a JSON object".into()), (3, "it has the member \"a\" twice".into())]);
+    assert_eq!(json.rejects[2].0, 4);
+}
+
+#[test]
+fn geojson_streams_its_features_wherever_they_stand() {
+    let text = r#"{"name": "a \"features\" list", "features": [
+        {"type": "Feature", "id": 1, "properties": {"id": "x"}, "geometry": {"type": "Point", "coordinates": [1, 2]}},
+        {"type": "Feature", "properties": null, "geometry": null},
+        {"type": "Feature", "properties": {}, "geometry": {"type": "Point", "coordinates": [1]}}
+    ], "type": "FeatureCollection"}"#;
+    let features = read("a.json", text).unwrap();
+    let point = json!({ "type": "Point", "coordinates": [1.0, 2.0] });
+    assert_eq!(
+        features.rows,
+        json!([{ "id": "x", "feature_id": 1, "geometry": point }, { "id": null, "feature_id": null, "geometry": null }])
+    );
+    assert_eq!(features.rejects.len(), 1);
+
+    let projected = text.replacen('{', r#"{"crs": {"properties": {"name": "EPSG:25832"}},"#, 1);
+    assert!(read("a.geojson", projected).err().unwrap().message.contains("WGS84"));
+}
+
+#[test]
+fn the_id_is_the_objects_and_not_the_rows() {
+    let id_of = |header: &str, row: fn(usize) -> String| {
+        let lines: Vec<String> = [header.to_owned()].into_iter().chain((0..60).map(row)).collect();
+        read("walk.csv", lines.join("\n")).unwrap().roles.unwrap().id
+    };
+    assert_eq!(id_of("id,time,lon,lat", |n| format!("{n},{},1,2", 1_600_000_000 + n)), "object");
+    assert_eq!(id_of("id,time,lon,lat", |n| format!("{n},1600000000,1,2")), "id");
+    assert_eq!(
+        id_of("id,sex,bird,time,lon,lat", |n| format!("{n},{},b{},{},1,2", n / 30, n / 15, 1_600_000_000 + n % 15)),
+        "bird"
+    );
+}
+
+#[test]
+fn a_date_beside_a_clock_is_not_taken_for_midnight() {
+    let read = read("a.csv", "date,time,lon,lat\n2020-06-04,10:00:00,1,2\n").unwrap();
+    assert!(read.roles.is_none() && read.question.unwrap().contains("separate columns"));
+}
+
+#[test]
+fn mangled_input_gives_rows_or_an_error_but_never_a_panic() {
+    let seeds: [&[u8]; 3] = [
+        b"id,time,lon,lat,note\n1,2020-06-04 10:00:00,1.5,2.5,\"a\nb\"\n2,2020-06-04T10:00:01Z,3,4,\xc3\xa5\n",
+        b"{\"id\":1,\"time\":1600000000,\"lon\":1,\"lat\":2,\"x\":{\"y\":[\"\\u00e5\"]}}\n{\"id\":2,\"time\":null}\n",
+        br#"{"type":"FeatureCollection","features":[{"type":"Feature","properties":{"t":"2020-01-01"},"geometry":{"type":"Point","coordinates":[1,2]}}]}"#,
+    ];
+    let mut random = fastrand::Rng::with_seed(3);
+    let mut outcomes = [0; 2];
+    for _ in 0..3_000 {
+        let mut bytes = seeds[random.usize(..seeds.len())].to_vec();
+        for _ in 0..random.usize(1..4) {
+            let (at, byte) = (random.usize(..bytes.len()), *random.choice(b"\"\\{}[],:\n\r-9e.\xff\xc3 \0").unwrap());
+            match random.u8(..3) {
+                0 => bytes[at] = byte,
+                1 => bytes.insert(at, byte),
+                _ => bytes.truncate(at + 1),
+            }
+        }
+        let outcome = read("a.dat", &bytes);
+        assert!(
+            outcome.as_ref().err().is_none_or(|error| error.kind == limna_model::ErrorKind::Invalid),
+            "{}",
+            bytes.escape_ascii()
+        );
+        outcomes[usize::from(outcome.is_ok())] += 1;
+    }
+    assert!(outcomes.iter().all(|&count| count > 300), "{outcomes:?}");
+}

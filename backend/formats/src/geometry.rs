@@ -1,0 +1,179 @@
+//! Geometry is stored as WKB. These are the ways in and out.
+
+use geo_traits::{
+    CoordTrait, Dimensions, GeometryCollectionTrait, GeometryTrait, GeometryType, LineStringTrait,
+    MultiLineStringTrait, MultiPointTrait, MultiPolygonTrait, PointTrait, PolygonTrait,
+};
+use geojson::{GeometryValue, Position};
+use wkb::reader::Wkb;
+
+const MAX_COLLECTIONS: usize = 64;
+
+fn read(bytes: &[u8]) -> Option<Wkb<'_>> {
+    // The reader recurses into collections without a limit of its own.
+    let is_collection = |header: &[u8]| match *header {
+        [1, low, high, 0, _] | [0, _, 0, high, low] => u16::from_le_bytes([low, high]) % 1_000 == 7,
+        _ => false,
+    };
+    if is_collection(bytes.get(..5)?) && bytes.windows(9).filter(|w| is_collection(&w[..5])).count() > MAX_COLLECTIONS {
+        return None;
+    }
+    wkb::reader::read_wkb(bytes).ok().filter(|geometry| geometry.buf().len() == bytes.len())
+}
+
+pub(crate) fn point(bytes: &[u8]) -> Option<[f64; 2]> {
+    match read(bytes)?.as_type() {
+        GeometryType::Point(point) => point.coord().map(|coord| [coord.x(), coord.y()]),
+        _ => None,
+    }
+}
+
+pub(crate) fn to_wkt(bytes: &[u8]) -> Option<String> {
+    let mut text = String::new();
+    wkt::to_wkt::write_geometry(&mut text, &read(bytes)?).ok()?;
+    Some(text)
+}
+
+pub(crate) fn to_geojson(bytes: &[u8]) -> Option<GeometryValue> {
+    geojson_value(&read(bytes)?)
+}
+
+fn geojson_value(geometry: &impl GeometryTrait<T = f64>) -> Option<GeometryValue> {
+    fn position(coord: impl CoordTrait<T = f64>) -> Position {
+        match coord.nth(2).filter(|_| matches!(coord.dim(), Dimensions::Xyz | Dimensions::Xyzm)) {
+            Some(height) => [coord.x(), coord.y(), height].into(),
+            None => [coord.x(), coord.y()].into(),
+        }
+    }
+    fn line(line: &impl LineStringTrait<T = f64>) -> Vec<Position> {
+        line.coords().map(position).collect()
+    }
+    fn rings(polygon: &impl PolygonTrait<T = f64>) -> Vec<Vec<Position>> {
+        polygon.exterior().into_iter().chain(polygon.interiors()).map(|ring| line(&ring)).collect()
+    }
+    Some(match geometry.as_type() {
+        GeometryType::Point(point) => {
+            GeometryValue::Point { coordinates: point.coord().map_or_else(|| Vec::new().into(), position) }
+        }
+        GeometryType::LineString(points) => GeometryValue::LineString { coordinates: line(points) },
+        GeometryType::Polygon(polygon) => GeometryValue::Polygon { coordinates: rings(polygon) },
+        GeometryType::MultiPoint(many) => {
+            GeometryValue::MultiPoint { coordinates: many.points().filter_map(|p| p.coord().map(position)).collect() }
+        }
+        GeometryType::MultiLineString(many) => {
+            GeometryValue::MultiLineString { coordinates: many.line_strings().map(|points| line(&points)).collect() }
+        }
+        GeometryType::MultiPolygon(many) => {
+            GeometryValue::MultiPolygon { coordinates: many.polygons().map(|polygon| rings(&polygon)).collect() }
+        }
+        GeometryType::GeometryCollection(many) => {
+            let members = many.geometries().map(|member| geojson_value(&member).map(geojson::Geometry::new));
+            GeometryValue::GeometryCollection { geometries: members.collect::<Option<_>>()? }
+        }
+        _ => return None,
+    })
+}
+
+/// Written here because the usual way, through `geo-types`, drops heights.
+pub(crate) fn from_geojson(json: &str, out: &mut Vec<u8>) -> Result<(), String> {
+    let geometry: geojson::Geometry = serde_json::from_str(json).map_err(|cause| cause.to_string())?;
+    let start = out.len();
+    let mut writer = WkbWriter { out, axes: 3, fewest_axes: 3, has_positions: false };
+    writer.geometry(&geometry.value);
+    match writer.fewest_axes {
+        0 | 1 => return Err("a position has fewer than two numbers".to_owned()),
+        3 if writer.has_positions => {}
+        _ => {
+            writer.out.truncate(start);
+            writer.axes = 2;
+            writer.geometry(&geometry.value);
+        }
+    }
+    Ok(())
+}
+
+struct WkbWriter<'a> {
+    out: &'a mut Vec<u8>,
+    axes: usize,
+    fewest_axes: usize,
+    has_positions: bool,
+}
+
+impl WkbWriter<'_> {
+    fn geometry(&mut self, geometry: &GeometryValue) {
+        match geometry {
+            GeometryValue::Point { coordinates } => self.point(coordinates),
+            GeometryValue::LineString { coordinates } => self.line(coordinates),
+            GeometryValue::Polygon { coordinates } => self.polygon(coordinates),
+            GeometryValue::MultiPoint { coordinates } => self.header(4).each(coordinates, Self::point),
+            GeometryValue::MultiLineString { coordinates } => self.header(5).each(coordinates, |w, line| w.line(line)),
+            GeometryValue::MultiPolygon { coordinates } => {
+                self.header(6).each(coordinates, |w, rings| w.polygon(rings))
+            }
+            GeometryValue::GeometryCollection { geometries } => {
+                self.header(7).each(geometries, |w, g| w.geometry(&g.value))
+            }
+        }
+    }
+
+    fn point(&mut self, position: &Position) {
+        self.header(1).position(position);
+    }
+
+    fn line(&mut self, positions: &[Position]) {
+        self.header(2).each(positions, Self::position);
+    }
+
+    fn polygon(&mut self, rings: &[Vec<Position>]) {
+        self.header(3).each(rings, |writer, ring| writer.each(ring, Self::position));
+    }
+
+    fn header(&mut self, code: u32) -> &mut Self {
+        self.out.push(1);
+        self.out.extend((if self.axes == 3 { code + 1_000 } else { code }).to_le_bytes());
+        self
+    }
+
+    fn each<T>(&mut self, items: &[T], write: impl Fn(&mut Self, &T)) {
+        self.out.extend((items.len() as u32).to_le_bytes());
+        items.iter().for_each(|item| write(self, item));
+    }
+
+    fn position(&mut self, position: &Position) {
+        self.has_positions = true;
+        self.fewest_axes = self.fewest_axes.min(position.len());
+        for axis in 0..self.axes {
+            self.out.extend(position.as_slice().get(axis).copied().unwrap_or(f64::NAN).to_le_bytes());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn geojson_keeps_holes_and_heights() {
+        let shapes = [
+            (r#"{"type":"Point","coordinates":[1.5,2.0,30.0]}"#, "POINT Z(1.5 2 30)"),
+            (
+                r#"{"type":"MultiPolygon","coordinates":[[[[0.0,0.0],[9.0,0.0],[0.0,9.0],[0.0,0.0]],[[1.0,1.0],[1.0,2.0],[2.0,1.0],[1.0,1.0]]]]}"#,
+                "MULTIPOLYGON(((0 0,9 0,0 9,0 0),(1 1,1 2,2 1,1 1)))",
+            ),
+        ];
+        for (json, wkt) in shapes {
+            let mut wkb = Vec::new();
+            from_geojson(json, &mut wkb).unwrap();
+            assert_eq!(to_wkt(&wkb).unwrap(), wkt);
+            assert_eq!(serde_json::to_string(&to_geojson(&wkb).unwrap()).unwrap(), json);
+        }
+    }
+
+    #[test]
+    fn other_bytes_are_not_geometry() {
+        let nested = [1, 7, 0, 0, 0, 1, 0, 0, 0].repeat(100_000);
+        for bytes in [&b""[..], b"\x01\x03\0\0\0\xff\xff\xff\xff", b"hello, world", &nested] {
+            assert_eq!(to_wkt(bytes), None);
+        }
+    }
+}

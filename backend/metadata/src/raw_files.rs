@@ -1,0 +1,229 @@
+//! The register of originals.
+
+use std::collections::HashMap;
+
+use limna_model::{Context, Result};
+use sqlx::sqlite::SqliteRow;
+use sqlx::{FromRow, Row, SqliteConnection};
+
+use crate::{KeyedAnswer, READ, RejectedRecord, Repository, WRITE, idempotency, rejects};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RawSource {
+    #[default]
+    Import,
+    Landing,
+    Push,
+}
+
+impl RawSource {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Import => "import",
+            Self::Landing => "landing",
+            Self::Push => "push",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum RawStatus {
+    /// Its rows are about to commit.
+    #[default]
+    Pending,
+    Loaded,
+    Failed,
+}
+
+impl RawStatus {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Pending => "pending",
+            Self::Loaded => "loaded",
+            Self::Failed => "failed",
+        }
+    }
+}
+
+/// An imported file, or an archive of pushed messages. The migration says what each field means.
+#[derive(Clone, Debug, Default)]
+pub struct RawFile {
+    pub first_seq: i64,
+    pub last_seq: i64,
+    pub stream: i64,
+    pub table_name: String,
+    pub name: String,
+    pub sha256: String,
+    pub bytes: i64,
+    pub source: RawSource,
+    pub caller: String,
+    pub arrived_at: i64,
+    pub status: RawStatus,
+    pub added: i64,
+    pub rejected: i64,
+    pub skipped: i64,
+    pub replaced: i64,
+    pub error: Option<String>,
+    pub decoding: Option<i64>,
+    pub overlap: Option<String>,
+    pub overlap_key: Option<String>,
+    pub index_sha256: Option<String>,
+}
+
+impl FromRow<'_, SqliteRow> for RawFile {
+    fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
+        let (source, status): (&str, &str) = (row.try_get("source")?, row.try_get("status")?);
+        Ok(Self {
+            first_seq: row.try_get("first_seq")?,
+            last_seq: row.try_get("last_seq")?,
+            stream: row.try_get("stream")?,
+            table_name: row.try_get("table_name")?,
+            name: row.try_get("name")?,
+            sha256: row.try_get("sha256")?,
+            bytes: row.try_get("bytes")?,
+            source: [RawSource::Landing, RawSource::Push].into_iter().find(|s| s.name() == source).unwrap_or_default(),
+            caller: row.try_get("caller")?,
+            arrived_at: row.try_get("arrived_at")?,
+            status: [RawStatus::Loaded, RawStatus::Failed].into_iter().find(|s| s.name() == status).unwrap_or_default(),
+            added: row.try_get("added")?,
+            rejected: row.try_get("rejected")?,
+            skipped: row.try_get("skipped")?,
+            replaced: row.try_get("replaced")?,
+            error: row.try_get("error")?,
+            decoding: row.try_get("decoding")?,
+            overlap: row.try_get("overlap")?,
+            overlap_key: row.try_get("overlap_key")?,
+            index_sha256: row.try_get("index_sha256")?,
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct RawTotals {
+    pub files: i64,
+    pub bytes: i64,
+    pub rejected: i64,
+    pub latest_arrival: Option<i64>,
+}
+
+impl Repository {
+    /// Registers an original with its rejects and idempotency keys, all or nothing.
+    pub async fn add_raw_file(&self, file: &RawFile, rejected: &[RejectedRecord], keys: &[KeyedAnswer]) -> Result<()> {
+        let write = async {
+            let mut transaction = self.writer.begin().await?;
+            insert(&mut transaction, file).await?;
+            rejects::insert(&mut transaction, file.first_seq, rejected).await?;
+            idempotency::insert(&mut transaction, file.stream, keys).await?;
+            transaction.commit().await
+        };
+        write.await.could_not(WRITE)
+    }
+
+    /// Says whether a pending file's rows were committed. One that failed added and rejected nothing.
+    pub async fn settle_import(&self, sequence: i64, error: Option<&str>) -> Result<()> {
+        let write = async {
+            let mut transaction = self.writer.begin().await?;
+            let update = match error {
+                None => sqlx::query("UPDATE raw_files SET status = 'loaded' WHERE first_seq = $1").bind(sequence),
+                Some(error) => {
+                    sqlx::query("DELETE FROM rejects WHERE seq = $1").bind(sequence).execute(&mut *transaction).await?;
+                    sqlx::query(
+                        "UPDATE raw_files SET status = 'failed', error = $2, added = 0, rejected = 0, skipped = 0,
+                         replaced = 0 WHERE first_seq = $1",
+                    )
+                    .bind(sequence)
+                    .bind(error)
+                }
+            };
+            update.execute(&mut *transaction).await?;
+            transaction.commit().await
+        };
+        write.await.could_not(WRITE)
+    }
+
+    /// A stream's originals, oldest first: all, or those with this checksum.
+    pub async fn raw_files(&self, stream_name: &str, sha256: Option<&str>) -> Result<Vec<RawFile>> {
+        sqlx::query_as(
+            "SELECT raw_files.* FROM raw_files JOIN streams ON streams.id = stream
+             WHERE streams.name = $1 AND ($2 IS NULL OR sha256 = $2) ORDER BY first_seq",
+        )
+        .bind(stream_name)
+        .bind(sha256)
+        .fetch_all(&self.readers)
+        .await
+        .could_not(READ)
+    }
+
+    /// The files that went into a table or were about to, oldest first.
+    pub async fn imports(&self, table_name: &str) -> Result<Vec<RawFile>> {
+        sqlx::query_as(
+            "SELECT * FROM raw_files WHERE table_name = $1 AND source <> 'push' AND status <> 'failed' ORDER BY first_seq",
+        )
+        .bind(table_name)
+        .fetch_all(&self.readers)
+        .await
+        .could_not(READ)
+    }
+
+    /// Every message pushed to the table up to this sequence number is in an archive.
+    pub async fn archived_through(&self, table_name: &str) -> Result<i64> {
+        sqlx::query_scalar("SELECT coalesce(max(last_seq), 0) FROM raw_files WHERE table_name = $1 AND source = 'push'")
+            .bind(table_name)
+            .fetch_one(&self.readers)
+            .await
+            .could_not(READ)
+    }
+
+    pub async fn highest_sequence(&self) -> Result<i64> {
+        sqlx::query_scalar("SELECT coalesce(max(last_seq), 0) FROM raw_files")
+            .fetch_one(&self.readers)
+            .await
+            .could_not(READ)
+    }
+
+    /// By the stream's SQL name.
+    pub async fn raw_totals(&self) -> Result<HashMap<String, RawTotals>> {
+        let rows: Vec<(String, i64, i64, i64, Option<i64>)> = sqlx::query_as(
+            "SELECT streams.name, count(*), sum(bytes), sum(rejected), max(arrived_at)
+             FROM raw_files JOIN streams ON streams.id = stream GROUP BY streams.name",
+        )
+        .fetch_all(&self.readers)
+        .await
+        .could_not(READ)?;
+        let entry = |(name, files, bytes, rejected, latest_arrival)| {
+            (name, RawTotals { files, bytes, rejected, latest_arrival })
+        };
+        Ok(rows.into_iter().map(entry).collect())
+    }
+}
+
+async fn insert(connection: &mut SqliteConnection, file: &RawFile) -> sqlx::Result<()> {
+    sqlx::query(
+        "INSERT INTO raw_files (first_seq, last_seq, stream, table_name, name, sha256, bytes, source, caller, arrived_at,
+             status, added, rejected, skipped, replaced, error, decoding, overlap, overlap_key, index_sha256)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
+    )
+    .bind(file.first_seq)
+    .bind(file.last_seq)
+    .bind(file.stream)
+    .bind(&file.table_name)
+    .bind(&file.name)
+    .bind(&file.sha256)
+    .bind(file.bytes)
+    .bind(file.source.name())
+    .bind(&file.caller)
+    .bind(file.arrived_at)
+    .bind(file.status.name())
+    .bind(file.added)
+    .bind(file.rejected)
+    .bind(file.skipped)
+    .bind(file.replaced)
+    .bind(&file.error)
+    .bind(file.decoding)
+    .bind(&file.overlap)
+    .bind(&file.overlap_key)
+    .bind(&file.index_sha256)
+    .execute(connection)
+    .await
+    .map(drop)
+}

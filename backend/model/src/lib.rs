@@ -1,0 +1,30 @@
+//! The vocabulary that every part of Limna shares. It does no I/O and also builds for the browser.
+
+mod decoding;
+mod error;
+pub mod names;
+mod project;
+pub mod units;
+pub mod wire;
+mod zone;
+
+pub use decoding::{ColumnSetting, ColumnType, DecodeSettings, Decoding, Format, MovingPoint, Overrides};
+pub use error::{Context, Error, ErrorKind, Result, TextPosition};
+pub use project::{Action, DataObject, DataObjectKind, Limits, Project};
+pub use zone::Zone;
+
+/// Names of the columns and field properties that Limna adds to a stored table.
+pub mod stored {
+    /// The sequence number of the file or message that a row came from.
+    pub const SEQUENCE_COLUMN: &str = "_seq";
+    /// The row's place in that file or message, from 1, counting rejected records too.
+    pub const PLACE_COLUMN: &str = "_row";
+    /// Field property: the column's name as the source spelled it.
+    pub const ORIGINAL_NAME: &str = "limna.originalName";
+    /// Field property: no value has been seen yet, so the stored type is a placeholder.
+    pub const UNTYPED: &str = "limna.untyped";
+
+    pub fn is_hidden(column: &str) -> bool {
+        column == SEQUENCE_COLUMN || column == PLACE_COLUMN
+    }
+}

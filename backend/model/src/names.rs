@@ -1,0 +1,117 @@
+//! The rules for naming data objects and columns.
+
+use crate::{Error, Result};
+
+const MAX_ID_LENGTH: usize = 100;
+
+/// How an id is spelled in SQL. Two ids with the same SQL name are the same id.
+pub fn sql_name(id: &str) -> String {
+    id.to_lowercase().replace('-', "_")
+}
+
+pub fn same_id(a: &str, b: &str) -> bool {
+    sql_name(a) == sql_name(b)
+}
+
+/// Ids become file and folder names, so they are kept to what every file system takes.
+pub fn check_id(id: &str) -> Result<()> {
+    let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
+    if id.is_empty() || id.len() > MAX_ID_LENGTH || !id.chars().all(allowed) {
+        return Err(Error::invalid(format!(
+            "\"{id}\" cannot be a name. Use 1 to {MAX_ID_LENGTH} of the letters a to z, digits, _ and -."
+        )));
+    }
+    Ok(())
+}
+
+/// Lower case, with each run of other characters than letters and digits turned into one `_`. May be empty.
+pub fn column_name(original: &str) -> String {
+    let lower = original.to_lowercase();
+    let words: Vec<&str> = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    words.join("_")
+}
+
+/// `name`, or the first of `name_2`, `name_3`, … that is free.
+pub fn free_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let mut candidate = name.to_owned();
+    let mut suffix = 1;
+    while is_taken(&candidate) {
+        suffix += 1;
+        candidate = format!("{name}_{suffix}");
+    }
+    candidate
+}
+
+/// A file's name without folders, `.gz` and its last ending.
+pub fn file_stem(file_name: &str) -> &str {
+    let name = file_name.rsplit(['/', '\\']).next().unwrap_or(file_name);
+    let name = name.strip_suffix(".gz").or_else(|| name.strip_suffix(".GZ")).unwrap_or(name);
+    name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name)
+}
+
+/// The id that a file is imported under when none is given. SQL can use it without quotes.
+pub fn id_for_file(file_name: &str) -> String {
+    let ascii: String = file_stem(file_name).chars().map(|c| if c.is_ascii() { c } else { ' ' }).collect();
+    let mut id = column_name(&ascii);
+    if !id.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        id = column_name(&format!("data {id}"));
+    }
+    id.truncate(MAX_ID_LENGTH - 20);
+    id
+}
+
+pub fn quote_identifier(name: &str) -> String {
+    format!("\"{}\"", name.replace('"', "\"\""))
+}
+
+pub fn quote_text(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
+}
+
+/// The columns of `fixes()` that follow `id, t, lon, lat`, as pairs of their names in the table and in `fixes()`.
+pub fn other_fix_columns<'a>(
+    columns: impl IntoIterator<Item = &'a str>,
+    roles: &crate::MovingPoint,
+) -> Vec<(&'a str, String)> {
+    const LEADING: [&str; 4] = ["id", "t", "lon", "lat"];
+    let others: Vec<&str> = columns.into_iter().filter(|name| !roles.columns().contains(name)).collect();
+    let mut named: Vec<(&str, String)> = Vec::new();
+    for &name in &others {
+        let is_taken = |candidate: &str| {
+            LEADING.contains(&candidate)
+                || (candidate != name && others.contains(&candidate))
+                || named.iter().any(|(_, given)| given == candidate)
+        };
+        named.push((name, free_name(name, is_taken)));
+    }
+    named
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn column_names_keep_only_letters_and_digits() {
+        assert_eq!(column_name("bar:barometric-pressure"), "bar_barometric_pressure");
+        assert_eq!(column_name("#object_id"), "object_id");
+        assert_eq!(column_name(" Höhe (m) "), "höhe_m");
+        assert_eq!(column_name("_seq"), "seq");
+        assert_eq!(column_name("%"), "");
+    }
+
+    #[test]
+    fn a_file_gives_an_id_that_sql_takes_unquoted() {
+        assert_eq!(id_for_file("in/Ships 2020-06.CSV.gz"), "ships_2020_06");
+        assert_eq!(id_for_file("2020.csv"), "data_2020");
+        assert_eq!(id_for_file("船.csv"), "data");
+    }
+
+    #[test]
+    fn an_id_cannot_name_a_path() {
+        for id in ["", "..", "a/b", "a b", "a\\b"] {
+            assert!(check_id(id).is_err(), "{id}");
+        }
+        assert!(check_id("stg-Airports_2").is_ok());
+    }
+}

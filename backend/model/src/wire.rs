@@ -1,0 +1,210 @@
+//! The bodies of the HTTP API.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Format, MovingPoint, Overrides, TextPosition, Zone};
+
+macro_rules! wire_types {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        #[serde(rename_all = "camelCase")]
+        $item
+    )*};
+}
+
+wire_types! {
+    /// An error, as RFC 9457 lays it out.
+    pub struct Problem {
+        pub title: String,
+        pub status: u16,
+        /// The cause and what to do about it.
+        pub detail: String,
+        /// Where in the query the cause lies.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub position: Option<TextPosition>,
+    }
+
+    pub struct SqlRequest {
+        pub sql: String,
+    }
+
+    pub struct PushAnswer {
+        /// Records that are now durable and can be queried.
+        pub accepted: u64,
+        /// Records that went to `system.rejects`.
+        pub rejected: u64,
+    }
+
+    pub struct LakeSummary {
+        pub name: String,
+        pub objects: Vec<ObjectSummary>,
+        /// Files in `landing/` that have not been taken in yet.
+        pub landing: Vec<LandingFile>,
+        /// Faults in the configuration or the stored data that need a person.
+        pub problems: Vec<String>,
+    }
+
+    pub struct ObjectSummary {
+        pub id: String,
+        pub zone: Zone,
+        pub kind: ObjectKind,
+        pub description: Option<String>,
+        pub tags: Vec<String>,
+        /// A table's rows, or the number of a stream's raw files.
+        pub rows: u64,
+        pub stored_bytes: u64,
+        pub rejected: u64,
+        /// Microseconds since 1970.
+        pub updated_at: Option<i64>,
+        /// Pushed rows a second over the last ten seconds. Null when nothing was pushed for a minute.
+        pub rows_per_second: Option<f64>,
+        pub columns: Vec<ColumnSummary>,
+        pub moving_point: Option<MovingPoint>,
+        /// The stream that feeds this table.
+        pub input: Option<String>,
+        /// The table that this stream feeds.
+        pub output: Option<String>,
+    }
+
+    #[derive(Copy, Eq)]
+    pub enum ObjectKind {
+        Stream,
+        Table,
+    }
+
+    pub struct ColumnSummary {
+        pub name: String,
+        #[serde(rename = "type")]
+        pub type_name: String,
+        pub original_name: String,
+    }
+
+    pub struct LandingFile {
+        pub path: String,
+        pub bytes: u64,
+        pub state: String,
+    }
+
+    /// A file that the server holds until it is imported or discarded.
+    pub struct Upload {
+        pub id: String,
+        pub file_name: String,
+        pub bytes: u64,
+        pub sha256: String,
+    }
+
+    #[derive(Default)]
+    #[serde(deny_unknown_fields)]
+    pub struct ImportRequest {
+        /// The id of an upload.
+        pub upload: String,
+        /// The table to make or append to. By default it is named after the file.
+        #[serde(default)]
+        pub name: Option<String>,
+        #[serde(default)]
+        pub overrides: Overrides,
+        #[serde(default)]
+        pub overlap: OverlapRule,
+        /// The columns that identify a row. By default the id and time of a moving point.
+        #[serde(default)]
+        pub key: Vec<String>,
+    }
+
+    /// What to do with rows that the table already has.
+    #[derive(Copy, Default, Eq)]
+    pub enum OverlapRule {
+        /// Leave out rows that repeat a stored row in every column.
+        #[default]
+        Skip,
+        /// Add every row.
+        Append,
+        /// Remove the stored rows whose key is in the file, and add every row.
+        Replace,
+    }
+
+    #[derive(Copy, Default, Eq)]
+    pub struct Overlap {
+        /// Rows of the file that equal a stored row in every column.
+        pub repeats: u64,
+        /// Further rows of the file that have a stored row's key but other values.
+        pub changed: u64,
+    }
+
+    /// What importing a file would do.
+    pub struct ImportPreview {
+        pub name: String,
+        /// Whether the table exists, so that the file would be appended.
+        pub appends: bool,
+        pub already_imported: bool,
+        pub format: Format,
+        /// The names by which the file's columns can be given roles.
+        pub file_columns: Vec<String>,
+        /// The table's columns with the file in it.
+        pub columns: Vec<ColumnSummary>,
+        /// The first rows, as text.
+        pub rows: Vec<Vec<Option<String>>>,
+        /// The roles, as they could be sent back with the import. One that was not found is null.
+        pub roles: Overrides,
+        pub max_gap_seconds: Option<u64>,
+        /// Some of the first fixes.
+        pub fixes: Vec<PreviewFix>,
+        /// Counted over the whole file.
+        pub overlap: Overlap,
+        pub warnings: Vec<String>,
+        /// What must be answered before the file can be imported.
+        pub question: Option<String>,
+    }
+
+    pub struct PreviewFix {
+        pub id: String,
+        /// Microseconds since 1970.
+        pub t: i64,
+        pub lon: f64,
+        pub lat: f64,
+    }
+
+    #[derive(Default)]
+    pub struct ImportReport {
+        pub name: String,
+        pub file_name: String,
+        /// The same bytes were imported under this name before, so nothing was done.
+        pub already_imported: bool,
+        pub added: u64,
+        pub rejected: u64,
+        pub overlap: Overlap,
+        /// Rows of the file that were left out as repeats.
+        pub skipped: u64,
+        /// Stored rows that were removed.
+        pub replaced: u64,
+        pub moving_point: Option<MovingPoint>,
+        pub warnings: Vec<String>,
+    }
+
+    #[derive(Default)]
+    pub struct ImportProgress {
+        pub step: String,
+        pub bytes_read: u64,
+        pub bytes: u64,
+        pub rows: u64,
+    }
+
+    /// One line of an import's answer. The last is `done` or `failed`.
+    pub enum ImportEvent {
+        Progress(ImportProgress),
+        Done(Box<ImportReport>),
+        Failed(Problem),
+    }
+
+    /// A text frame of a WebSocket subscription.
+    #[serde(tag = "type")]
+    pub enum SocketEvent {
+        /// The next frame is an Arrow stream with new rows. `id` resumes after them.
+        Insert { id: String },
+        /// All rows up to now have been sent.
+        CaughtUp { id: String },
+        /// Rows that were sent earlier may have been removed.
+        Reset { id: String },
+        Error { problem: Problem },
+    }
+}

@@ -1,0 +1,66 @@
+//! Web Mercator, in world units: x and y run from 0 to 1, east and south.
+
+use std::f64::consts::{PI, TAU};
+
+const WORLD_PIXELS_AT_ZOOM_0: f64 = 512.0;
+const MAX_LATITUDE: f64 = 85.051_128_779_806_6;
+
+pub(crate) fn world_from_lonlat(lon: f64, lat: f64) -> [f64; 2] {
+    let lat = lat.clamp(-MAX_LATITUDE, MAX_LATITUDE).to_radians();
+    [(lon + 180.0) / 360.0, 0.5 - lat.tan().asinh() / TAU]
+}
+
+pub(crate) fn lonlat_from_world([x, y]: [f64; 2]) -> [f64; 2] {
+    [x.rem_euclid(1.0) * 360.0 - 180.0, (PI - TAU * y).sinh().atan().to_degrees()]
+}
+
+/// The step east or west from one x to another, the short way round.
+pub(crate) fn short_way(from: f64, to: f64) -> f64 {
+    let step = to - from;
+    step - step.round()
+}
+
+/// What a flat, north-up map shows.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Camera {
+    pub lon: f64,
+    pub lat: f64,
+    pub zoom: f64,
+    pub width_px: f64,
+    pub height_px: f64,
+}
+
+impl Camera {
+    pub(crate) fn world_px(&self) -> f64 {
+        WORLD_PIXELS_AT_ZOOM_0 * self.zoom.exp2()
+    }
+}
+
+/// An area in degrees. `east` exceeds 180 where it spans the antimeridian.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Bounds {
+    pub west: f64,
+    pub south: f64,
+    pub east: f64,
+    pub north: f64,
+}
+
+impl Bounds {
+    /// The narrower of the two boxes that hold the points: one cut at 180°, one at 0°.
+    pub(crate) fn around(world_points: impl Iterator<Item = [f64; 2]>) -> Option<Self> {
+        let mut ranges = [(f64::INFINITY, f64::NEG_INFINITY); 3];
+        for [x, y] in world_points {
+            for (range, value) in ranges.iter_mut().zip([x, if x < 0.5 { x + 1.0 } else { x }, y]) {
+                *range = (range.0.min(value), range.1.max(value));
+            }
+        }
+        let [plain, shifted, (top, bottom)] = ranges;
+        let (left, right) = if shifted.1 - shifted.0 < plain.1 - plain.0 - 1e-9 { shifted } else { plain };
+        top.is_finite().then(|| Self {
+            west: left * 360.0 - 180.0,
+            south: lonlat_from_world([0.0, bottom])[1],
+            east: right * 360.0 - 180.0,
+            north: lonlat_from_world([0.0, top])[1],
+        })
+    }
+}

@@ -1,0 +1,26 @@
+//! The maths of moving points, from tracks to the pixels that show them.
+//! It does no I/O, knows no query engine, and also builds for the browser.
+//!
+//! Times are microseconds since 1970 and positions are doubles until they are relative to the screen.
+
+mod camera;
+mod fleet;
+mod gaps;
+mod playback;
+mod scene;
+pub mod sphere;
+mod ticks;
+
+pub use camera::{Bounds, Camera};
+pub use fleet::{Fix, Fleet, Pose, Track};
+pub use gaps::propose_max_gap_secs;
+pub use playback::{Mode, Playback};
+pub use scene::{Marker, Scene, SceneSettings, Stroke};
+pub use ticks::{Tick, time_ticks};
+
+pub const MICROS_PER_SECOND: i64 = 1_000_000;
+
+/// Whether the coordinates lie on Earth. AIS says "no position" with (181, 91).
+pub fn is_possible_position(lon: f64, lat: f64) -> bool {
+    lon.abs() <= 180.0 && lat.abs() <= 90.0
+}

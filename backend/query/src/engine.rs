@@ -1,0 +1,210 @@
+//! Plans and runs queries, on a runtime of their own so that intake never waits for one.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use datafusion::catalog::{CatalogProviderList, MemoryCatalogProviderList};
+use datafusion::common::{SchemaError, plan_err};
+use datafusion::error::DataFusionError;
+use datafusion::execution::memory_pool::FairSpillPool;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
+use datafusion::physical_plan::execute_stream;
+use datafusion::prelude::{SQLOptions, SessionConfig};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast;
+use futures::StreamExt;
+use limna_model::{Context, Error, ErrorKind, Result};
+use limna_storage::DataFolder;
+use tokio::runtime::Runtime;
+use tokio::sync::mpsc;
+use tokio_util::task::AbortOnDropHandle;
+
+use crate::catalog::{ALL_OBJECTS, Batches, CATALOG, Catalog};
+use crate::errors::explain;
+use crate::microseconds::{MicrosecondTimes, Now};
+use crate::scan::STORE_URL;
+use crate::{RowQuery, table_functions};
+
+const MAX_SQL_BYTES: usize = 256 << 10;
+/// Planning and even dropping a query recurse once for each term of `a + b + …`, which `MAX_SQL_BYTES` bounds.
+/// The memory is only reserved until it is used.
+const STACK_BYTES: usize = 512 << 20;
+
+pub struct Engine {
+    runtime: Option<Runtime>,
+    base: SessionState,
+}
+
+/// Dropping it stops the query.
+pub struct QueryResult {
+    pub schema: SchemaRef,
+    pub batches: Batches,
+}
+
+impl Engine {
+    pub fn new(data: &DataFolder, memory_bytes: u64) -> Result<Self> {
+        let mut config = SessionConfig::new()
+            .with_default_catalog_and_schema(CATALOG, ALL_OBJECTS)
+            .with_create_default_catalog_and_schema(false)
+            .with_information_schema(true);
+        let options = config.options_mut();
+        options.execution.time_zone = Some("UTC".to_owned());
+        options.sql_parser.collect_spans = true;
+        options.sql_parser.map_string_types_to_utf8view = false;
+        let environment = RuntimeEnvBuilder::new()
+            .with_memory_pool(Arc::new(FairSpillPool::new(usize::try_from(memory_bytes).unwrap_or(usize::MAX))))
+            .with_temp_file_path(data.scratch())
+            .build_arc()
+            .could_not("prepare the query engine")?;
+        environment.register_object_store(ObjectStoreUrl::parse(STORE_URL).or_bug()?.as_ref(), data.object_store());
+        let mut base = SessionStateBuilder::new_with_default_features()
+            .with_config(config)
+            .with_runtime_env(environment)
+            .with_type_planner(Arc::new(MicrosecondTimes))
+            .build();
+        base.register_udf(Arc::new(ScalarUDF::from(Now::default()))).or_bug()?;
+        base.register_function_rewrite(Arc::new(MicrosecondTimes)).or_bug()?;
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .thread_name("limna-query")
+            .thread_stack_size(STACK_BYTES)
+            .enable_all()
+            .build();
+        Ok(Self { runtime: Some(runtime.could_not("start the query threads")?), base })
+    }
+
+    /// Fails here if the query cannot be planned, and in the stream if it fails while running.
+    pub async fn query(&self, catalog: Catalog, sql: &str) -> Result<QueryResult> {
+        let (state, sql, names) = (self.session(&catalog, sql)?, sql.to_owned(), catalog.clone());
+        let planning = self.spawn(async move {
+            let physical = state.create_physical_plan(&plan(&state, &sql).await?).await?;
+            execute_stream(physical, state.task_ctx())
+        })?;
+        let mut stream = planning.await.or_bug()?.map_err(|error| explain(&error, &names))?;
+
+        let schema = stream.schema();
+        let (sender, receiver) = mpsc::channel(2);
+        let running = self.spawn(async move {
+            while let Some(batch) = stream.next().await {
+                if sender.send(batch.map_err(|error| explain(&error, &catalog))).await.is_err() {
+                    break;
+                }
+            }
+        })?;
+        // A panic must not pass for the end of the rows.
+        let batches = futures::stream::unfold(Some((receiver, running)), |state| async move {
+            let (mut receiver, running) = state?;
+            match receiver.recv().await {
+                Some(batch) => Some((batch, Some((receiver, running)))),
+                None => running.await.err().map(|panic| (Err(Error::internal(panic)), None)),
+            }
+        });
+        Ok(QueryResult { schema, batches: batches.boxed() })
+    }
+
+    /// Compiles a query that takes one table's rows one at a time.
+    pub async fn row_query(&self, catalog: Catalog, sql: &str) -> Result<RowQuery> {
+        let (state, sql) = (self.session(&catalog, sql)?, sql.to_owned());
+        let compiling = self.spawn(async move { RowQuery::compile(&state, &plan(&state, &sql).await?) })?;
+        compiling.await.or_bug()?.map_err(|error| explain(&error, &catalog))
+    }
+
+    /// Runs blocking work that belongs to a query, such as applying a [`RowQuery`].
+    pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
+        self.runtime()?.spawn_blocking(work).await.or_bug()?
+    }
+
+    fn session(&self, catalog: &Catalog, sql: &str) -> Result<SessionState> {
+        if sql.len() > MAX_SQL_BYTES {
+            let message =
+                format!("The query is over {} KiB. Import long lists as a table, and join it.", MAX_SQL_BYTES >> 10);
+            return Err(Error::new(ErrorKind::TooLarge, message));
+        }
+        let catalogs = MemoryCatalogProviderList::new();
+        catalogs.register_catalog(CATALOG.to_owned(), Arc::new(catalog.clone()));
+        let mut state = self.base.clone();
+        state.register_catalog_list(Arc::new(catalogs));
+        state.execution_props_mut().mark_start_execution(Arc::clone(self.base.config_options()));
+        table_functions::register(&mut state, catalog);
+        Ok(state)
+    }
+
+    fn runtime(&self) -> Result<&Runtime> {
+        self.runtime.as_ref().ok_or_else(|| Error::internal("the query engine is gone"))
+    }
+
+    fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Result<AbortOnDropHandle<T>> {
+        Ok(AbortOnDropHandle::new(self.runtime()?.spawn(work)))
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        // An ordinary drop would block, which another runtime's thread may not.
+        if let Some(runtime) = self.runtime.take() {
+            runtime.shutdown_background();
+        }
+    }
+}
+
+/// The one way from SQL text to a plan.
+async fn plan(state: &SessionState, sql: &str) -> Result<LogicalPlan, DataFusionError> {
+    const READ_ONLY: &str = "SQL only reads here. Add data with an import or a push";
+    let mut statement = state.sql_to_statement(sql, &state.config_options().sql_parser.dialect)?;
+    if !is_reading(&statement) {
+        return plan_err!("{READ_ONLY}");
+    }
+    let plan = loop {
+        match state.statement_to_plan(statement.clone()).await {
+            Err(error) if lower_case_missing_column(&mut statement, &error) => {}
+            outcome => break outcome?,
+        }
+    };
+    let reading = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
+    reading.verify_plan(&plan).or_else(|_| plan_err!("{READ_ONLY}"))?;
+    Ok(plan)
+}
+
+/// Refuses the statements that name a path before anything looks at that path.
+fn is_reading(statement: &Statement) -> bool {
+    match statement {
+        Statement::Statement(_) => true,
+        Statement::Explain(explain) => is_reading(&explain.statement),
+        _ => false,
+    }
+}
+
+/// DataFusion only folds names that have no quotes. This folds a quoted one that matched no column as it stood.
+fn lower_case_missing_column(statement: &mut Statement, error: &DataFusionError) -> bool {
+    let DataFusionError::SchemaError(cause, _) = error.find_root() else { return false };
+    let SchemaError::FieldNotFound { field, valid_fields } = cause.as_ref() else { return false };
+    let lower = field.name().to_lowercase();
+    if lower == field.name() || !valid_fields.iter().any(|column| column.name() == lower) {
+        return false;
+    }
+    match statement {
+        Statement::Explain(explain) => lower_case_missing_column(&mut explain.statement, error),
+        Statement::Statement(statement) => ast::visit_expressions_mut(statement.as_mut(), |expr| {
+            let name = match expr {
+                ast::Expr::Identifier(name) => Some(name),
+                ast::Expr::CompoundIdentifier(parts) => parts.last_mut(),
+                _ => None,
+            };
+            // The error's own position tells this mention from one that means an alias of that spelling.
+            let place = field.spans().first().map(|span| (span.start.line, span.start.column));
+            let is_mention = |name: &&mut ast::Ident| {
+                name.value == field.name()
+                    && place.is_none_or(|place| (name.span.start.line, name.span.start.column) >= place)
+            };
+            name.filter(is_mention).map_or(ControlFlow::Continue(()), |name| {
+                name.value.clone_from(&lower);
+                ControlFlow::Break(())
+            })
+        })
+        .is_break(),
+        _ => false,
+    }
+}

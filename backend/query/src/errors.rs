@@ -1,0 +1,86 @@
+//! DataFusion's errors in the user's words.
+
+use datafusion::common::SchemaError;
+use datafusion::error::DataFusionError;
+use limna_model::{Error, ErrorKind, TextPosition};
+
+use crate::catalog::{ALL_OBJECTS, CATALOG, Catalog};
+
+const LISTED_COLUMNS: usize = 30;
+
+/// Carries one of our errors through DataFusion unchanged.
+pub(crate) fn pass_on(error: Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+pub(crate) fn explain(error: &DataFusionError, catalog: &Catalog) -> Error {
+    let root = error.find_root();
+    let message = root.message();
+    let mut explained = match root {
+        DataFusionError::External(cause) => {
+            cause.downcast_ref::<Error>().cloned().unwrap_or_else(|| Error::invalid(sentence(&message)))
+        }
+        DataFusionError::SQL(cause, _) => return syntax(&cause.to_string()),
+        DataFusionError::SchemaError(cause, _) => schema(cause),
+        DataFusionError::Plan(_) => {
+            match message.strip_prefix("table '").and_then(|rest| rest.strip_suffix("' not found")) {
+                Some(name) => {
+                    let name = name.strip_prefix(&format!("{CATALOG}.")).unwrap_or(name);
+                    Error::not_found(catalog.unknown(name.strip_prefix(&format!("{ALL_OBJECTS}.")).unwrap_or(name)))
+                }
+                None => Error::invalid(sentence(&message)),
+            }
+        }
+        DataFusionError::NotImplemented(_) => Error::invalid(format!("Not supported: {}", sentence(&message))),
+        DataFusionError::ResourcesExhausted(_) => Error::new(
+            ErrorKind::TooLarge,
+            "The query needs more memory than queries may use. Filter or aggregate earlier, or raise global.query.memoryLimit.",
+        ),
+        DataFusionError::ObjectStore(_) | DataFusionError::ParquetError(_) | DataFusionError::IoError(_) => {
+            Error::new(ErrorKind::Storage, format!("Could not read the table: {message}"))
+        }
+        _ => Error::invalid(sentence(message.split("\nThis issue was likely caused").next().unwrap_or(&message))),
+    };
+    let span = error.diagnostic().and_then(|diagnostic| diagnostic.span);
+    explained.position = span.map(|span| TextPosition { line: span.start.line, column: span.start.column });
+    explained
+}
+
+fn sentence(text: &str) -> String {
+    let text = text.trim();
+    if text.ends_with(['.', '?']) { text.to_owned() } else { format!("{text}.") }
+}
+
+/// The parser gives the position only in its message.
+fn syntax(message: &str) -> Error {
+    let message = message.strip_prefix("sql parser error: ").unwrap_or(message);
+    let located = message.rsplit_once(" at Line: ").and_then(|(cause, place)| {
+        let (line, column) = place.split_once(", Column: ")?;
+        Some((cause, TextPosition { line: line.parse().ok()?, column: column.parse().ok()? }))
+    });
+    let cause = located.map_or(message, |(cause, _)| cause).replace("found: EOF", "found: the end");
+    Error {
+        position: located.map(|(_, position)| position),
+        ..Error::invalid(format!("Syntax error. {}", sentence(&cause)))
+    }
+}
+
+fn schema(error: &SchemaError) -> Error {
+    let SchemaError::FieldNotFound { field, valid_fields } = error else {
+        return Error::invalid(sentence(&error.to_string()));
+    };
+    let mut names: Vec<&str> = Vec::new();
+    for column in valid_fields {
+        if !names.contains(&column.name()) {
+            names.push(column.name());
+        }
+    }
+    let closeness = |name: &&&str| strsim::jaro_winkler(&field.name().to_lowercase(), name);
+    let advice = match names.iter().max_by(|a, b| closeness(a).total_cmp(&closeness(b))) {
+        None => "Name a table after FROM, or put text in single quotes.".to_owned(),
+        Some(best) if closeness(&best) > 0.85 => format!("Did you mean {best}?"),
+        Some(_) if names.len() > LISTED_COLUMNS => format!("Use one of: {}, …", names[..LISTED_COLUMNS].join(", ")),
+        Some(_) => format!("Use one of: {}.", names.join(", ")),
+    };
+    Error::invalid(format!("There is no column {}. {advice}", field.flat_name()))
+}

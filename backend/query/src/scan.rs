@@ -1,0 +1,126 @@
+//! Presents a table's Parquet files and its batches in memory as one table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::pruning::PrunableStatistics;
+use datafusion::common::stats::Precision;
+use datafusion::common::{DFSchema, ScalarValue, Statistics, project_schema};
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::error::Result;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::utils::conjunction;
+use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
+use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::union::UnionExec;
+use limna_model::stored;
+use limna_storage::{DataFile, TableView, ValueRange, conform};
+
+use crate::errors::pass_on;
+
+pub(crate) const STORE_URL: &str = "limna://lake";
+
+#[derive(Debug)]
+pub(crate) struct LakeTable {
+    pub(crate) name: String,
+    view: Arc<TableView>,
+    schema: SchemaRef,
+}
+
+impl LakeTable {
+    pub(crate) fn new(name: &str, view: Arc<TableView>, shows_origin: bool) -> Self {
+        let shown = view.schema.fields().iter().filter(|field| shows_origin || !stored::is_hidden(field.name()));
+        let fields: Vec<Field> = shown.map(|field| Field::new(field.name(), field.data_type().clone(), true)).collect();
+        Self { name: name.to_owned(), view, schema: Arc::new(Schema::new(fields)) }
+    }
+
+    /// The files that the bounds in Delta's log do not rule out.
+    fn files_for(&self, state: &dyn Session, filters: &[Expr]) -> Result<Vec<&DataFile>> {
+        let files = self.view.stored.files.iter().map(AsRef::as_ref);
+        let Some(filter) = conjunction(filters.iter().cloned()).filter(|_| files.len() > 0) else {
+            return Ok(files.collect());
+        };
+        let filter = state.create_physical_expr(filter, &DFSchema::try_from(Arc::clone(&self.schema))?)?;
+        let Some(predicate) = PruningPredicateBuilder::new().with_file_schema(Arc::clone(&self.schema)).build(filter)
+        else {
+            return Ok(files.collect());
+        };
+        let bounds = files.clone().map(|file| Arc::new(self.bounds(file))).collect();
+        let may_match = predicate.prune(&PrunableStatistics::new(bounds, Arc::clone(&self.schema)))?;
+        Ok(files.zip(may_match).filter_map(|(file, may_match)| may_match.then_some(file)).collect())
+    }
+
+    /// Only for pruning, which takes nothing but "exact" bounds. A plan would answer `max()` from them.
+    fn bounds(&self, file: &DataFile) -> Statistics {
+        let mut statistics = Statistics::new_unknown(&self.schema);
+        for (column, field) in statistics.column_statistics.iter_mut().zip(self.schema.fields()) {
+            let [low, high] = match (file.range(field.name()), field.data_type()) {
+                (Some(ValueRange::Integer(low, high)), DataType::Int64) => [low, high].map(ScalarValue::from),
+                (Some(ValueRange::Double(low, high)), DataType::Float64) => [low, high].map(ScalarValue::from),
+                (Some(ValueRange::Time(low, high)), DataType::Timestamp(_, zone)) => {
+                    [low, high].map(|micros| ScalarValue::TimestampMicrosecond(Some(micros), zone.clone()))
+                }
+                (_, data_type) => match ScalarValue::try_from(data_type) {
+                    Ok(unknown) => [unknown.clone(), unknown],
+                    Err(_) => continue,
+                },
+            };
+            (column.min_value, column.max_value) = (Precision::Exact(low), Precision::Exact(high));
+        }
+        statistics
+    }
+}
+
+#[async_trait]
+impl TableProvider for LakeTable {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let mut parts: Vec<Arc<dyn ExecutionPlan>> = Vec::new();
+        let files = self.files_for(state, filters)?;
+        if !files.is_empty() {
+            let rows = Precision::Exact(files.iter().map(|file| file.rows() as usize).sum());
+            let listed = files.iter().map(|file| {
+                let mut listed = PartitionedFile::new("", file.bytes);
+                listed.object_meta.location = file.location.clone();
+                listed
+            });
+            let source =
+                ParquetSource::new(self.schema()).with_table_parquet_options(state.table_options().parquet.clone());
+            let config = FileScanConfigBuilder::new(ObjectStoreUrl::parse(STORE_URL)?, Arc::new(source))
+                .with_file_group(FileGroup::new(listed.collect()))
+                .with_statistics(Statistics::new_unknown(&self.schema).with_num_rows(rows))
+                .with_projection_indices(projection.cloned())?
+                .with_limit(limit);
+            parts.push(DataSourceExec::from_data_source(config.build()));
+        }
+        if parts.is_empty() || !self.view.batches.is_empty() {
+            let schema = project_schema(&self.schema, projection)?;
+            let batches = self.view.batches.iter().map(|batch| conform(batch, &schema).map_err(pass_on));
+            parts.push(MemorySourceConfig::try_new_exec(&[batches.collect::<Result<_>>()?], schema, None)?);
+        }
+        UnionExec::try_new(parts)
+    }
+}

@@ -1,0 +1,52 @@
+//! Each route is declared once, for the router and for the OpenAPI document.
+
+mod imports;
+mod lake;
+mod operations;
+mod sql;
+mod streams;
+mod subscribe;
+
+use std::sync::Arc;
+
+use axum::http::{Method, StatusCode};
+use axum::{Extension, Router, middleware};
+use utoipa::OpenApi;
+use utoipa_axum::router::OpenApiRouter;
+use utoipa_axum::routes;
+
+use crate::problem::Failure;
+use crate::{App, assets, guard};
+
+#[derive(OpenApi)]
+#[openapi(
+    info(title = "Limna", description = "The HTTP API of a Limna lake. Every error is an `application/problem+json`."),
+    components(schemas(limna_model::wire::SocketEvent))
+)]
+struct Api;
+
+pub(crate) fn router(app: App) -> Router {
+    let (router, document) = OpenApiRouter::with_openapi(Api::openapi())
+        .routes(routes!(sql::query))
+        .routes(routes!(streams::push))
+        .routes(routes!(subscribe::subscribe))
+        .routes(routes!(imports::upload))
+        .routes(routes!(imports::discard))
+        .routes(routes!(imports::preview))
+        .routes(routes!(imports::import))
+        .routes(routes!(lake::summary))
+        .routes(routes!(lake::original))
+        .routes(routes!(operations::openapi))
+        .routes(routes!(operations::health))
+        .routes(routes!(operations::metrics))
+        .split_for_parts();
+    router
+        .fallback(assets::serve)
+        .method_not_allowed_fallback(async |method: Method| {
+            let detail = format!("This route does not take {method}. /api/v1/openapi.json lists the methods.");
+            Failure::new(StatusCode::METHOD_NOT_ALLOWED, detail)
+        })
+        .layer(Extension(Arc::new(document)))
+        .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
+        .with_state(app)
+}

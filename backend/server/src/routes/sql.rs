@@ -1,0 +1,83 @@
+use axum::Extension;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, header};
+use axum::response::{IntoResponse, Response};
+use futures::{Stream, StreamExt, TryStreamExt, stream};
+use limna_formats::ResultWriter;
+use limna_model::wire::{Problem, SqlRequest};
+use limna_model::{Context, Format, Result};
+use limna_udal::{Caller, QueryResult};
+
+use crate::App;
+use crate::extract::JsonBody;
+use crate::problem::Failure;
+
+/// So much is gathered before the status is sent, so that a query that fails while running can mostly say why.
+const HELD_BACK_BYTES: usize = 4 << 20;
+
+/// Run a query
+///
+/// `Accept` chooses the format. If a query fails after its first 4 MiB have been sent, the connection is cut.
+#[utoipa::path(
+    post,
+    path = "/api/v1/sql",
+    request_body = SqlRequest,
+    responses(
+        (status = 200, description = "The rows", content(
+            (Vec<Object> = "application/json"),
+            (String = "application/x-ndjson"),
+            (String = "text/csv"),
+            (Object = "application/geo+json"),
+            (String = "application/vnd.apache.arrow.stream"),
+        )),
+        (status = "default", description = "The query failed", body = Problem, content_type = "application/problem+json"),
+    ),
+)]
+pub(super) async fn query(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    headers: HeaderMap,
+    JsonBody(request): JsonBody<SqlRequest>,
+) -> Result<Response, Failure> {
+    let format = wanted_format(&headers)?;
+    let mut parts = Box::pin(encode(app.lake.query(&caller, &request.sql).await?, format)?);
+    let content_type = [(header::CONTENT_TYPE, format.media_type())];
+    let mut start = Vec::new();
+    while start.len() < HELD_BACK_BYTES {
+        match parts.try_next().await? {
+            Some(part) => start.extend(part),
+            None => return Ok((content_type, start).into_response()),
+        }
+    }
+    let rest = parts.inspect_err(|error| tracing::warn!("A query failed after some of its rows were sent: {error}"));
+    Ok((content_type, Body::from_stream(stream::iter([Ok(start)]).chain(rest))).into_response())
+}
+
+fn encode(result: QueryResult, format: Format) -> Result<impl Stream<Item = Result<Vec<u8>>>> {
+    let writer = ResultWriter::new(format, &result.schema)?;
+    Ok(stream::try_unfold(Some((result.batches, writer)), async |state| {
+        let Some((mut batches, mut writer)) = state else { return Ok(None) };
+        let Some(batch) = batches.try_next().await? else { return Ok(Some((writer.finish()?, None))) };
+        let writing = tokio::task::spawn_blocking(move || writer.write(&batch).map(|bytes| (bytes, writer)));
+        let (bytes, writer) = writing.await.or_bug()??;
+        Ok(Some((bytes, Some((batches, writer)))))
+    }))
+}
+
+fn wanted_format(headers: &HeaderMap) -> Result<Format, Failure> {
+    let accept = headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or("*/*");
+    let offer = |entry: &str| {
+        let quality = entry.split(';').find_map(|part| part.trim().strip_prefix("q=")?.parse().ok()).unwrap_or(1.0_f32);
+        let is_any = ["*/*", "application/*"].iter().any(|any| entry.trim().starts_with(any));
+        let format = Format::from_media_type(entry)
+            .filter(|&format| format != Format::Parquet)
+            .or(is_any.then_some(Format::Json))?;
+        (quality > 0.0).then_some(((quality, !is_any), format))
+    };
+    let best = accept.split(',').filter_map(offer).reduce(|best, next| if next.0 > best.0 { next } else { best });
+    best.map(|(_, format)| format).ok_or_else(|| {
+        let types = Format::ALL.into_iter().filter(|&format| format != Format::Parquet).map(Format::media_type);
+        Failure::new(StatusCode::NOT_ACCEPTABLE, format!("Accept one of: {}.", types.collect::<Vec<_>>().join(", ")))
+    })
+}

@@ -1,0 +1,29 @@
+//! What a lake keeps under `data/`: blobs, Delta tables and the log. Knows no SQL text and no HTTP.
+//!
+//! Every call that stores something returns only once it would survive a power cut.
+
+mod blobs;
+mod durable;
+mod folder;
+mod log;
+mod table;
+
+pub use blobs::{Blob, BlobDraft, Blobs};
+pub use folder::{DataFolder, FORMAT_VERSION};
+pub use log::{Envelope, Log, LogRecord, Recovery, Sequence};
+pub use table::{
+    Change, DataFile, DeltaTable, FileWriter, Mark, StagedFile, Stored, TableView, ValueRange, conform, needs_rewrite,
+    read_parquet, with_origin, with_origin_columns,
+};
+
+/// Runs blocking work without holding up the runtime's threads.
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> limna_model::Result<T> + Send + 'static,
+) -> limna_model::Result<T> {
+    tokio::task::spawn_blocking(work).await.map_err(limna_model::Error::internal)?
+}
+
+/// Microseconds since 1970.
+pub fn now_micros() -> i64 {
+    chrono::DateTime::<chrono::Utc>::from(std::time::SystemTime::now()).timestamp_micros()
+}

@@ -1,0 +1,227 @@
+//! The temporary container: for each table, its Delta version and the messages that came after it.
+//!
+//! Both are swapped under one lock, which is why a query sees each row exactly once.
+
+use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use limna_formats::Reject;
+use limna_metadata::{RawStatus, RejectedRecord, Repository};
+use limna_model::Result;
+use limna_model::wire::PushAnswer;
+use limna_storage::{DataFolder, DeltaTable, LogRecord, Sequence, Stored, TableView, ValueRange};
+use parking_lot::Mutex;
+use tokio::sync::{Mutex as AsyncMutex, watch};
+
+use crate::metrics::Rate;
+use crate::room::Held;
+
+/// A pushed message with its rows.
+pub(crate) struct Message {
+    pub(crate) record: LogRecord,
+    /// The table's schema once this message is in it.
+    pub(crate) schema: SchemaRef,
+    pub(crate) batches: Vec<RecordBatch>,
+    pub(crate) rejects: Vec<Reject>,
+    pub(crate) taken_at: Instant,
+    pub(crate) memory: Held,
+}
+
+impl Message {
+    pub(crate) fn answer(&self) -> PushAnswer {
+        let accepted = self.batches.iter().map(|batch| batch.num_rows() as u64).sum();
+        PushAnswer { accepted, rejected: self.rejects.len() as u64 }
+    }
+
+    pub(crate) fn rejected_records(&self) -> impl Iterator<Item = RejectedRecord> {
+        self.rejects
+            .iter()
+            .map(|reject| rejected_record(reject.clone(), self.record.sequence, self.record.envelope.arrived_at))
+    }
+
+    fn key(&self) -> Option<(i64, String)> {
+        Some((self.record.envelope.stream, self.record.envelope.idempotency_key.clone()?))
+    }
+}
+
+pub(crate) fn rejected_record(reject: Reject, sequence: Sequence, at: i64) -> RejectedRecord {
+    let Reject { place, line, reason, excerpt } = reject;
+    RejectedRecord {
+        seq: sequence.as_i64(),
+        place: place.cast_signed(),
+        at,
+        line: line.map(u64::cast_signed),
+        reason,
+        excerpt,
+    }
+}
+
+/// Locks are taken in the order of the fields.
+pub(crate) struct Table {
+    pub(crate) name: String,
+    /// Held throughout an import, and while the table is being declared.
+    pub(crate) importing: AsyncMutex<()>,
+    /// Held while a message takes its place in the log, and while an import commits.
+    pub(crate) admitting: AsyncMutex<()>,
+    pub(crate) delta: AsyncMutex<DeltaTable>,
+    pub(crate) state: Mutex<State>,
+    /// Fires when there are new rows to see.
+    pub(crate) changed: watch::Sender<()>,
+}
+
+pub(crate) struct State {
+    pub(crate) stored: Arc<Stored>,
+    /// In the order of the log.
+    messages: VecDeque<Arc<Message>>,
+    /// How many of them are durable, and so may be seen.
+    visible: usize,
+    pub(crate) message_bytes: u64,
+    by_key: HashMap<(i64, String), Arc<Message>>,
+    pub(crate) archived_through: Sequence,
+    /// The files that were imported, and for each whether it removed rows.
+    pub(crate) imports: Arc<BTreeMap<Sequence, bool>>,
+    pub(crate) rate: Rate,
+    /// Why the latest flush failed, and when.
+    pub(crate) failure: Option<(String, Instant)>,
+}
+
+impl State {
+    /// The schema that the next message is decoded against.
+    pub(crate) fn newest_schema(&self) -> SchemaRef {
+        Arc::clone(self.messages.back().map_or(&self.stored.schema, |message| &message.schema))
+    }
+
+    pub(crate) fn visible_schema(&self) -> SchemaRef {
+        Arc::clone(self.visible().next_back().map_or(&self.stored.schema, |message| &message.schema))
+    }
+
+    pub(crate) fn visible(&self) -> impl DoubleEndedIterator<Item = &Arc<Message>> {
+        self.messages.range(..self.visible)
+    }
+
+    pub(crate) fn visible_from(&self, sequence: Sequence) -> impl Iterator<Item = &Arc<Message>> {
+        let start = self.messages.partition_point(|message| message.record.sequence < sequence);
+        self.messages.range(start.min(self.visible)..self.visible)
+    }
+
+    /// The first and last sequence number in memory, seen or not.
+    pub(crate) fn held(&self) -> Option<(Sequence, Sequence)> {
+        Some((self.messages.front()?.record.sequence, self.messages.back()?.record.sequence))
+    }
+
+    pub(crate) fn view(&self) -> TableView {
+        let batches = self.visible().flat_map(|message| &message.batches).cloned().collect();
+        TableView { schema: self.visible_schema(), stored: Arc::clone(&self.stored), batches }
+    }
+
+    pub(crate) fn with_key(&self, stream: i64, key: &str) -> Option<Arc<Message>> {
+        self.by_key.get(&(stream, key.to_owned())).cloned()
+    }
+
+    pub(crate) fn push(&mut self, message: Arc<Message>) {
+        self.by_key.extend(message.key().map(|key| (key, Arc::clone(&message))));
+        self.message_bytes += message.memory.bytes;
+        self.messages.push_back(message);
+    }
+
+    /// Moves on to a new Delta version, and lets go of the messages that it contains.
+    pub(crate) fn swap(&mut self, stored: Arc<Stored>) {
+        while let Some(message) = self.messages.pop_front_if(|message| message.record.sequence <= stored.pushed_through)
+        {
+            self.visible -= 1;
+            self.message_bytes -= message.memory.bytes;
+            message.key().and_then(|key| self.by_key.remove(&key));
+        }
+        self.stored = stored;
+    }
+
+    /// Whether the column has integers that a double would round, such as 18-digit ids.
+    pub(crate) fn has_long_integers(&self, column: &str) -> bool {
+        let batches = self.messages.iter().flat_map(|message| &message.batches);
+        let in_memory = batches.filter_map(|batch| ValueRange::of(batch.column_by_name(column)?));
+        let mut ranges = self.stored.files.iter().filter_map(|file| file.range(column)).chain(in_memory);
+        ranges.any(|range| matches!(range, ValueRange::Integer(low, high) if low.unsigned_abs().max(high.unsigned_abs()) > 1 << 53))
+    }
+}
+
+impl Table {
+    /// Lets queries and subscribers see the messages up to one that has become durable.
+    pub(crate) fn show_through(&self, sequence: Sequence) {
+        let mut state = self.state.lock();
+        state.visible =
+            state.visible.max(state.messages.partition_point(|message| message.record.sequence <= sequence));
+        drop(state);
+        self.changed.send_replace(());
+    }
+}
+
+/// The open tables, by their folder's name. One stays open even if the configuration drops it, so that it is flushed.
+pub(crate) struct Tables {
+    pub(crate) data: Arc<DataFolder>,
+    pub(crate) repository: Repository,
+    pub(crate) open: Mutex<HashMap<String, Arc<Table>>>,
+    pub(crate) opening: AsyncMutex<()>,
+}
+
+impl Tables {
+    pub(crate) fn all(&self) -> Vec<Arc<Table>> {
+        self.open.lock().values().cloned().collect()
+    }
+
+    pub(crate) fn get(&self, name: &str) -> Option<Arc<Table>> {
+        self.open.lock().get(name).cloned()
+    }
+
+    pub(crate) async fn get_or_open(&self, name: &str) -> Result<Arc<Table>> {
+        if let Some(table) = self.get(name) {
+            return Ok(table);
+        }
+        let _one_at_a_time = self.opening.lock().await;
+        if let Some(table) = self.get(name) {
+            return Ok(table);
+        }
+        let delta = DeltaTable::open(&self.data, name).await?;
+        let state = State {
+            stored: delta.stored(),
+            messages: VecDeque::new(),
+            visible: 0,
+            message_bytes: 0,
+            by_key: HashMap::new(),
+            archived_through: Sequence::from_i64(self.repository.archived_through(name).await?),
+            imports: Arc::new(self.settle_imports(name, &delta.stored()).await?),
+            rate: Rate::default(),
+            failure: None,
+        };
+        let table = Arc::new(Table {
+            name: name.to_owned(),
+            importing: AsyncMutex::default(),
+            admitting: AsyncMutex::default(),
+            delta: AsyncMutex::new(delta),
+            state: Mutex::new(state),
+            changed: watch::Sender::default(),
+        });
+        self.open.lock().insert(name.to_owned(), Arc::clone(&table));
+        Ok(table)
+    }
+
+    /// A file that was pending at a crash counts as imported exactly if the table's log has its mark.
+    async fn settle_imports(&self, name: &str, stored: &Stored) -> Result<BTreeMap<Sequence, bool>> {
+        let mut imports = BTreeMap::new();
+        for file in self.repository.imports(name).await? {
+            let sequence = Sequence::from_i64(file.first_seq);
+            if file.status == RawStatus::Pending {
+                let error = (sequence != stored.last_import)
+                    .then_some("Limna stopped before the rows were stored. Import it again.");
+                self.repository.settle_import(file.first_seq, error).await?;
+                if error.is_some() {
+                    continue;
+                }
+            }
+            imports.insert(sequence, file.replaced > 0);
+        }
+        Ok(imports)
+    }
+}

@@ -1,0 +1,87 @@
+//! Stream to batch: moves messages from the temporary container to `raw` and Delta.
+//!
+//! Each step records how far it got, so that repeating it after a failure or a crash adds nothing.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use futures::StreamExt;
+use limna_model::{Limits, Result};
+use limna_storage::{Change, FileWriter, Mark, Sequence, blocking};
+
+use crate::archive::archive;
+use crate::container::{Message, State, Table};
+use crate::intake::acknowledge;
+use crate::lake::{Lake, Shared};
+
+const LONGEST_NAP: Duration = Duration::from_millis(250);
+const RETRY_AFTER: Duration = Duration::from_secs(2);
+const TABLES_AT_ONCE: usize = 4;
+
+pub(crate) async fn run(lake: Lake) {
+    let lake = &*lake.0;
+    let mut is_wanted = false;
+    loop {
+        let limits = lake.configuration.current().project.limits;
+        let mut due = lake.tables.all();
+        // Woken with no table over its own limit, it is the container as a whole that is full.
+        let is_crowded = is_wanted && due.iter().all(|table| table.state.lock().message_bytes < limits.flush_bytes);
+        due.retain(|table| is_due(&table.state.lock(), &limits, is_crowded));
+        futures::stream::iter(due)
+            .for_each_concurrent(TABLES_AT_ONCE, async |table| {
+                let failure =
+                    flush(lake, &table).await.err().map(|error| format!("{} is not being stored. {error}", table.name));
+                let mut state = table.state.lock();
+                if let Some(failure) = failure.as_ref().filter(|_| state.failure.is_none()) {
+                    tracing::error!("{failure} Its rows are safe in the log, and Limna keeps trying.");
+                }
+                state.failure = failure.map(|failure| (failure, Instant::now()));
+            })
+            .await;
+        is_wanted = tokio::select! {
+            is_open = lake.pause(LONGEST_NAP.min(limits.flush_after / 2)) => if is_open { false } else { return },
+            () = lake.flush_wanted.notified() => true,
+        };
+    }
+}
+
+fn is_due(state: &State, limits: &Limits, is_crowded: bool) -> bool {
+    let Some(oldest) = state.visible().next() else { return false };
+    let is_resting = state.failure.as_ref().is_some_and(|(_, at)| at.elapsed() < RETRY_AFTER);
+    !is_resting
+        && (is_crowded || state.message_bytes >= limits.flush_bytes || oldest.taken_at.elapsed() >= limits.flush_after)
+}
+
+/// When this returns, all that the log had for the table when it was called is in `raw` and in Delta.
+pub(crate) async fn flush(lake: &Shared, table: &Table) -> Result<()> {
+    let Some((_, newest)) = table.state.lock().held() else { return Ok(()) };
+    acknowledge(lake, table, newest).await?;
+    let mut delta = table.delta.lock().await;
+    let messages: Vec<Arc<Message>> = table.state.lock().visible().cloned().collect();
+    let Some(last) = messages.last() else { return Ok(()) };
+    let (schema, mark) = (Arc::clone(&last.schema), Mark::PushedThrough(last.record.sequence));
+
+    let (scratch, to_write, for_schema) = (lake.data.scratch(), messages.clone(), Arc::clone(&schema));
+    let writing = blocking(move || {
+        let mut writer = FileWriter::new(&scratch);
+        to_write.iter().flat_map(|message| &message.batches).try_for_each(|batch| writer.write(batch, &for_schema))?;
+        writer.finish()
+    });
+    // Not `try_join`: an archive that is dropped halfway may have been registered without the table knowing.
+    let (archived, add) = tokio::join!(archive(lake, table, &messages), writing);
+    archived?;
+    let outcome = delta.commit(Change { schema, add: add?, remove: HashSet::new(), mark }).await;
+    table.state.lock().swap(delta.stored());
+    lake.counters.count_flush();
+    release_log(lake);
+    outcome
+}
+
+/// Lets the log drop what no table needs any more.
+pub(crate) fn release_log(lake: &Shared) {
+    let next = lake.log.next_sequence();
+    let oldest_held =
+        lake.tables.all().into_iter().filter_map(|table| table.state.lock().held()).map(|(oldest, _)| oldest);
+    lake.log.release_before(oldest_held.fold(next, Sequence::min));
+}

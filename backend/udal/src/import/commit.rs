@@ -1,0 +1,126 @@
+//! The end of an import: the original goes to `raw`, and the rows into the table in one commit.
+
+use std::sync::Arc;
+
+use limna_formats::merge_schemas;
+use limna_metadata::{RawFile, RawStatus};
+use limna_model::wire::OverlapRule;
+use limna_model::{Error, Result};
+use limna_storage::{
+    Change, Envelope, Mark, Sequence, Stored, blocking, needs_rewrite, now_micros, with_origin_columns,
+};
+
+use super::Job;
+use super::overlap::Merged;
+use super::staging::Staged;
+use crate::configuration::{Route, Target};
+use crate::container::rejected_record;
+use crate::flush::{flush, release_log};
+use crate::intake::rounded_columns;
+
+const REJECTS_PER_WRITE: usize = 10_000;
+
+pub(super) fn rule_name(rule: OverlapRule) -> &'static str {
+    match rule {
+        OverlapRule::Skip => "skip",
+        OverlapRule::Append => "append",
+        OverlapRule::Replace => "replace",
+    }
+}
+
+impl Job {
+    /// Takes a sequence number for the file, which the log will never give out again.
+    pub(super) async fn number(&self, route: &Route) -> Result<RawFile> {
+        let (log, arrived_at) = (&self.lake.0.log, now_micros());
+        let caller = self.caller.name.clone();
+        let envelope = Envelope {
+            stream: route.stream,
+            arrived_at,
+            caller,
+            decoding: route.decoding,
+            format: None,
+            idempotency_key: None,
+        };
+        let record = log.append(envelope, bytes::Bytes::new())?;
+        log.wait_durable(record.sequence).await?;
+        Ok(RawFile {
+            first_seq: record.sequence.as_i64(),
+            last_seq: record.sequence.as_i64(),
+            stream: route.stream,
+            table_name: route.table.name.clone(),
+            name: self.received.file_name.clone(),
+            sha256: self.received.blob.sha256.clone(),
+            bytes: self.received.blob.bytes.cast_signed(),
+            source: self.source,
+            caller: record.envelope.caller,
+            arrived_at,
+            decoding: Some(route.decoding),
+            overlap: Some(rule_name(self.request.overlap).to_owned()),
+            overlap_key: Some(self.request.key.join(",")).filter(|key| !key.is_empty()),
+            ..RawFile::default()
+        })
+    }
+
+    pub(super) async fn keep_original(&self) -> Result<()> {
+        let (blobs, received) = (self.lake.0.blobs.clone(), Arc::clone(&self.received));
+        blocking(move || blobs.keep(&received.blob)).await
+    }
+
+    /// Lists a file in `raw` that gave no rows, with the reason.
+    pub(super) async fn keep_unreadable(&self, target: &Target, error: &Error) -> Result<()> {
+        let lake = &self.lake.0;
+        lake.configuration.declare(&lake.tables, target, None).await?;
+        self.keep_original().await?;
+        let route = target.route(&lake.tables, target.settings.clone().unwrap_or_default()).await?;
+        let file =
+            RawFile { status: RawStatus::Failed, error: Some(error.message.clone()), ..self.number(&route).await? };
+        lake.repository.add_raw_file(&file, &[], &[]).await
+    }
+
+    /// False if pushes have meanwhile changed the table's types, so that the file has to be read again.
+    pub(super) async fn commit(
+        &self,
+        route: &Route,
+        base: &Stored,
+        file: &RawFile,
+        staged: Staged,
+        merged: Merged,
+    ) -> Result<bool> {
+        let (lake, table, sequence) = (&self.lake.0, &route.table, Sequence::from_i64(file.first_seq));
+        // With no message in memory across the commit, a replay meets the schemas that the first decoding met.
+        let _no_pushes = table.admitting.lock().await;
+        flush(lake, table).await?;
+        let mut delta = table.delta.lock().await;
+        let current = delta.stored();
+        let schema = with_origin_columns(&*merge_schemas(&current.schema, &staged.schema)?);
+        if needs_rewrite(&base.schema, &current.schema)
+            || needs_rewrite(&staged.schema, &schema)
+            || !rounded_columns(table, &current.schema, &schema).is_empty()
+        {
+            return Ok(false);
+        }
+
+        lake.repository.add_raw_file(file, &[], &[]).await?;
+        let committing = async {
+            let mut rejects =
+                staged.rejects.read()?.map(|reject| Ok(rejected_record(reject?, sequence, file.arrived_at))).peekable();
+            while rejects.peek().is_some() {
+                let group = rejects.by_ref().take(REJECTS_PER_WRITE).collect::<Result<Vec<_>>>()?;
+                lake.repository.add_rejects(file.first_seq, &group).await?;
+            }
+            let add = staged.files.into_iter().chain(merged.remainders).collect();
+            delta.commit(Change { schema, add, remove: merged.remove, mark: Mark::Import(sequence) }).await
+        };
+        let outcome = committing.await;
+        let failure = outcome.err().filter(|_| delta.stored().last_import != sequence);
+        if failure.is_none() {
+            let mut state = table.state.lock();
+            Arc::make_mut(&mut state.imports).insert(sequence, file.replaced > 0);
+            state.swap(delta.stored());
+            table.changed.send_replace(());
+        }
+        lake.repository.settle_import(file.first_seq, failure.as_ref().map(|error| error.message.as_str())).await?;
+        release_log(lake);
+        failure.map_or(Ok(true), Err)
+    }
+}

@@ -1,0 +1,296 @@
+//! A file's way in: received, detected, staged, merged with what the table has, and committed.
+
+mod commit;
+mod matching;
+mod overlap;
+mod preview;
+mod staging;
+mod uploads;
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use limna_formats::{Detection, Input, Sample};
+use limna_metadata::{RawFile, RawSource, RawStatus};
+use limna_model::names::{id_for_file, sql_name};
+use limna_model::units::counted;
+use limna_model::wire::{ImportProgress, ImportReport, ImportRequest, OverlapRule};
+use limna_model::{Context, DecodeSettings, Error, ErrorKind, Result};
+use limna_storage::{DataFile, Sequence, blocking};
+use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
+
+use self::overlap::{Merge, Merged, key_columns};
+use self::staging::{Staged, Staging};
+pub(crate) use self::uploads::{Received, Uploads};
+use crate::configuration::Target;
+use crate::container::Table;
+use crate::flush::flush;
+use crate::{Caller, Lake};
+
+#[derive(Clone, Debug)]
+pub enum ImportUpdate {
+    Progress(ImportProgress),
+    /// The last update. If the file itself could not be read, its bytes are in `raw` all the same.
+    Ended(Box<Result<ImportReport>>),
+}
+
+impl Lake {
+    /// Imports an upload. Dropping the stream cancels the import, unless it is already committing.
+    pub fn import(&self, caller: &Caller, request: ImportRequest) -> Result<BoxStream<'static, ImportUpdate>> {
+        let job = Job::new(self, caller, self.0.uploads.get(caller, &request.upload)?, request, RawSource::Import);
+        let (progress, cancel_when_dropped) =
+            (job.progress.latest.subscribe(), job.progress.cancel.clone().drop_guard());
+        let task = self.0.tasks.spawn(async move {
+            let outcome = job.run().await?;
+            job.lake.discard_upload(&job.caller, &job.request.upload).ok();
+            match outcome {
+                Outcome::Imported(report) => Ok(*report),
+                Outcome::OnlyKept(error) => Err(error),
+            }
+        });
+        let updates = futures::stream::unfold(Some((task, progress, cancel_when_dropped)), async |running| {
+            let (mut task, mut progress, guard) = running?;
+            tokio::select! {
+                ended = &mut task => Some((ImportUpdate::Ended(Box::new(ended.or_bug().flatten())), None)),
+                Ok(()) = progress.changed() => {
+                    let latest = progress.borrow_and_update().clone();
+                    Some((ImportUpdate::Progress(latest), Some((task, progress, guard))))
+                }
+            }
+        });
+        Ok(updates.boxed())
+    }
+}
+
+#[derive(Clone)]
+struct Progress {
+    latest: watch::Sender<ImportProgress>,
+    cancel: CancellationToken,
+}
+
+impl Progress {
+    /// Fails once the import is cancelled, which is how its loops come to stop.
+    fn report(&self, step: &str, bytes_read: u64, rows: u64) -> Result<()> {
+        self.latest.send_modify(|latest| {
+            *latest = ImportProgress { step: step.to_owned(), bytes_read, rows, bytes: latest.bytes }
+        });
+        if self.cancel.is_cancelled() {
+            return Err(Error::new(ErrorKind::Conflict, "the import was cancelled. Nothing was added."));
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Job {
+    lake: Lake,
+    caller: Caller,
+    received: Arc<Received>,
+    request: ImportRequest,
+    source: RawSource,
+    progress: Progress,
+}
+
+/// Either way the original is safe in `raw`.
+pub(crate) enum Outcome {
+    Imported(Box<ImportReport>),
+    OnlyKept(Error),
+}
+
+/// Whose fault a failure is decides whether the file is worth keeping.
+enum Failure {
+    File(Error),
+    Request(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Request(error)
+    }
+}
+
+impl Job {
+    pub(crate) fn new(
+        lake: &Lake,
+        caller: &Caller,
+        received: Arc<Received>,
+        request: ImportRequest,
+        source: RawSource,
+    ) -> Self {
+        let latest = watch::Sender::new(ImportProgress { bytes: received.blob.bytes, ..ImportProgress::default() });
+        let progress = Progress { latest, cancel: lake.0.closing.child_token() };
+        Self { lake: lake.clone(), caller: caller.clone(), received, request, source, progress }
+    }
+
+    pub(crate) async fn run(&self) -> Result<Outcome> {
+        let table = self.lake.0.tables.get_or_open(&self.target().await?.table_name).await?;
+        let _one_at_a_time = table.importing.lock().await;
+        // The import that this one waited for may have declared the table.
+        let target = self.target().await?;
+        let file_name = &self.received.file_name;
+        match self.load(&target, &table).await {
+            Ok(report) => {
+                self.lake.0.counters.count_import(&report);
+                Ok(Outcome::Imported(Box::new(report)))
+            }
+            // Nobody is there to correct the options of a file from `landing/`.
+            Err(Failure::Request(error)) if self.source == RawSource::Import => Err(error.within(file_name)),
+            Err(Failure::File(error) | Failure::Request(error)) if error.kind == ErrorKind::Invalid => {
+                self.keep_unreadable(&target, &error).await?;
+                let message = format!("{file_name}, {error} The file is kept in raw.{}.", sql_name(&target.stream_id));
+                Ok(Outcome::OnlyKept(Error::invalid(message)))
+            }
+            Err(Failure::File(error) | Failure::Request(error)) => Err(error.within(file_name)),
+        }
+    }
+
+    async fn load(&self, target: &Target, table: &Arc<Table>) -> Result<ImportReport, Failure> {
+        let lake = &self.lake.0;
+        let sample = self.sample(target).await.map_err(Failure::File)?;
+        let schema = table.state.lock().newest_schema();
+        let Detection { settings, mut warnings, question, .. } = self.detect(sample, target, &schema).await?;
+        let mut report = ImportReport {
+            name: target.id.clone(),
+            file_name: self.received.file_name.clone(),
+            moving_point: settings.roles.clone(),
+            ..ImportReport::default()
+        };
+        // A file may come again to have its overlap dealt with otherwise. Its earlier rows then make way.
+        let earlier = self.earlier_imports(target).await?;
+        let rule = self.request.overlap;
+        if earlier
+            .last()
+            .is_some_and(|file| rule == OverlapRule::Skip || file.overlap.as_deref() == Some(commit::rule_name(rule)))
+        {
+            lake.configuration.declare(&lake.tables, target, Some((&settings, &schema))).await?;
+            return Ok(ImportReport { already_imported: true, ..report });
+        }
+        question.map_or(Ok(()), |question| Err(Error::invalid(question)))?;
+
+        let route = target.route(&lake.tables, settings).await?;
+        let file = self.number(&route).await?;
+        loop {
+            flush(lake, table).await?;
+            let base = Arc::clone(&table.state.lock().stored);
+            let staging = self.stage(table, &route.settings, &base.schema, Sequence::from_i64(file.first_seq));
+            let (staged, kept) = tokio::join!(staging, self.keep_original());
+            let staged = kept.and(staged).map_err(Failure::File)?;
+
+            let is_earlier =
+                |stored: &Arc<DataFile>| earlier.iter().any(|file| file.first_seq == stored.sequences().0.as_i64());
+            let (superseded, others): (Vec<_>, Vec<_>) = base.files.iter().cloned().partition(is_earlier);
+            let superseded_rows: u64 = superseded.iter().map(|file| file.rows()).sum();
+            let (staged, mut merged) = self.merge(staged, others, &route.settings).await?;
+            merged.remove.extend(superseded.iter().map(|file| file.name.clone()));
+
+            self.progress.report("Committing", self.received.blob.bytes, staged.rows())?;
+            lake.configuration.declare(&lake.tables, target, Some((&route.settings, &staged.schema))).await?;
+            let Merged { overlap, skipped, replaced, .. } = merged;
+            let (added, rejected) = (staged.rows().saturating_sub(superseded_rows), staged.rejects.count);
+            let notes = notes(&staged);
+            let file = RawFile {
+                added: staged.rows().cast_signed(),
+                rejected: rejected.cast_signed(),
+                skipped: skipped.cast_signed(),
+                replaced: (replaced + superseded_rows).cast_signed(),
+                ..file.clone()
+            };
+            if self.commit(&route, &base, &file, staged, merged).await? {
+                warnings.extend(notes);
+                report = ImportReport { added, rejected, overlap, skipped, replaced, warnings, ..report };
+                return Ok(report);
+            }
+        }
+    }
+
+    async fn target(&self) -> Result<Target> {
+        let name = self.request.name.clone().unwrap_or_else(|| id_for_file(&self.received.file_name));
+        Target::of(&self.lake.0.configuration.refresh(&self.lake.0.tables).await.project, &name)
+    }
+
+    fn input(&self) -> Input {
+        Input::file(&self.received.file_name, self.received.blob.path().to_owned())
+    }
+
+    async fn sample(&self, target: &Target) -> Result<Sample> {
+        let (input, settings) = (self.input(), target.settings.clone());
+        blocking(move || {
+            let sample = Sample::read(&input, &settings.clone().unwrap_or_default().decoding)?;
+            if settings.is_none() && !sample.has_records() {
+                return Err(Error::invalid(
+                    "line 1: there are names of columns but no records. Check how the file was made.",
+                ));
+            }
+            Ok(sample)
+        })
+        .await
+    }
+
+    async fn detect(&self, sample: Sample, target: &Target, table: &SchemaRef) -> Result<Detection> {
+        let (declared, overrides, table) = (target.settings.clone(), self.request.overrides.clone(), Arc::clone(table));
+        blocking(move || match declared {
+            Some(settings) => sample.adapt(&table, &settings, &overrides),
+            None => sample.detect(&overrides),
+        })
+        .await
+    }
+
+    async fn earlier_imports(&self, target: &Target) -> Result<Vec<RawFile>> {
+        let mut files =
+            self.lake.0.repository.raw_files(&sql_name(&target.stream_id), Some(&self.received.blob.sha256)).await?;
+        files.retain(|file| {
+            file.status == RawStatus::Loaded && file.source != RawSource::Push && file.table_name == target.table_name
+        });
+        Ok(files)
+    }
+
+    async fn stage(
+        &self,
+        table: &Arc<Table>,
+        settings: &DecodeSettings,
+        base: &SchemaRef,
+        sequence: Sequence,
+    ) -> Result<Staged> {
+        let staging = Staging {
+            input: self.input(),
+            settings: settings.clone(),
+            table: Arc::clone(table),
+            base: Arc::clone(base),
+            sequence,
+            scratch: self.lake.0.data.scratch(),
+            progress: self.progress.clone(),
+        };
+        blocking(move || staging.run()).await
+    }
+
+    async fn merge(
+        &self,
+        mut staged: Staged,
+        stored: Vec<Arc<DataFile>>,
+        settings: &DecodeSettings,
+    ) -> Result<(Staged, Merged)> {
+        let rule = self.request.overlap;
+        let key = key_columns(&self.request.key, settings.roles.as_ref(), rule)?;
+        let merge = Merge { stored, rule, key, scratch: self.lake.0.data.scratch(), progress: self.progress.clone() };
+        blocking(move || merge.run(&mut staged).map(|merged| (staged, merged))).await
+    }
+}
+
+fn notes(staged: &Staged) -> Vec<String> {
+    let rejects = staged.rejects.first.as_ref().map(|first| {
+        format!(
+            "{} went to system.rejects. The first is at {}.",
+            counted(staged.rejects.count, "record"),
+            first.describe()
+        )
+    });
+    let not_fixes = (staged.not_fixes > 0).then(|| {
+        format!(
+            "{} without a time or a possible position: in the table, but not on the map.",
+            counted(staged.not_fixes, "row")
+        )
+    });
+    rejects.into_iter().chain(not_fixes).collect()
+}

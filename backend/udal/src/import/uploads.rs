@@ -1,0 +1,104 @@
+//! Files that have been received but not yet imported.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use futures::{Stream, StreamExt};
+use limna_model::wire::Upload;
+use limna_model::{Error, ErrorKind, Result};
+use limna_storage::{Blob, blocking};
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+
+use crate::{Caller, Lake};
+
+const KEPT_FOR: Duration = Duration::from_secs(6 * 3_600);
+const MAX_WAITING: usize = 1_000;
+const MAX_NAME_BYTES: usize = 255;
+
+pub(crate) struct Received {
+    pub(crate) file_name: String,
+    pub(crate) blob: Blob,
+}
+
+#[derive(Default)]
+pub(crate) struct Uploads(Mutex<HashMap<String, Waiting>>);
+
+struct Waiting {
+    owner: Caller,
+    since: Instant,
+    received: Arc<Received>,
+}
+
+impl Uploads {
+    pub(crate) fn get(&self, caller: &Caller, id: &str) -> Result<Arc<Received>> {
+        let uploads = self.0.lock();
+        let upload =
+            uploads.get(id).filter(|upload| upload.owner == *caller).map(|upload| Arc::clone(&upload.received));
+        upload.ok_or_else(|| {
+            Error::not_found("That upload is gone: it was imported, discarded or has expired. Send the file again.")
+        })
+    }
+}
+
+impl Lake {
+    /// Holds a file, for six hours or until Limna stops, so that it can be previewed and imported.
+    pub async fn upload(
+        &self,
+        caller: &Caller,
+        file_name: &str,
+        body: impl Stream<Item = Result<Bytes>>,
+    ) -> Result<Upload> {
+        let file_name = file_name.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
+        if file_name.is_empty() || file_name.len() > MAX_NAME_BYTES || file_name.contains(char::is_control) {
+            return Err(Error::invalid(format!(
+                "A file's name must have 1 to {MAX_NAME_BYTES} bytes, and no control characters."
+            )));
+        }
+        let waiting = {
+            let mut uploads = self.0.uploads.0.lock();
+            uploads.retain(|_, upload| upload.since.elapsed() < KEPT_FOR);
+            uploads.len()
+        };
+        if waiting >= MAX_WAITING {
+            return Err(Error::new(
+                ErrorKind::Busy,
+                format!("{MAX_WAITING} uploads are waiting. Import or discard some first."),
+            ));
+        }
+
+        let (sender, mut parts) = mpsc::channel::<Bytes>(4);
+        let mut draft = self.0.blobs.draft()?;
+        let writing = blocking(move || {
+            while let Some(part) = parts.blocking_recv() {
+                draft.append(&part)?;
+            }
+            draft.finish()
+        });
+        let receiving = async move {
+            let mut body = std::pin::pin!(body);
+            while let Some(part) = body.next().await {
+                // The writer only hangs up with an error of its own to tell.
+                if sender.send(part?).await.is_err() {
+                    break;
+                }
+            }
+            Ok(())
+        };
+        let (blob, ()) = tokio::try_join!(writing, receiving)?;
+        let id = uuid::Uuid::new_v4().to_string();
+        let upload =
+            Upload { id: id.clone(), file_name: file_name.clone(), bytes: blob.bytes, sha256: blob.sha256.clone() };
+        let received = Arc::new(Received { file_name, blob });
+        self.0.uploads.0.lock().insert(id, Waiting { owner: caller.clone(), since: Instant::now(), received });
+        Ok(upload)
+    }
+
+    pub fn discard_upload(&self, caller: &Caller, id: &str) -> Result<()> {
+        self.0.uploads.get(caller, id)?;
+        self.0.uploads.0.lock().remove(id);
+        Ok(())
+    }
+}

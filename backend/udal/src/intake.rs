@@ -1,0 +1,236 @@
+//! Real-time intake: a message is decoded, logged, shown and acknowledged, in that order.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use arrow::datatypes::{DataType, Schema, SchemaRef};
+use bytes::Bytes;
+use limna_formats::{Decoded, Decoder, Input, Sample};
+use limna_model::wire::PushAnswer;
+use limna_model::{Context, DecodeSettings, Decoding, Error, ErrorKind, Format, Overrides, Result};
+use limna_storage::{Envelope, LogRecord, Sequence, blocking, now_micros, with_origin, with_origin_columns};
+
+use crate::configuration::{Route, Target};
+use crate::container::{Message, Table};
+use crate::lake::{Caller, Lake, Shared};
+use crate::room::Held;
+
+pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
+const MAX_DECODED_BYTES: usize = 512 << 20;
+const MAX_KEY_BYTES: usize = 255;
+
+#[derive(Clone, Debug)]
+pub struct Push {
+    pub format: Format,
+    /// At most [`MAX_MESSAGE_BYTES`], which the caller enforces while it reads.
+    pub body: Bytes,
+    pub idempotency_key: Option<String>,
+    /// Only the first push, which makes the stream, has use for these.
+    pub overrides: Overrides,
+}
+
+impl Lake {
+    /// Returns once the message is durable and its rows can be queried. The first push makes the stream.
+    pub async fn push(&self, caller: &Caller, name: &str, push: Push) -> Result<PushAnswer> {
+        if push.idempotency_key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_KEY_BYTES) {
+            return Err(Error::invalid(format!("An Idempotency-Key must have 1 to {MAX_KEY_BYTES} characters.")));
+        }
+        // A task of its own, so that a caller who leaves cannot stop it between the log and the container.
+        let (lake, caller, name) = (self.clone(), caller.clone(), name.to_owned());
+        self.0.tasks.spawn(async move { take_in(&lake.0, &caller, &name, push).await }).await.or_bug()?
+    }
+}
+
+async fn take_in(lake: &Shared, caller: &Caller, name: &str, push: Push) -> Result<PushAnswer> {
+    let limits = lake.configuration.current().project.limits;
+    let memory =
+        lake.room.reserve(push.body.len() as u64, limits.container_bytes, || lake.flush_wanted.notify_one()).await?;
+    let route = route(lake, name, &push).await?;
+    let table = &route.table;
+    let in_message = |error: Error| if error.kind == ErrorKind::Invalid { error.within("The message") } else { error };
+    let decode = async |schema: SchemaRef| {
+        let (route, input) = (Arc::clone(&route), Input::message(&route.table.name, push.format, push.body.clone()));
+        blocking(move || decode(&route.table, &input, &route.settings, &schema)).await.map_err(in_message)
+    };
+
+    // Messages are decoded side by side. Only one that changes the schema has to be decoded again, in its turn.
+    let presumed = table.state.lock().newest_schema();
+    let early = decode(Arc::clone(&presumed)).await;
+    let turn = table.admitting.lock().await;
+    if let Some((answer, sequence)) = earlier_answer(lake, &route, &push).await? {
+        drop(turn);
+        return acknowledge(lake, table, sequence).await.map(|()| answer);
+    }
+    let schema = table.state.lock().newest_schema();
+    let rows = match early {
+        Ok(rows) if Arc::ptr_eq(&rows.schema, &presumed) && schema == presumed => rows,
+        Err(error) if schema == presumed => return Err(error),
+        _ => decode(schema).await?,
+    };
+    let envelope = Envelope {
+        stream: route.stream,
+        arrived_at: now_micros(),
+        caller: caller.name.clone(),
+        decoding: route.decoding,
+        format: Some(push.format),
+        idempotency_key: push.idempotency_key.clone(),
+    };
+    let (answer, sequence) = {
+        // Under the lock, so that whoever trims the log finds each numbered message in its table.
+        let mut state = table.state.lock();
+        let message = rows.into_message(lake.log.append(envelope, push.body.clone())?, memory)?;
+        let (answer, sequence) = (message.answer(), message.record.sequence);
+        state.rate.add(answer.accepted);
+        state.push(Arc::new(message));
+        if state.message_bytes >= limits.flush_bytes {
+            lake.flush_wanted.notify_one();
+        }
+        (answer, sequence)
+    };
+    drop(turn);
+    acknowledge(lake, table, sequence).await?;
+    lake.counters.count_push(&answer);
+    Ok(answer)
+}
+
+pub(crate) async fn acknowledge(lake: &Shared, table: &Table, sequence: Sequence) -> Result<()> {
+    lake.log.wait_durable(sequence).await?;
+    table.show_through(sequence);
+    Ok(())
+}
+
+/// Memory is asked first: a key leaves it only once the database has it.
+async fn earlier_answer(lake: &Shared, route: &Route, push: &Push) -> Result<Option<(PushAnswer, Sequence)>> {
+    let Some(key) = &push.idempotency_key else { return Ok(None) };
+    let in_memory = route.table.state.lock().with_key(route.stream, key);
+    let (answer, sequence, is_same_body) = match in_memory {
+        Some(message) => (message.answer(), message.record.sequence, message.record.body == push.body),
+        None => {
+            let Some(kept) = lake.repository.keyed_answer(route.stream, key, now_micros()).await? else {
+                return Ok(None);
+            };
+            let answer = PushAnswer { accepted: kept.accepted.unsigned_abs(), rejected: kept.rejected.unsigned_abs() };
+            (answer, Sequence::default(), kept.body_hash == body_hash(&push.body))
+        }
+    };
+    if !is_same_body {
+        let message =
+            format!("The Idempotency-Key \"{key}\" was used for another body. Give each message a key of its own.");
+        return Err(Error::new(ErrorKind::KeyReused, message));
+    }
+    Ok(Some((answer, sequence)))
+}
+
+pub(crate) fn body_hash(body: &[u8]) -> String {
+    format!("{:032x}", xxhash_rust::xxh3::xxh3_128(body))
+}
+
+async fn route(lake: &Shared, name: &str, push: &Push) -> Result<Arc<Route>> {
+    if let Some(route) = lake.configuration.current().routes.lock().get(name) {
+        return Ok(Arc::clone(route));
+    }
+    let target = Target::of(&lake.configuration.refresh(&lake.tables).await.project, name)?;
+    if !target.is_connected {
+        declare_stream(lake, target, push).await?;
+    }
+    let loaded = lake.configuration.current();
+    let target = Target::of(&loaded.project, name)?;
+    let route = Arc::new(target.route(&lake.tables, target.settings.clone().unwrap_or_default()).await?);
+    loaded.routes.lock().insert(name.to_owned(), Arc::clone(&route));
+    Ok(route)
+}
+
+async fn declare_stream(lake: &Shared, target: Target, push: &Push) -> Result<()> {
+    let (input, overrides) =
+        (Input::message(&target.table_name, push.format, push.body.clone()), push.overrides.clone());
+    let declared = target.settings.clone();
+    let found = blocking(move || {
+        let sample = Sample::read(&input, &Decoding::default())?;
+        if !sample.has_records() {
+            return Err(Error::invalid("it has no record to find the columns from. Send at least one."));
+        }
+        let detection = sample.detect(&overrides)?;
+        let settings = match (declared, detection.question) {
+            (Some(declared), _) => DecodeSettings { roles: declared.roles, ..detection.settings },
+            (None, Some(question)) => {
+                return Err(Error::invalid(format!(
+                    "{question} A push takes the options as ?timeFormat=…, ?time=… and so on."
+                )));
+            }
+            (None, None) => detection.settings,
+        };
+        let mut decoder = Decoder::new(&input, &settings, &Schema::empty())?;
+        while decoder.next_batch()?.is_some() {}
+        Ok((settings, decoder.schema()))
+    });
+    let (settings, schema) =
+        found.await.map_err(|error| error.within(format_args!("The first message to {}", target.id)))?;
+    let table = lake.tables.get_or_open(&target.table_name).await?;
+    let _declaring = table.importing.lock().await;
+    lake.configuration.declare(&lake.tables, &target, Some((&settings, &schema))).await
+}
+
+/// A decoded message that has no sequence number yet.
+pub(crate) struct Rows {
+    /// The very schema that it was decoded against, if it changes nothing.
+    pub(crate) schema: SchemaRef,
+    pub(crate) parts: Vec<Decoded>,
+}
+
+/// Gives the same rows whenever it is given the same bytes, settings and table, which is what replay rests on.
+pub(crate) fn decode(table: &Table, input: &Input, settings: &DecodeSettings, schema: &SchemaRef) -> Result<Rows> {
+    let mut decoder = Decoder::new(input, settings, schema)?;
+    loop {
+        let (mut parts, mut bytes) = (Vec::new(), 0);
+        while let Some(part) = decoder.next_batch()? {
+            bytes += memory_of(&part);
+            if bytes > MAX_DECODED_BYTES {
+                let message =
+                    format!("The message's rows would take over {} MiB. Send it in parts.", MAX_DECODED_BYTES >> 20);
+                return Err(Error::new(ErrorKind::TooLarge, message));
+            }
+            parts.push(part);
+        }
+        if is_settled(&mut decoder, table, schema) {
+            let decoded = with_origin_columns(&decoder.schema());
+            return Ok(Rows { schema: if decoded == *schema { Arc::clone(schema) } else { decoded }, parts });
+        }
+        decoder.restart()?;
+    }
+}
+
+/// Whether the pass that the decoder has just finished stands. If not, it has to start over with wider types.
+pub(crate) fn is_settled(decoder: &mut Decoder, table: &Table, before: &Schema) -> bool {
+    let rounded = rounded_columns(table, before, &decoder.schema());
+    rounded.iter().for_each(|column| decoder.widen_to_text(column));
+    rounded.is_empty() && !decoder.is_outdated()
+}
+
+/// The columns whose stored integers would be rounded by becoming doubles.
+pub(crate) fn rounded_columns(table: &Table, before: &Schema, after: &Schema) -> Vec<String> {
+    let becomes_double =
+        |name: &str| after.field_with_name(name).is_ok_and(|field| *field.data_type() == DataType::Float64);
+    let integers =
+        before.fields().iter().filter(|field| *field.data_type() == DataType::Int64).map(|field| field.name());
+    integers.filter(|name| becomes_double(name) && table.state.lock().has_long_integers(name)).cloned().collect()
+}
+
+fn memory_of(part: &Decoded) -> usize {
+    let rejects: usize = part.rejects.iter().map(|reject| 100 + reject.reason.len() + reject.excerpt.len()).sum();
+    part.batch.get_array_memory_size() + 16 * part.places.len() + rejects
+}
+
+impl Rows {
+    pub(crate) fn into_message(self, record: LogRecord, mut memory: Held) -> Result<Message> {
+        const BOOKKEEPING_BYTES: usize = 1_024;
+        memory.grow((BOOKKEEPING_BYTES + self.parts.iter().map(memory_of).sum::<usize>()) as u64);
+        let (mut batches, mut rejects) = (Vec::new(), Vec::new());
+        for part in self.parts {
+            rejects.extend(part.rejects);
+            if !part.places.is_empty() {
+                batches.push(with_origin(&part.batch, record.sequence, part.places)?);
+            }
+        }
+        Ok(Message { record, schema: self.schema, batches, rejects, taken_at: Instant::now(), memory })
+    }
+}

@@ -1,0 +1,181 @@
+//! Making, opening and closing a lake.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use limna_metadata::Repository;
+use limna_model::{Context, Error, ErrorKind, Result};
+use limna_query::Engine;
+use limna_storage::{Blobs, DataFolder, Log, blocking};
+use parking_lot::Mutex;
+use tokio::sync::Notify;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use crate::configuration::Configuration;
+use crate::container::Tables;
+use crate::import::Uploads;
+use crate::landing::{self, Landing};
+use crate::metrics::Counters;
+use crate::room::Room;
+use crate::{flush, recovery};
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+const STARTER_FILES: [(&str, &str); 2] = [
+    (".gitignore", "/data/\n/landing/\n"),
+    ("config/lake.conf", "# Limna reads every .conf file in this folder. An import or a first push adds one.\n"),
+];
+
+/// Who is asking. It is recorded with all that enters the lake.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Caller {
+    pub(crate) name: String,
+}
+
+impl Caller {
+    /// Whoever can reach a lake that has no users.
+    pub fn owner() -> Self {
+        Self { name: "owner".to_owned() }
+    }
+
+    /// Limna itself, acting on what it finds.
+    pub fn system() -> Self {
+        Self { name: "limna".to_owned() }
+    }
+}
+
+/// A handle on an open lake. End with [`Lake::close`]; if that is missed, the next start replays the log.
+#[derive(Clone)]
+pub struct Lake(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub(crate) root: PathBuf,
+    pub(crate) blobs: Blobs,
+    pub(crate) log: Log,
+    pub(crate) repository: Repository,
+    pub(crate) engine: Engine,
+    pub(crate) configuration: Configuration,
+    pub(crate) tables: Tables,
+    pub(crate) room: Arc<Room>,
+    pub(crate) flush_wanted: Notify,
+    pub(crate) uploads: Uploads,
+    pub(crate) landing: Mutex<Landing>,
+    pub(crate) counters: Counters,
+    pub(crate) tasks: TaskTracker,
+    pub(crate) closing: CancellationToken,
+    /// Last, so that the lock is the last to go.
+    pub(crate) data: Arc<DataFolder>,
+}
+
+impl Lake {
+    pub fn exists(folder: &Path) -> bool {
+        folder.join("data/format-version").is_file() || folder.join(STARTER_FILES[1].0).is_file() || {
+            let is_configured = |found: limna_config::Fingerprint| found != limna_config::Fingerprint::default();
+            limna_config::fingerprint(folder).is_ok_and(is_configured)
+        }
+    }
+
+    /// Makes an empty lake. Files that are in the folder stay as they are.
+    pub fn init(folder: &Path) -> Result<()> {
+        if folder.join("data/format-version").exists() {
+            return Err(Error::new(ErrorKind::Conflict, format!("{} is a lake already.", folder.display())));
+        }
+        let attempt = format!("make a lake in {}", folder.display());
+        for subfolder in [limna_config::FOLDER, "catalog-docs", landing::FOLDER] {
+            fs::create_dir_all(folder.join(subfolder)).could_not(&attempt)?;
+        }
+        for (name, text) in STARTER_FILES.into_iter().filter(|(name, _)| !folder.join(name).exists()) {
+            fs::write(folder.join(name), text).could_not(&attempt)?;
+        }
+        DataFolder::open(folder).map(drop)
+    }
+
+    /// Takes the lake's lock and brings back all that was acknowledged. Fails as `Busy` if the lock is held.
+    pub async fn open(folder: &Path) -> Result<Self> {
+        if !Self::exists(folder) {
+            return Err(Error::not_found(format!(
+                "{} is not a lake. Make one with `limna init DIR`, and name it with --lake DIR.",
+                std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned()).display()
+            )));
+        }
+        let root = folder.canonicalize().could_not("find the lake")?;
+        let data = Arc::new(DataFolder::open(&root)?);
+        let repository = Repository::open(&data.metadata_database()).await?;
+        let tables = Tables {
+            data: Arc::clone(&data),
+            repository: repository.clone(),
+            open: Mutex::new(HashMap::new()),
+            opening: Default::default(),
+        };
+        let configuration = Configuration::load(&root, &tables).await?;
+        let room = Arc::new(Room::default());
+        let log = recovery::replay(&tables, &room).await?;
+        let lake = Self(Arc::new(Shared {
+            engine: Engine::new(&data, configuration.current().project.limits.query_bytes)?,
+            blobs: Blobs::new(&data),
+            root,
+            log,
+            repository,
+            configuration,
+            tables,
+            room,
+            flush_wanted: Notify::new(),
+            uploads: Uploads::default(),
+            landing: Mutex::default(),
+            counters: Counters::default(),
+            tasks: TaskTracker::new(),
+            closing: CancellationToken::new(),
+            data,
+        }));
+        lake.0.tasks.spawn(flush::run(lake.clone()));
+        Ok(lake)
+    }
+
+    /// From now on, takes in the files that appear in `landing/` and follows edits to the configuration.
+    pub fn watch(&self) {
+        let lake = self.clone();
+        self.0.tasks.spawn(async move {
+            while lake.0.pause(WATCH_INTERVAL).await {
+                lake.0.configuration.refresh(&lake.0.tables).await;
+            }
+        });
+        let lake = self.clone();
+        self.0.tasks.spawn(async move {
+            while lake.0.pause(WATCH_INTERVAL).await {
+                landing::take_in_whole_files(&lake).await;
+            }
+        });
+    }
+
+    /// Cancels imports and subscriptions, and commits what is in memory.
+    pub async fn close(self) -> Result<()> {
+        self.0.closing.cancel();
+        self.0.tasks.close();
+        self.0.tasks.wait().await;
+        let mut outcome = Ok(());
+        for table in self.0.tables.all() {
+            outcome = outcome.and(flush::flush(&self.0, &table).await);
+        }
+        flush::release_log(&self.0);
+        self.0.repository.close().await;
+        blocking(move || {
+            self.0.log.close();
+            outcome
+        })
+        .await
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.0.root
+    }
+}
+
+impl Shared {
+    /// Sleeps, and says whether the lake is still open.
+    pub(crate) async fn pause(&self, duration: Duration) -> bool {
+        self.closing.run_until_cancelled(tokio::time::sleep(duration)).await.is_some()
+    }
+}

@@ -1,0 +1,130 @@
+//! The one client of the server. Dropping a call's future cancels its request.
+
+mod socket;
+mod upload;
+
+use std::sync::Arc;
+
+use arrow_buffer::Buffer;
+use arrow_ipc::reader::StreamDecoder;
+use js_sys::{Reflect, Uint8Array};
+use leptos::prelude::window;
+use limna_model::Format;
+use limna_model::wire::{
+    ImportEvent, ImportPreview, ImportProgress, ImportReport, ImportRequest, LakeSummary, Problem, SqlRequest,
+};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use wasm_bindgen::prelude::*;
+use wasm_bindgen_futures::JsFuture;
+use web_sys::{AbortController, Headers, ReadableStreamDefaultReader, RequestInit, Response};
+
+pub use self::socket::{Feed, FeedEvent};
+pub use self::upload::upload;
+use crate::route::escape;
+use crate::rows::Rows;
+
+pub type Answer<T> = Result<T, Problem>;
+
+pub fn problem(detail: &str) -> Problem {
+    Problem { title: String::new(), status: 0, detail: detail.to_owned(), position: None }
+}
+
+fn lost<E>(_: E) -> Problem {
+    problem("The connection to Limna was lost. Check that it is running, and try again.")
+}
+
+fn garbled<E>(_: E) -> Problem {
+    problem("Limna's answer made no sense to this page. Reload it.")
+}
+
+pub async fn lake() -> Answer<LakeSummary> {
+    Body::fetch("GET", "api/v1/lake", Format::Json, None::<&()>).await?.json().await
+}
+
+/// Stops reading once there are more than `limit` rows.
+pub async fn sql(sql: String, limit: usize) -> Answer<Arc<Rows>> {
+    let body = Body::fetch("POST", "api/v1/sql", Format::Arrow, Some(&SqlRequest { sql })).await?;
+    let (mut decoder, mut batches, mut rows) = (StreamDecoder::new(), Vec::new(), 0);
+    while rows <= limit {
+        let Some(part) = body.next().await? else { break };
+        let mut bytes = Buffer::from(part);
+        while let Some(batch) = decoder.decode(&mut bytes).map_err(garbled)? {
+            rows += batch.num_rows();
+            batches.push(batch);
+        }
+    }
+    Ok(Rows::from_arrow(&decoder.schema().ok_or(()).map_err(garbled)?, batches, limit))
+}
+
+pub async fn preview_import(request: &ImportRequest) -> Answer<ImportPreview> {
+    Body::fetch("POST", "api/v1/imports/preview", Format::Json, Some(request)).await?.json().await
+}
+
+pub async fn import(request: &ImportRequest, on_progress: impl Fn(ImportProgress)) -> Answer<ImportReport> {
+    let body = Body::fetch("POST", "api/v1/imports", Format::JsonLines, Some(request)).await?;
+    let mut unread = Vec::new();
+    loop {
+        unread.extend(body.next().await?.ok_or(()).map_err(lost)?);
+        while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
+            match serde_json::from_slice(unread.drain(..=end).as_slice()).map_err(garbled)? {
+                ImportEvent::Progress(progress) => on_progress(progress),
+                ImportEvent::Done(report) => return Ok(*report),
+                ImportEvent::Failed(problem) => return Err(problem),
+            }
+        }
+    }
+}
+
+pub async fn discard_upload(id: &str) -> Answer<()> {
+    Body::fetch("DELETE", &format!("api/v1/uploads/{}", escape(id)), Format::Json, None::<&()>).await.map(drop)
+}
+
+pub fn original_url(stream: &str, sha256: &str) -> String {
+    format!("api/v1/objects/{}/files/{}", escape(stream), escape(sha256))
+}
+
+struct Body {
+    reader: Option<ReadableStreamDefaultReader>,
+    abort: AbortController,
+}
+
+impl Drop for Body {
+    fn drop(&mut self) {
+        self.abort.abort();
+    }
+}
+
+impl Body {
+    async fn fetch(method: &str, path: &str, accept: Format, json: Option<&impl Serialize>) -> Answer<Self> {
+        let mut body = Self { reader: None, abort: AbortController::new().map_err(lost)? };
+        let (request, headers) = (RequestInit::new(), Headers::new().map_err(lost)?);
+        headers.set("Accept", accept.media_type()).map_err(lost)?;
+        if let Some(json) = json {
+            headers.set("Content-Type", Format::Json.media_type()).map_err(lost)?;
+            request.set_body(&serde_json::to_string(json).map_err(garbled)?.into());
+        }
+        request.set_method(method);
+        request.set_headers(&headers);
+        request.set_signal(Some(&body.abort.signal()));
+        let response: Response =
+            JsFuture::from(window().fetch_with_str_and_init(path, &request)).await.map_err(lost)?.unchecked_into();
+        body.reader = response.body().map(|stream| stream.get_reader().unchecked_into());
+        if response.ok() { Ok(body) } else { Err(body.json().await?) }
+    }
+
+    async fn next(&self) -> Answer<Option<Vec<u8>>> {
+        let Some(reader) = &self.reader else { return Ok(None) };
+        let step = JsFuture::from(reader.read()).await.map_err(lost)?;
+        let part = Reflect::get(&step, &"value".into()).map_err(lost)?;
+        Ok(part.dyn_ref::<Uint8Array>().map(Uint8Array::to_vec))
+    }
+
+    async fn json<T: DeserializeOwned>(self) -> Answer<T> {
+        let mut bytes = Vec::new();
+        while let Some(part) = self.next().await? {
+            bytes.extend(part);
+        }
+        serde_json::from_slice(&bytes).map_err(garbled)
+    }
+}

@@ -1,0 +1,76 @@
+//! Times and quantities as the workbench shows them. All times are UTC.
+
+use chrono::{DateTime, Datelike, NaiveDateTime, SecondsFormat, Timelike};
+use limna_model::units;
+use limna_model::wire::ObjectSummary;
+
+const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
+
+fn utc(micros: i64) -> NaiveDateTime {
+    DateTime::from_timestamp_micros(micros).unwrap_or_default().naive_utc()
+}
+
+/// `2020-06-04 03:07:16`
+pub fn time(micros: i64) -> String {
+    utc(micros - micros.rem_euclid(1_000_000)).to_string()
+}
+
+pub fn rfc3339(micros: i64) -> String {
+    utc(micros).and_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true)
+}
+
+/// Reads a time as [`time`] or [`rfc3339`] writes it, or the start of one.
+pub fn parse_time(text: &str) -> Option<i64> {
+    let text = text.trim().trim_end_matches("UTC").trim_end();
+    let read = |ending: &str| DateTime::parse_from_rfc3339(&format!("{text}{ending}")).ok();
+    ["", "Z", ":00Z", "T00:00:00Z"].into_iter().find_map(read).map(|time| time.timestamp_micros())
+}
+
+/// As much of a time as tells it from the ticks beside it.
+pub fn tick(micros: i64, step_secs: i64) -> String {
+    let time = utc(micros);
+    let day = format!("{} {}", time.day(), MONTHS[time.month0() as usize]);
+    match (time.hour(), time.minute(), time.second()) {
+        _ if step_secs > 20 * 86_400 => format!("{day} {}", time.year()),
+        (0, 0, 0) => day,
+        (hour, minute, second) if step_secs < 60 => format!("{hour:02}:{minute:02}:{second:02}"),
+        (hour, minute, _) => format!("{hour:02}:{minute:02}"),
+    }
+}
+
+/// `45 s`, `12 min`, `3 h`, `2 days`
+pub fn span(micros: i64) -> String {
+    match micros.max(0) / 1_000_000 {
+        seconds @ ..90 => format!("{seconds} s"),
+        seconds @ ..5_400 => format!("{} min", (seconds + 30) / 60),
+        seconds @ ..172_800 => format!("{} h", (seconds + 1_800) / 3_600),
+        seconds => format!("{} days", units::count((seconds + 43_200).unsigned_abs() / 86_400)),
+    }
+}
+
+pub fn ago(micros: i64) -> String {
+    match crate::tasks::now_micros() - micros {
+        ..5_000_000 => "just now".to_owned(),
+        elapsed => format!("{} ago", span(elapsed)),
+    }
+}
+
+pub fn rate(rows_per_second: f64) -> String {
+    if rows_per_second < 9.95 {
+        format!("{rows_per_second:.1}/s")
+    } else {
+        format!("{}/s", units::count(rows_per_second.round() as u64))
+    }
+}
+
+/// A table's rows, or a stream's files.
+pub fn size(object: &ObjectSummary) -> String {
+    units::counted(object.rows, if object.kind == limna_model::wire::ObjectKind::Table { "row" } else { "file" })
+}
+
+/// About four significant digits.
+pub fn number(value: f64) -> String {
+    let decimals = (3.0 - value.abs().max(1e-6).log10().floor()).clamp(0.0, 6.0) as usize;
+    let text = format!("{value:.decimals$}");
+    if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
+}

@@ -1,0 +1,147 @@
+//! One data object: its heading, its tabs, and the facts about it.
+
+use leptos::prelude::*;
+use limna_model::units;
+use limna_model::wire::{ObjectKind, ObjectSummary};
+
+use super::tabs::{FilesTab, RejectsTab, RowsTab, SchemaTab};
+use super::zones;
+use crate::format;
+use crate::route::{Route, View};
+use crate::widgets::{Edge, Icon, Panel, fact};
+use crate::workbench::{Workbench, sql_table};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Tab {
+    Rows,
+    Schema,
+    Files,
+    Rejects,
+}
+
+impl Tab {
+    fn names(self) -> (&'static str, &'static str) {
+        match self {
+            Self::Rows => ("rows", "Rows"),
+            Self::Schema => ("schema", "Schema"),
+            Self::Files => ("files", "Raw files"),
+            Self::Rejects => ("rejects", "Rejects"),
+        }
+    }
+}
+
+#[component]
+pub(super) fn ObjectPage(id: String) -> impl IntoView {
+    let workbench = Workbench::get();
+    let first = untrack(|| workbench.object(&id))?;
+    let tabs: &[Tab] = if first.kind == ObjectKind::Table {
+        &[Tab::Rows, Tab::Schema, Tab::Files, Tab::Rejects]
+    } else {
+        &[Tab::Files]
+    };
+    let query = Route::to(View::Sql).with("q", Some(format!("SELECT *\nFROM {}\nLIMIT 100", sql_table(&first)))).href();
+    // Keeps the last state of an object that has just been removed, until the page is.
+    let object = Memo::new(move |last: Option<&ObjectSummary>| {
+        workbench.object(&first.id).or(last.cloned()).unwrap_or_else(|| first.clone())
+    });
+    let tab = Memo::new(move |_| {
+        let name = workbench.route.with(Route::tab);
+        tabs.iter().copied().find(|tab| Some(tab.names().0) == name.as_deref()).unwrap_or(tabs[0])
+    });
+    let page = Route::to(View::Lake).at(&id);
+    let link = |&own: &Tab| {
+        let badge = move || {
+            object.with(|object| (own == Tab::Rejects && object.rejected > 0).then(|| units::count(object.rejected)))
+        };
+        view! {
+            <a href=page.clone().at(own.names().0).href() aria-current=move || (tab.get() == own).then_some("page")>
+                {own.names().1}
+                {move || badge().map(|count| view! { <span class="badge warning">{count}</span> })}
+            </a>
+        }
+    };
+    let content = move || match tab.get() {
+        Tab::Rows => view! { <RowsTab object=object /> }.into_any(),
+        Tab::Schema => view! { <SchemaTab object=object /> }.into_any(),
+        Tab::Files => view! { <FilesTab object=object /> }.into_any(),
+        Tab::Rejects => view! { <RejectsTab object=object /> }.into_any(),
+    };
+    let (map, is_moving) =
+        (Route::to(View::Map).at(&id).href(), Memo::new(move |_| object.with(|object| object.moving_point.is_some())));
+    Some(view! {
+        <div class="split">
+            <div class="work">
+                <div class="object-heading">
+                    <div class="heading">
+                        <h2 class="name" title=id.clone()>{id.clone()}</h2>
+                        <span class="badge zone" data-zone=move || object.with(|object| object.zone.name())>
+                            <span class="zone-mark" />
+                            {move || zones::title(object.with(|object| object.zone))}
+                        </span>
+                        {move || object.get().tags.into_iter().map(|tag| view! { <span class="badge">{tag}</span> }).collect_view()}
+                        <span class="spacer" />
+                        <a class="button" href=query><Icon name="terminal" />"Query"</a>
+                        <Show when=move || is_moving.get()>
+                            <a class="button primary" href=map.clone()><Icon name="play" />"Play"</a>
+                        </Show>
+                    </div>
+                    {move || object.get().description.map(|text| view! { <p>{text}</p> })}
+                    <nav class="tabs" aria-label="Parts of the data object">{tabs.iter().map(link).collect_view()}</nav>
+                </div>
+                {content}
+            </div>
+            <Panel label="About the data object" edge=Edge::Right usual_px=256.0>
+                <Facts object=object />
+            </Panel>
+        </div>
+    })
+}
+
+#[component]
+fn Facts(object: Memo<ObjectSummary>) -> impl IntoView {
+    let workbench = Workbench::get();
+    let state = move || {
+        // The age has to move on even while the object stays as it is.
+        workbench.lake.track();
+        let object = object.get();
+        [
+            Some(fact("In SQL", view! { <code>{sql_table(&object)}</code> })),
+            Some(fact(if object.kind == ObjectKind::Table { "Rows" } else { "Files" }, units::count(object.rows))),
+            Some(fact("On disk", units::bytes(object.stored_bytes))),
+            object.updated_at.map(|at| {
+                fact("Updated", view! { <span title=format!("{} UTC", format::time(at))>{format::ago(at)}</span> })
+            }),
+            object.rows_per_second.map(|rate| fact("Receiving", format::rate(rate))),
+        ]
+    };
+    let settings = Memo::new(move |_| {
+        object.with(|object| (object.input.clone(), object.output.clone(), object.moving_point.clone()))
+    });
+    let link = |name: &'static str, id: String| {
+        fact(name, view! { <a href=Route::to(View::Lake).at(&id).href()>{id.clone()}</a> })
+    };
+    let lineage = move || {
+        let (input, output, _) = settings.get();
+        [input.map(|id| link("Made from", id)), output.map(|id| link("Feeds", id))]
+    };
+    let roles = move || {
+        let roles = settings.get().2?;
+        let column = |name: &'static str, column: String| fact(name, view! { <code>{column}</code> });
+        Some(view! {
+            <h3>"Moving point"</h3>
+            <dl class="facts">
+                {[column("Id", roles.id), column("Time", roles.time), column("Longitude", roles.lon), column("Latitude", roles.lat)]}
+                {roles.alt.map(|alt| column("Altitude", alt))}
+                {roles.valid.map(|valid| column("Valid if", valid))}
+                {fact("Longest gap", roles.max_gap_seconds.map_or_else(|| "not set".to_owned(), units::duration))}
+            </dl>
+        })
+    };
+    view! {
+        <div class="inspector" tabindex="0">
+            <h3>"About"</h3>
+            <dl class="facts">{state}{lineage}</dl>
+            {roles}
+        </div>
+    }
+}

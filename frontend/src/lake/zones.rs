@@ -1,0 +1,151 @@
+//! The six zones side by side.
+
+use leptos::prelude::*;
+use limna_model::wire::{LandingFile, ObjectSummary};
+use limna_model::{Zone, units};
+
+use crate::format;
+use crate::import::ImportButton;
+use crate::route::{Route, View};
+use crate::widgets::{Icon, Notice, Tone, object_icon};
+use crate::workbench::Workbench;
+
+const SHOWN_PER_ZONE: usize = 5;
+
+pub(super) fn title(zone: Zone) -> &'static str {
+    about(zone).0
+}
+
+/// The title, the icon, what the zone holds, and how something gets there.
+fn about(zone: Zone) -> (&'static str, &'static str, &'static str, &'static str) {
+    const BY_SETTING: &str = "Nothing here. A table's zone is set in its file under config/.";
+    match zone {
+        Zone::Landing => (
+            "Landing",
+            "inbox",
+            "What has just arrived",
+            "Nothing is waiting. Files put in the lake's landing/ folder are taken in.",
+        ),
+        Zone::Raw => {
+            ("Raw", "archive", "Originals, byte for byte", "Every imported file and pushed message will be kept here.")
+        }
+        Zone::Adjusted => {
+            ("Adjusted", "table-2", "Typed and cleaned tables", "An import or a push makes a table here.")
+        }
+        Zone::Access => ("Access", "shield", "What readers are granted", BY_SETTING),
+        Zone::Research => ("Research", "flask-conical", "Analysts' own tables", BY_SETTING),
+        Zone::Application => ("Application", "app-window", "Results shaped for applications", BY_SETTING),
+    }
+}
+
+#[component]
+pub(super) fn Zones() -> impl IntoView {
+    let workbench = Workbench::get();
+    let problems = Memo::new(move |_| {
+        workbench.lake.with(|lake| lake.as_ref().map(|lake| lake.problems.clone()).unwrap_or_default())
+    });
+    let is_empty = Memo::new(move |_| workbench.objects().is_empty());
+    let moving = Memo::new(move |_| {
+        let tables = workbench.objects().into_iter().filter(|object| object.moving_point.is_some());
+        tables.max_by_key(|object| (object.rows_per_second.is_some(), object.rows)).map(|object| object.id)
+    });
+    view! {
+        <div class="page">
+            <div class="heading">
+                <div>
+                    <h2>"Zones"</h2>
+                    <p>"Data moves through the lake in this order, and its originals are always kept."</p>
+                </div>
+                {move || moving.get().map(|id| view! {
+                    <a class="button primary" href=Route::to(View::Map).at(&id).href()><Icon name="play" /><span class="name">{format!("Play {id}")}</span></a>
+                })}
+            </div>
+            {move || problems.get().into_iter().map(|problem| view! { <Notice tone=Tone::Warning>{problem}</Notice> }).collect_view()}
+            <Show when=move || is_empty.get()>
+                <div class="welcome">
+                    <div class="empty-icon"><Icon name="upload" /></div>
+                    <div>
+                        <h3>"Drop a file anywhere to begin"</h3>
+                        <p>"CSV, TSV, JSON, JSON Lines, GeoJSON or Parquet. Rows with a time and a position play on the map."</p>
+                    </div>
+                    <ImportButton is_primary=true />
+                </div>
+            </Show>
+            <div class="zones">{Zone::ALL.map(|zone| view! { <ZoneCard zone=zone /> })}</div>
+        </div>
+    }
+}
+
+#[component]
+fn ZoneCard(zone: Zone) -> impl IntoView {
+    let workbench = Workbench::get();
+    let (title, icon, holds, hint) = about(zone);
+    let objects =
+        Memo::new(move |_| workbench.objects().into_iter().filter(|object| object.zone == zone).collect::<Vec<_>>());
+    let waiting = Memo::new(move |_| {
+        workbench.lake.with(|lake| {
+            lake.as_ref().filter(|_| zone == Zone::Landing).map(|lake| lake.landing.clone()).unwrap_or_default()
+        })
+    });
+    let count = move || objects.with(Vec::len) + waiting.with(Vec::len);
+    let hidden = move || {
+        objects.with(Vec::len).saturating_sub(SHOWN_PER_ZONE) + waiting.with(Vec::len).saturating_sub(SHOWN_PER_ZONE)
+    };
+    let bytes = move || {
+        objects
+            .get()
+            .iter()
+            .map(|object| object.stored_bytes)
+            .chain(waiting.get().iter().map(|file| file.bytes))
+            .sum::<u64>()
+    };
+    let ids = move || objects.get().into_iter().take(SHOWN_PER_ZONE).map(|object| object.id);
+    let object_row = move |id: String| {
+        let href = Route::to(View::Lake).at(&id).href();
+        view! { <a class="card-row" href=href>{move || objects.get().iter().find(|object| object.id == id).map(object_summary)}</a> }
+    };
+    view! {
+        <section class="zone-card" data-zone=zone.name() aria-label=title>
+            <header>
+                <span class="zone-icon"><Icon name=icon /></span>
+                <div>
+                    <h3>{title}</h3>
+                    <p>{holds}</p>
+                </div>
+                <small>{move || (count() > 0).then(|| units::bytes(bytes()))}</small>
+            </header>
+            <For each=ids key=Clone::clone children=object_row />
+            {move || waiting.get().into_iter().take(SHOWN_PER_ZONE).map(waiting_file).collect_view()}
+            {move || (hidden() > 0).then(|| view! { <p class="hint">{format!("and {} more", hidden())}</p> })}
+            {move || (count() == 0).then(|| view! { <p class="hint">{hint}</p> })}
+        </section>
+    }
+}
+
+fn object_summary(object: &ObjectSummary) -> impl IntoView + use<> {
+    let state = match (object.rows_per_second, object.updated_at) {
+        (Some(rate), _) => view! { <span class="live-dot" />{format!("live · {}", format::rate(rate))} }.into_any(),
+        (None, at) => at.map(format::ago).into_any(),
+    };
+    let size = [format::size(object)].into_iter().chain(object.tags.iter().cloned()).collect::<Vec<_>>().join(" · ");
+    view! {
+        <Icon name=object_icon(object) />
+        <div>
+            <span class="name">{object.id.clone()}</span>
+            <small class="name">{size}</small>
+        </div>
+        <small class="state">{state}</small>
+    }
+}
+
+fn waiting_file(file: LandingFile) -> impl IntoView {
+    view! {
+        <div class="card-row">
+            <Icon name="file" />
+            <div>
+                <span class="name">{file.path}</span>
+                <small>{file.state}</small>
+            </div>
+        </div>
+    }
+}

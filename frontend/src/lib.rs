@@ -1,0 +1,28 @@
+//! The workbench. Each view has a folder; views share the [`workbench::Workbench`] and never import each other,
+//! but for the map that an import's preview shows.
+
+mod api;
+mod bridge;
+mod format;
+mod import;
+mod lake;
+mod map;
+mod route;
+mod rows;
+mod shell;
+mod sql;
+mod tasks;
+mod widgets;
+mod workbench;
+
+use leptos::prelude::*;
+use wasm_bindgen::prelude::wasm_bindgen;
+
+#[wasm_bindgen(start)]
+pub fn start() {
+    console_error_panic_hook::set_once();
+    if let Some(placeholder) = document().get_element_by_id("starting") {
+        placeholder.remove();
+    }
+    leptos::mount::mount_to_body(shell::Shell);
+}

@@ -1,0 +1,131 @@
+//! Rows as text. They stay in Arrow until a cell is shown, so no id or decimal passes through a JavaScript number.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::{
+    TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType,
+};
+use arrow_array::{Array, RecordBatch};
+use arrow_cast::display::{ArrayFormatter, FormatOptions};
+use arrow_schema::{DataType, SchemaRef, TimeUnit};
+use limna_model::units;
+use limna_model::wire::ColumnSummary;
+
+pub struct Column {
+    pub name: String,
+    pub type_name: String,
+}
+
+impl Column {
+    pub fn is_numeric(&self) -> bool {
+        ["bigint", "double", "decimal"].iter().any(|name| self.type_name.starts_with(name))
+    }
+}
+
+pub struct Rows {
+    pub columns: Vec<Column>,
+    pub len: usize,
+    /// The query has more rows than were fetched.
+    pub is_cut: bool,
+    cells: Cells,
+}
+
+enum Cells {
+    /// Each batch with the number of its first row.
+    Arrow(Vec<(usize, RecordBatch)>),
+    Text(Vec<Vec<Option<String>>>),
+}
+
+impl Rows {
+    pub fn from_arrow(schema: &SchemaRef, batches: Vec<RecordBatch>, limit: usize) -> Arc<Self> {
+        let columns = schema
+            .fields()
+            .iter()
+            .map(|field| Column { name: field.name().clone(), type_name: type_name(field.data_type()) });
+        let mut len = 0;
+        let numbered = batches.into_iter().map(|batch| {
+            len += batch.num_rows();
+            (len - batch.num_rows(), batch)
+        });
+        let cells = Cells::Arrow(numbered.collect());
+        Arc::new(Self { columns: columns.collect(), len: len.min(limit), is_cut: len > limit, cells })
+    }
+
+    pub fn from_text(columns: &[ColumnSummary], rows: Vec<Vec<Option<String>>>) -> Arc<Self> {
+        let columns =
+            columns.iter().map(|column| Column { name: column.name.clone(), type_name: column.type_name.clone() });
+        Arc::new(Self { columns: columns.collect(), len: rows.len(), is_cut: false, cells: Cells::Text(rows) })
+    }
+
+    pub fn cell(&self, row: usize, column: usize) -> Option<String> {
+        match &self.cells {
+            Cells::Text(rows) => rows.get(row)?.get(column)?.clone(),
+            Cells::Arrow(batches) => {
+                let (first, batch) = &batches[batches.partition_point(|(first, _)| *first <= row).checked_sub(1)?];
+                text(batch.columns().get(column).filter(|_| row - first < batch.num_rows())?, row - first)
+            }
+        }
+    }
+
+    pub fn named(&self, row: usize, column: &str) -> Option<String> {
+        self.cell(row, self.columns.iter().position(|known| known.name == column)?)
+    }
+
+    pub fn integer(&self, row: usize, column: &str) -> Option<i64> {
+        self.named(row, column)?.parse().ok()
+    }
+}
+
+fn type_name(data_type: &DataType) -> String {
+    match data_type {
+        _ if data_type.is_integer() => "bigint".to_owned(),
+        _ if data_type.is_floating() => "double".to_owned(),
+        _ if data_type.is_numeric() => "decimal".to_owned(),
+        DataType::Utf8 | DataType::Utf8View | DataType::LargeUtf8 => "string".to_owned(),
+        DataType::Date32 | DataType::Date64 => "date".to_owned(),
+        DataType::Dictionary(_, values) => type_name(values),
+        other => other.to_string().split('(').next().unwrap_or_default().to_lowercase(),
+    }
+}
+
+pub fn text(array: &dyn Array, row: usize) -> Option<String> {
+    if array.is_null(row) || array.data_type() == &DataType::Null {
+        return None;
+    }
+    let special = match array.data_type() {
+        DataType::Timestamp(TimeUnit::Second, _) => array.as_primitive::<TimestampSecondType>().value_as_datetime(row),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => {
+            array.as_primitive::<TimestampMillisecondType>().value_as_datetime(row)
+        }
+        DataType::Timestamp(TimeUnit::Microsecond, _) => {
+            array.as_primitive::<TimestampMicrosecondType>().value_as_datetime(row)
+        }
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+            array.as_primitive::<TimestampNanosecondType>().value_as_datetime(row)
+        }
+        DataType::Binary => return Some(binary(array.as_binary::<i32>().value(row))),
+        _ => None,
+    };
+    special.map(|time| time.to_string()).or_else(|| {
+        let options = FormatOptions::new().with_null("null");
+        Some(
+            ArrayFormatter::try_new(array, &options)
+                .and_then(|formatter| formatter.value(row).try_to_string())
+                .unwrap_or_else(|_| "…".to_owned()),
+        )
+    })
+}
+
+/// Names the shape of a geometry, or else just the size.
+fn binary(bytes: &[u8]) -> String {
+    const SHAPES: [&str; 7] =
+        ["Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"];
+    let shape = match *bytes {
+        [1, low, high, 0, 0, _, _, _, _, ..] | [0, 0, 0, high, low, _, _, _, _, ..] => {
+            SHAPES.get(usize::from(u16::from_le_bytes([low, high]) % 1_000).wrapping_sub(1))
+        }
+        _ => None,
+    };
+    format!("{}, {}", shape.unwrap_or(&"Binary"), units::bytes(bytes.len() as u64))
+}

@@ -1,0 +1,125 @@
+//! The frame around every view.
+
+mod palette;
+mod shortcuts;
+
+use leptos::ev;
+use leptos::prelude::*;
+use limna_model::units::counted;
+
+use self::palette::Palette;
+use self::shortcuts::Shortcuts;
+use crate::format;
+use crate::import::{DropTarget, ImportButton, ImportStatus, ImportView, Imports, Reports};
+use crate::lake::LakeView;
+use crate::map::MapView;
+use crate::route::{Route, View};
+use crate::sql::SqlView;
+use crate::widgets::{Icon, IconButton, Loading, is_for_control};
+use crate::workbench::Workbench;
+
+const VIEWS: [(View, &str, &str); 3] =
+    [(View::Lake, "Lake", "database"), (View::Map, "Map", "map"), (View::Sql, "SQL", "terminal")];
+
+#[component]
+pub fn Shell() -> impl IntoView {
+    let workbench = Workbench::provide();
+    Imports::provide(workbench);
+    let (is_searching, shows_shortcuts) = (RwSignal::new(false), RwSignal::new(false));
+    window_event_listener(ev::keydown, move |event| match event.key().as_str() {
+        "k" | "K" if event.ctrl_key() || event.meta_key() => {
+            event.prevent_default();
+            is_searching.set(true);
+        }
+        "?" if !is_for_control(&event, "") => shows_shortcuts.set(true),
+        _ => {}
+    });
+
+    let name = Memo::new(move |_| workbench.lake.with(|lake| lake.as_ref().map(|lake| lake.name.clone())));
+    Effect::new(move || {
+        document().set_title(&name.get().map_or_else(|| "Limna".to_owned(), |name| format!("{name} · Limna")))
+    });
+    let view = Memo::new(move |_| name.with(Option::is_some).then(|| workbench.route.with(|route| route.view)));
+    let work = move || match view.get() {
+        None => view! { <Loading text="Opening the lake" /> }.into_any(),
+        Some(View::Lake) => view! { <LakeView /> }.into_any(),
+        Some(View::Map) => view! { <MapView /> }.into_any(),
+        Some(View::Sql) => view! { <SqlView /> }.into_any(),
+        Some(View::Import) => view! { <ImportView /> }.into_any(),
+    };
+    let link = move |(target, label, icon): (View, &'static str, &'static str)| {
+        let is_current = move || view.get() == Some(target);
+        let last = move || workbench.last_routes.with(|routes| routes.get(&target).cloned());
+        // From within the lake, its link leads up to the zones. Any other resumes where its view was left.
+        let href = move || {
+            last().filter(|_| !(is_current() && target == View::Lake)).unwrap_or_else(|| Route::to(target)).href()
+        };
+        view! {
+            <a href=href aria-current=move || is_current().then_some("page")>
+                <Icon name=icon />
+                {label}
+            </a>
+        }
+    };
+    let by_theme = move |dark: &'static str, light: &'static str| {
+        Signal::derive(move || if workbench.is_dark.get() { dark } else { light })
+    };
+
+    view! {
+        <nav class="rail" aria-label="Views">
+            <img src="logo.svg" alt="Limna" width="28" height="28" />
+            {VIEWS.map(link)}
+            <span class="spacer" />
+            <IconButton icon="keyboard" label="Keyboard shortcuts" on:click=move |_| shows_shortcuts.set(true) />
+            <IconButton icon=by_theme("sun", "moon") label=by_theme("Use the light theme", "Use the dark theme") on:click=move |_| workbench.switch_theme() />
+        </nav>
+        <header class="top-bar">
+            <h1>{name}</h1>
+            <button class="search" type="button" on:click=move |_| is_searching.set(true)>
+                <Icon name="search" />
+                <span>"Search or jump to…"</span>
+                <kbd>"Ctrl K"</kbd>
+            </button>
+            <span class="spacer" />
+            <ImportStatus />
+            <Status />
+            <ImportButton />
+        </header>
+        <main>{work}</main>
+        <Reports />
+        <DropTarget />
+        <Palette is_open=is_searching />
+        <Shortcuts is_open=shows_shortcuts />
+    }
+}
+
+#[component]
+fn Status() -> impl IntoView {
+    let workbench = Workbench::get();
+    let problems =
+        Memo::new(move |_| workbench.lake.with(|lake| lake.as_ref().map_or(0, |lake| lake.problems.len() as u64)));
+    let live = Memo::new(move |_| {
+        let rates: Vec<f64> = workbench.objects().iter().filter_map(|object| object.rows_per_second).collect();
+        (!rates.is_empty()).then(|| format!("{} live · {}", rates.len(), format::rate(rates.iter().sum())))
+    });
+    view! {
+        <Show when=move || { problems.get() > 0 }>
+            <a class="status warning" href=Route::to(View::Lake).href()>
+                <Icon name="triangle-alert" />
+                {move || counted(problems.get(), "problem")}
+            </a>
+        </Show>
+        <Show when=move || !workbench.is_connected.get()>
+            <span class="status error" role="alert">
+                <Icon name="wifi-off" />
+                "Connection lost. Reconnecting…"
+            </span>
+        </Show>
+        <Show when=move || workbench.is_connected.get() && live.with(Option::is_some)>
+            <span class="status" title="Streams that are receiving, and their rows a second">
+                <span class="live-dot" />
+                {live}
+            </span>
+        </Show>
+    }
+}

@@ -1,0 +1,108 @@
+//! A table of rows, of which only the cells in view exist.
+
+use std::sync::Arc;
+
+use leptos::html;
+use leptos::prelude::*;
+
+use super::list::{ROW_PX, rows_in_view};
+use crate::rows::Rows;
+
+const MEASURED_ROWS: usize = 100;
+const CHARACTER_PX: f64 = 7.6;
+const PADDING_PX: f64 = 26.0;
+const WIDEST_PX: f64 = 520.0;
+const SHOWN_CHARACTERS: usize = 2_000;
+
+/// Adds something of its own to each row, in a first column.
+pub type RowAction = Arc<dyn Fn(usize) -> AnyView + Send + Sync>;
+
+#[component]
+pub fn Grid(label: &'static str, rows: Arc<Rows>, #[prop(optional)] action: Option<RowAction>) -> impl IntoView {
+    let gutter_px = (rows.len.to_string().len() as f64 * CHARACTER_PX + PADDING_PX).max(44.0);
+    let mut edges = vec![gutter_px];
+    for column in 0..rows.columns.len() {
+        edges.push(edges[column] + width(&rows, column));
+    }
+    let (len, column_count, total_px) = (rows.len, rows.columns.len(), edges[rows.columns.len()]);
+    let (rows, edges, action) = (StoredValue::new(rows), StoredValue::new(edges), StoredValue::new(action));
+
+    let (scroller, scroll) = (NodeRef::<html::Div>::new(), RwSignal::new((0.0, 0.0)));
+    let shown_rows = Memo::new(move |_| rows_in_view(scroll.get().1, len));
+    let shown_columns = Memo::new(move |_| {
+        let (left, screen) =
+            (scroll.get().0, window().inner_width().ok().and_then(|width| width.as_f64()).unwrap_or(2_000.0));
+        edges.with_value(|edges| {
+            edges.partition_point(|&x| x <= left).saturating_sub(1)
+                ..edges.partition_point(|&x| x < left + screen).min(column_count)
+        })
+    });
+    let place = move |column: usize| {
+        edges.with_value(|edges| format!("left:{}px;width:{}px", edges[column], edges[column + 1] - edges[column]))
+    };
+    let is_numeric = move |column: usize| rows.with_value(|rows| rows.columns[column].is_numeric());
+    let gutter = format!("width:{gutter_px}px");
+
+    let heading = move |column: usize| {
+        let (name, type_name) =
+            rows.with_value(|rows| (rows.columns[column].name.clone(), shown_type(&rows.columns[column].type_name)));
+        view! {
+            <div role="columnheader" aria-colindex=column + 2 class:number=is_numeric(column) style=place(column) title=name.clone()>
+                <span>{name.clone()}</span>
+                <small>{type_name}</small>
+            </div>
+        }
+    };
+    let cell = move |row: usize, column: usize| {
+        let text = rows
+            .with_value(|rows| rows.cell(row, column))
+            .map(|text| text.chars().take(SHOWN_CHARACTERS).collect::<String>());
+        let title = text.clone().filter(|text| text.len() > 24);
+        view! {
+            <div role="cell" aria-colindex=column + 2 class:number=is_numeric(column) class:null=text.is_none() style=place(column) title=title>
+                {text.clone().unwrap_or_else(|| "null".to_owned())}
+            </div>
+        }
+    };
+    let line = move |row: usize| {
+        let first =
+            action.with_value(|action| action.as_ref().map_or_else(|| (row + 1).into_any(), |action| action(row)));
+        view! {
+            <div role="row" aria-rowindex=row + 2 style:top=format!("{}px", row as f64 * ROW_PX)>
+                <div role="rowheader" aria-colindex="1" style:width=format!("{gutter_px}px")>{first}</div>
+                <For each=move || shown_columns.get() key=|column| *column children=move |column| cell(row, column) />
+            </div>
+        }
+    };
+    let on_scroll = move |_| {
+        if let Some(element) = scroller.get_untracked() {
+            scroll.set((f64::from(element.scroll_left()), f64::from(element.scroll_top())));
+        }
+    };
+    view! {
+        <div class="grid" role="table" aria-label=label aria-rowcount=len + 1 aria-colcount=column_count + 1 tabindex="0" node_ref=scroller on:scroll=on_scroll>
+            <div class="grid-head" role="row" aria-rowindex="1" style:width=format!("{total_px}px")>
+                <div role="columnheader" aria-colindex="1" style=gutter><span class="unseen">"Row"</span></div>
+                <For each=move || shown_columns.get() key=|column| *column children=heading />
+            </div>
+            <div class="grid-body" role="rowgroup" style:width=format!("{total_px}px") style:height=format!("{}px", len as f64 * ROW_PX)>
+                <For each=move || shown_rows.get() key=|row| *row children=line />
+            </div>
+        </div>
+    }
+}
+
+fn shown_type(type_name: &str) -> String {
+    if type_name == "timestamp" { "timestamp, UTC".to_owned() } else { type_name.to_owned() }
+}
+
+fn width(rows: &Rows, column: usize) -> f64 {
+    let heading = &rows.columns[column];
+    let cells = (0..rows.len.min(MEASURED_ROWS)).filter_map(|row| rows.cell(row, column));
+    let characters =
+        |text: &str| text.chars().map(|c| if c.is_uppercase() || !c.is_ascii() { 1.25 } else { 1.0 }).sum::<f64>();
+    let longest = cells.chain([heading.name.clone()]).map(|text| characters(&text)).fold(0.0, f64::max);
+    (longest.max(shown_type(&heading.type_name).len() as f64 * 0.85).max(4.0) * CHARACTER_PX + PADDING_PX)
+        .min(WIDEST_PX)
+        .round()
+}

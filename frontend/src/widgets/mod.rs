@@ -1,0 +1,173 @@
+//! The parts that every view is made of.
+
+mod grid;
+mod list;
+mod panel;
+
+use leptos::html;
+use leptos::prelude::*;
+use limna_model::wire::{ObjectKind, ObjectSummary};
+
+pub use self::grid::Grid;
+pub use self::list::List;
+pub use self::panel::{Edge, Panel};
+
+/// A symbol of `icons.svg`, which `js/build/icon-names.ts` lists.
+#[component]
+pub fn Icon(#[prop(into)] name: Signal<&'static str>) -> impl IntoView {
+    view! {
+        <svg class="icon" aria-hidden="true">
+            <use href=move || format!("icons.svg#{}", name.get()) />
+        </svg>
+    }
+}
+
+pub fn object_icon(object: &ObjectSummary) -> &'static str {
+    match (object.kind, &object.moving_point) {
+        (ObjectKind::Stream, _) => "files",
+        (ObjectKind::Table, Some(_)) => "route",
+        (ObjectKind::Table, None) => "table-2",
+    }
+}
+
+#[component]
+pub fn IconButton(
+    #[prop(into)] icon: Signal<&'static str>,
+    #[prop(into)] label: Signal<&'static str>,
+) -> impl IntoView {
+    view! {
+        <button class="icon-button" type="button" title=label aria-label=label>
+            <Icon name=icon />
+        </button>
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Info,
+    Success,
+    Warning,
+    Error,
+}
+
+#[component]
+pub fn Notice(tone: Tone, children: Children) -> impl IntoView {
+    let (class, icon) = match tone {
+        Tone::Info => ("notice", "info"),
+        Tone::Success => ("notice success", "circle-check"),
+        Tone::Warning => ("notice warning", "triangle-alert"),
+        Tone::Error => ("notice error", "circle-alert"),
+    };
+    view! {
+        <div class=class role=(tone == Tone::Error).then_some("alert")>
+            <Icon name=icon />
+            <div>{children()}</div>
+        </div>
+    }
+}
+
+/// How every failure is shown.
+pub fn failure(detail: String) -> AnyView {
+    view! { <Notice tone=Tone::Error>{detail}</Notice> }.into_any()
+}
+
+#[component]
+pub fn Loading(#[prop(into)] text: Signal<String>) -> impl IntoView {
+    view! {
+        <div class="loading" role="status">
+            <Icon name="loader-circle" />
+            {text}
+        </div>
+    }
+}
+
+/// Says what a view is for when it has nothing to show. The children offer the next step.
+#[component]
+pub fn Empty(
+    icon: &'static str,
+    title: &'static str,
+    #[prop(into)] text: String,
+    #[prop(optional)] children: Option<Children>,
+) -> impl IntoView {
+    view! {
+        <div class="empty">
+            <div class="empty-icon"><Icon name=icon /></div>
+            <h2>{title}</h2>
+            <p>{text}</p>
+            {children.map(|children| children())}
+        </div>
+    }
+}
+
+/// `options` are pairs of value and label.
+#[component]
+pub fn Select(
+    label: &'static str,
+    #[prop(into)] options: Signal<Vec<(String, String)>>,
+    #[prop(into)] value: Signal<String>,
+    on_change: impl Fn(String) + 'static,
+) -> impl IntoView {
+    let options = Memo::new(move |_| options.get());
+    let option = move |(own, label): (String, String)| {
+        let is_chosen = {
+            let own = own.clone();
+            move || value.get() == own
+        };
+        view! { <option value=own prop:selected=is_chosen>{label}</option> }
+    };
+    view! {
+        <label class="field">
+            <span>{label}</span>
+            <span class="select">
+                <select aria-label=label on:change=move |event| on_change(event_target_value(&event))>
+                    <For each=move || options.get() key=Clone::clone children=option />
+                </select>
+                <Icon name="chevron-down" />
+            </span>
+        </label>
+    }
+}
+
+/// Closes on Escape and on a click outside. The browser keeps the focus inside, and gives it back afterwards.
+#[component]
+pub fn Dialog(label: &'static str, is_open: RwSignal<bool>, children: ChildrenFn) -> impl IntoView {
+    let dialog = NodeRef::<html::Dialog>::new();
+    Effect::new(move || match (dialog.get(), is_open.get()) {
+        (Some(dialog), true) => drop(dialog.show_modal()),
+        (Some(dialog), false) => dialog.close(),
+        (None, _) => {}
+    });
+    let close_if_outside = move |event: web_sys::MouseEvent| {
+        if event.target() == event.current_target() {
+            is_open.set(false);
+        }
+    };
+    view! {
+        <dialog node_ref=dialog aria-label=label on:close=move |_| is_open.set(false) on:click=close_if_outside>
+            {children()}
+        </dialog>
+    }
+}
+
+/// A row of a `<dl class="facts">`.
+pub fn fact(name: impl Into<String>, value: impl IntoView + 'static) -> AnyView {
+    view! {
+        <dt>{name.into()}</dt>
+        <dd>{value}</dd>
+    }
+    .into_any()
+}
+
+/// Whether a key press belongs to the control that has the focus, and not to a view's shortcuts.
+pub fn is_for_control(event: &web_sys::KeyboardEvent, controls: &str) -> bool {
+    use wasm_bindgen::JsCast;
+    let target = event.target().and_then(|target| target.dyn_into::<web_sys::Element>().ok());
+    let selector = format!(
+        "input, select, textarea, dialog, [contenteditable]{}{controls}",
+        if controls.is_empty() { "" } else { ", " }
+    );
+    event.ctrl_key()
+        || event.meta_key()
+        || event.alt_key()
+        || target.is_some_and(|target| matches!(target.closest(&selector), Ok(Some(_))))
+}

@@ -1,0 +1,182 @@
+//! What all views share: the lake's state, the address, and the theme.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use leptos::ev;
+use leptos::prelude::*;
+use limna_model::names::{quote_identifier, same_id, sql_name};
+use limna_model::wire::{LakeSummary, ObjectSummary};
+use wasm_bindgen::prelude::*;
+
+use crate::api;
+use crate::route::{Route, View};
+use crate::tasks::{sleep, spawn_owned};
+
+const POLL_MILLIS: i32 = 1_000;
+
+#[derive(Clone, Copy)]
+pub struct Workbench {
+    /// None until the server has answered once.
+    pub lake: RwSignal<Option<Arc<LakeSummary>>>,
+    pub is_connected: RwSignal<bool>,
+    /// Changes when the user navigates, and not when a view only notes its state in the address.
+    pub route: RwSignal<Route>,
+    /// Where each view was left, for the rail to return to.
+    pub last_routes: RwSignal<HashMap<View, Route>>,
+    pub is_dark: RwSignal<bool>,
+}
+
+impl Workbench {
+    pub fn provide() -> Self {
+        let workbench = Self {
+            lake: RwSignal::new(None),
+            is_connected: RwSignal::new(true),
+            route: RwSignal::new(Route::current()),
+            last_routes: RwSignal::default(),
+            is_dark: RwSignal::new(false),
+        };
+        provide_context(workbench);
+        workbench.follow_system_theme();
+        workbench.remember(Route::current());
+        window_event_listener(ev::hashchange, move |_| {
+            workbench.remember(Route::current());
+            workbench.route.set(Route::current());
+        });
+        spawn_owned(async move {
+            loop {
+                workbench.refresh().await;
+                sleep(POLL_MILLIS).await;
+            }
+        });
+        workbench
+    }
+
+    pub fn get() -> Self {
+        expect_context()
+    }
+
+    pub async fn refresh(self) {
+        let answer = api::lake().await;
+        if self.is_connected.get_untracked() != answer.is_ok() {
+            self.is_connected.set(answer.is_ok());
+        }
+        if let Ok(lake) = answer {
+            self.lake.set(Some(Arc::new(lake)));
+        }
+    }
+
+    pub fn objects(self) -> Vec<ObjectSummary> {
+        self.lake.with(|lake| lake.as_ref().map(|lake| lake.objects.clone()).unwrap_or_default())
+    }
+
+    pub fn object(self, id: &str) -> Option<ObjectSummary> {
+        self.lake.with(|lake| lake.as_ref()?.objects.iter().find(|object| same_id(&object.id, id)).cloned())
+    }
+
+    /// Puts a view's state in the address, without a step for Back.
+    pub fn note_in_address(self, route: Route) {
+        if Route::current()
+            == self
+                .last_routes
+                .with_untracked(|routes| routes.get(&route.view).cloned())
+                .unwrap_or_else(|| route.clone())
+            && Route::current() != route
+        {
+            window()
+                .history()
+                .and_then(|history| history.replace_state_with_url(&JsValue::NULL, "", Some(&route.href())))
+                .ok();
+            self.remember(route);
+        }
+    }
+
+    fn remember(self, route: Route) {
+        self.last_routes.update(|routes| drop(routes.insert(route.view, route)));
+    }
+
+    pub fn switch_theme(self) {
+        let is_dark = !self.is_dark.get_untracked();
+        store(
+            "theme",
+            if is_dark == system_is_dark() {
+                ""
+            } else if is_dark {
+                "dark"
+            } else {
+                "light"
+            },
+        );
+        self.apply_theme();
+    }
+
+    fn follow_system_theme(self) {
+        if let Ok(Some(query)) = window().match_media(DARK_QUERY) {
+            query.set_onchange(Some(
+                Closure::<dyn Fn()>::new(move || self.apply_theme()).into_js_value().unchecked_ref(),
+            ));
+            // The browser drops the listener together with the query.
+            StoredValue::new_local(query);
+        }
+        self.apply_theme();
+    }
+
+    /// The attribute is set first, so that whoever follows the signal reads the new colours.
+    fn apply_theme(self) {
+        let is_dark =
+            stored("theme").filter(|theme| !theme.is_empty()).map_or_else(system_is_dark, |theme| theme == "dark");
+        if let Some(root) = document().document_element() {
+            root.set_attribute("data-theme", if is_dark { "dark" } else { "light" }).ok();
+        }
+        self.is_dark.set(is_dark);
+    }
+}
+
+const DARK_QUERY: &str = "(prefers-color-scheme: dark)";
+
+fn system_is_dark() -> bool {
+    media_matches(DARK_QUERY)
+}
+
+pub fn media_matches(query: &str) -> bool {
+    window().match_media(query).ok().flatten().is_some_and(|list| list.matches())
+}
+
+/// A preference of this browser.
+pub fn stored(key: &str) -> Option<String> {
+    window().local_storage().ok()??.get_item(&format!("limna.{key}")).ok()?
+}
+
+pub fn store(key: &str, value: &str) {
+    if let Ok(Some(storage)) = window().local_storage() {
+        storage.set_item(&format!("limna.{key}"), value).ok();
+    }
+}
+
+/// A name as SQL needs it, in quotes only if it must be.
+pub fn sql_identifier(name: &str) -> String {
+    const RESERVED: [&str; 14] = [
+        "all",
+        "case",
+        "current_date",
+        "current_time",
+        "distinct",
+        "end",
+        "false",
+        "from",
+        "group",
+        "null",
+        "order",
+        "select",
+        "true",
+        "user",
+    ];
+    let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
+    if is_plain && !RESERVED.contains(&name) { name.to_owned() } else { quote_identifier(name) }
+}
+
+/// `adjusted.ais`
+pub fn sql_table(object: &ObjectSummary) -> String {
+    format!("{}.{}", object.zone, sql_identifier(&sql_name(&object.id)))
+}

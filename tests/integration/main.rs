@@ -1,0 +1,15 @@
+//! Tests of the real program, as one binary so that they link once.
+
+#![allow(clippy::unwrap_used, unreachable_pub)]
+
+mod command_line;
+mod crashes;
+mod http;
+mod imports;
+mod landing;
+mod open_storage;
+mod real_files;
+mod sql;
+mod streams;
+mod subscriptions;
+mod support;

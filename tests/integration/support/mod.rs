@@ -1,0 +1,162 @@
+//! A lake in a temporary folder, driven through the `limna` program.
+
+mod server;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+pub use self::server::{Http, Reply, Server};
+
+/// Only a test that is about to fail waits this long.
+pub const PATIENCE: Duration = Duration::from_secs(90);
+
+pub struct TestLake {
+    folder: TempDir,
+}
+
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: Vec<u8>| String::from_utf8(bytes).unwrap();
+        let ran = Self {
+            status: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        };
+        assert!(!ran.stderr.contains("Internal error"), "{}", ran.stderr);
+        ran
+    }
+}
+
+pub fn limna() -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_limna"));
+    command.env_remove("LIMNA_LAKE").env_remove("LIMNA_LOG");
+    command
+}
+
+pub fn repository() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().to_owned()
+}
+
+/// The folder of real files beside the checkout. Without it, the test says that it skipped.
+pub fn shared_data() -> Option<PathBuf> {
+    let folder = repository().join("../shared/data");
+    if !folder.is_dir() {
+        // Past the test runner's capture, so that the skip is seen.
+        let test = std::thread::current().name().unwrap_or_default().to_owned();
+        std::io::Write::write_all(
+            &mut std::io::stderr(),
+            format!("skipped {test}: there is no ../shared/data\n").as_bytes(),
+        )
+        .unwrap();
+    }
+    folder.is_dir().then_some(folder)
+}
+
+pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
+    let start = Instant::now();
+    while !holds().await {
+        assert!(start.elapsed() < PATIENCE, "waited in vain until {what}");
+        tokio::time::sleep(Duration::from_millis(25)).await;
+    }
+}
+
+impl TestLake {
+    pub fn new() -> Self {
+        let lake = Self { folder: tempfile::tempdir().unwrap() };
+        assert!(limna().arg("init").arg(lake.path()).output().unwrap().status.success());
+        lake
+    }
+
+    /// `settings` go into `global.intake`.
+    pub fn with_intake(settings: &str) -> Self {
+        let lake = Self::new();
+        lake.write("config/lake.conf", format!("global.intake {{ {settings} }}"));
+        lake
+    }
+
+    /// With a space and an accent, which a URL has to escape.
+    pub fn path(&self) -> PathBuf {
+        self.folder.path().join("test låke")
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, content).unwrap();
+        path
+    }
+
+    pub fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path().join(name)).unwrap()
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = limna();
+        command.args(arguments).arg("--lake").arg(self.path());
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+
+    pub fn try_import(&self, file_name: &str, content: impl AsRef<[u8]>, options: &[&str]) -> Ran {
+        let path = self.write(&format!("incoming/{file_name}"), content);
+        self.run(&[&["import", path.to_str().unwrap()], options].concat())
+    }
+
+    #[track_caller]
+    pub fn import(&self, file_name: &str, content: impl AsRef<[u8]>, options: &[&str]) -> Ran {
+        let ran = self.try_import(file_name, content, options);
+        assert_eq!(ran.status, 0, "{}", ran.stderr);
+        ran
+    }
+
+    #[track_caller]
+    pub fn sql(&self, query: &str) -> Value {
+        let ran = self.run(&["sql", query, "--format", "json"]);
+        assert_eq!(ran.status, 0, "{}", ran.stderr);
+        serde_json::from_str(&ran.stdout).unwrap()
+    }
+
+    /// The rows without their keys.
+    #[track_caller]
+    pub fn rows(&self, query: &str) -> Value {
+        without_keys(&self.sql(query))
+    }
+
+    pub fn serve(&self) -> Server {
+        Server::start(self.command(&["serve", "--listen", "127.0.0.1:0"]))
+    }
+}
+
+pub fn without_keys(rows: &Value) -> Value {
+    rows.as_array().unwrap().iter().map(|row| row.as_object().unwrap().values().cloned().collect::<Value>()).collect()
+}
+
+#[track_caller]
+pub fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "\"{part}\" is not in: {text}");
+    }
+}
+
+/// JSON Lines of one ship's fixes, a second apart, each with its number `n`.
+pub fn fixes(numbers: impl IntoIterator<Item = u32>) -> String {
+    let line = |n: u32| {
+        let time = limna_formats::rfc3339((1_600_000_000 + i64::from(n)) * 1_000_000);
+        format!("{{\"mmsi\": 1, \"time\": \"{time}\", \"lon\": 10.5, \"lat\": 59.5, \"n\": {n}}}\n")
+    };
+    numbers.into_iter().map(line).collect()
+}
