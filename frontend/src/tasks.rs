@@ -28,6 +28,12 @@ pub fn spawn_owned(work: impl Future<Output = ()> + 'static) {
     on_cleanup(move || drop(task));
 }
 
+/// Makes the effect that calls this run again when the memo changes. `track()` would leave the memo uncomputed,
+/// and then it never does.
+pub fn follow<T: Send + Sync + 'static>(memo: Memo<T>) {
+    memo.with(|_| ());
+}
+
 pub async fn sleep(millis: i32) {
     let timer = Promise::new(&mut |resolve, _| {
         drop(window().set_timeout_with_callback_and_timeout_and_arguments_0(&resolve, millis))

@@ -80,7 +80,10 @@ async fn the_openapi_document_lists_routes_that_answer_and_refers_to_nothing_mis
     for (path, methods) in paths {
         for method in methods.as_object().unwrap().keys() {
             let reply = server.send(&method.to_uppercase(), &path.replace(['{', '}'], ""), &[], "").await;
-            assert!(reply.status == 200 || !reply.problem(reply.status).contains("lists the"), "{method} {path}");
+            assert!(
+                reply.status == 200 || !reply.problem(reply.status).contains("openapi.json lists"),
+                "{method} {path}"
+            );
         }
     }
     for reference in reply.text().split("#/components/schemas/").skip(1) {

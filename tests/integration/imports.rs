@@ -48,7 +48,10 @@ fn the_same_file_twice_adds_nothing() {
     let lake = TestLake::new();
     lake.import("a.csv", SHIPS, &["--name", "ships"]);
     assert_mentions(&lake.import("renamed.csv", SHIPS, &["--name", "ships"]).stdout, &["Nothing was added"]);
-    assert_eq!(lake.rows("SELECT (SELECT count(*) FROM ships), count(*) FROM raw.ships_source"), json!([[3, 1]]));
+    assert_eq!(
+        lake.rows("SELECT (SELECT count(*) FROM ships) AS ships, count(*) FROM raw.ships_source"),
+        json!([[3, 1]])
+    );
 }
 
 #[test]
@@ -268,7 +271,10 @@ async fn a_preview_tells_the_overlap_and_changes_nothing() {
     let preview = server.send("POST", "/api/v1/imports/preview", &[], request.clone()).await.json();
     assert_eq!(preview["overlap"], json!({ "repeats": 1, "changed": 1 }));
     assert_eq!(preview["fixes"][2], json!({ "id": "2", "t": 1_591_264_920_000_000_i64, "lon": -171.0, "lat": -6.0 }));
-    assert_eq!(server.rows("SELECT (SELECT count(*) FROM ships), count(*) FROM ships_source").await, json!([[3, 1]]));
+    assert_eq!(
+        server.rows("SELECT (SELECT count(*) FROM ships) AS ships, count(*) FROM ships_source").await,
+        json!([[3, 1]])
+    );
 
     assert_eq!(
         server.send("DELETE", &format!("/api/v1/uploads/{}", upload["id"].as_str().unwrap()), &[], "").await.status,

@@ -24,7 +24,7 @@ async fn a_file_is_taken_in_once_it_is_whole_and_then_removed() {
         drop(writer);
         eventually("the slow file is gone", async || !slow.exists()).await;
         assert_eq!(
-            server.rows("SELECT (SELECT count(*) FROM ships), count(*) FROM ships_source").await,
+            server.rows("SELECT (SELECT count(*) FROM ships) AS ships, count(*) FROM ships_source").await,
             json!([[20, 1]])
         );
     }

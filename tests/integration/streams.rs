@@ -89,7 +89,7 @@ async fn an_idempotency_key_holds_in_memory_after_a_crash_and_after_a_flush() {
             &["k1", "another body"],
         );
         assert_eq!(
-            server.rows("SELECT (SELECT count(*) FROM ships), count(*) FROM system.rejects").await,
+            server.rows("SELECT (SELECT count(*) FROM ships) AS ships, count(*) FROM system.rejects").await,
             json!([[2, 1]])
         );
         stop(server);

@@ -8,7 +8,6 @@ use bytes::Bytes;
 use flate2::read::MultiGzDecoder;
 use limna_model::{Context, Error, Format, Result};
 
-const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 /// A message is decoded whole in memory, so it may not unpack without limit as a streamed file may.
 const MAX_UNPACKED_MESSAGE_BYTES: u64 = 256 << 20;
 
@@ -53,13 +52,14 @@ impl Input {
         };
         let mut stored = Counted { inner: stored, count: Arc::clone(&self.bytes_read), limit: u64::MAX };
         let mut magic = Vec::new();
-        stored.by_ref().take(2).read_to_end(&mut magic).could_not("read the file")?;
-        let is_packed = magic == GZIP_MAGIC;
-        let whole = Cursor::new(magic).chain(stored);
-        if is_packed {
-            return Ok((Box::new(Counted { inner: MultiGzDecoder::new(whole), count: Arc::default(), limit }), true));
-        }
-        Ok((Box::new(whole), false))
+        stored.by_ref().take(4).read_to_end(&mut magic).could_not("read the file")?;
+        let whole = Cursor::new(magic.clone()).chain(stored);
+        let unpacked: Box<dyn Read + Send> = match magic[..] {
+            [0x1f, 0x8b, ..] => Box::new(MultiGzDecoder::new(whole)),
+            [0x28, 0xb5, 0x2f, 0xfd] => Box::new(zstd::Decoder::new(whole).could_not("unpack the file")?),
+            _ => return Ok((Box::new(whole), false)),
+        };
+        Ok((Box::new(Counted { inner: unpacked, count: Arc::default(), limit }), true))
     }
 }
 

@@ -42,10 +42,18 @@ pub fn free_name(name: &str, is_taken: impl Fn(&str) -> bool) -> String {
     candidate
 }
 
-/// A file's name without folders, `.gz` and its last ending.
+/// `a.csv.gz` as `a.csv`.
+pub fn without_packing(file_name: &str) -> &str {
+    match file_name.rsplit_once('.') {
+        Some((inner, ending)) if ["gz", "zst"].contains(&ending.to_lowercase().as_str()) => inner,
+        _ => file_name,
+    }
+}
+
+/// A file's name without folders and endings.
 pub fn file_stem(file_name: &str) -> &str {
     let name = file_name.rsplit(['/', '\\']).next().unwrap_or(file_name);
-    let name = name.strip_suffix(".gz").or_else(|| name.strip_suffix(".GZ")).unwrap_or(name);
+    let name = without_packing(name);
     name.rsplit_once('.').map(|(stem, _)| stem).filter(|stem| !stem.is_empty()).unwrap_or(name)
 }
 

@@ -48,10 +48,15 @@ impl Blobs {
     }
 
     pub fn keep(&self, blob: &Blob) -> Result<()> {
-        match durable::link(&blob.path, &self.path(&blob.sha256)) {
-            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-            outcome => outcome.could_not("store the original"),
+        let path = self.path(&blob.sha256);
+        match durable::link(&blob.path, &path) {
+            // Whoever linked it first may not have made the name durable yet.
+            Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists && path.is_file() => {
+                path.parent().map_or(Ok(()), durable::sync_folder)
+            }
+            outcome => outcome,
         }
+        .could_not("store the original")
     }
 
     /// `sha256` must come from a [`Blob`], not from a caller.

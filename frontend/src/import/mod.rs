@@ -15,7 +15,7 @@ pub use self::queue::Imports;
 use self::queue::Step;
 use self::review::Review;
 use crate::route::{Route, View};
-use crate::tasks::{sleep, spawn_owned};
+use crate::tasks::{follow, sleep, spawn_owned};
 use crate::widgets::{Empty, Icon, IconButton, Notice, Tone, failure};
 use crate::workbench::Workbench;
 
@@ -26,7 +26,7 @@ pub fn ImportView() -> impl IntoView {
     let imports = Imports::get();
     let kind = Memo::new(move |_| imports.step.with(std::mem::discriminant));
     let content = move || {
-        kind.track();
+        follow(kind);
         match imports.step.get_untracked() {
             Step::Idle => view! {
                 <Empty icon="upload" title="Drop a file anywhere" text="CSV, TSV, JSON, JSON Lines, GeoJSON or Parquet, gzipped or not. You see what was found before anything is stored.">

@@ -10,18 +10,20 @@ use limna_model::wire::{ColumnSummary, ObjectKind, ObjectSummary};
 use crate::api::{self, Answer};
 use crate::route::{Route, View};
 use crate::rows::Rows;
-use crate::tasks::spawn_owned;
+use crate::tasks::{follow, spawn_owned};
 use crate::widgets::{Empty, Grid, Icon, Loading, failure};
 use crate::workbench::{Workbench, sql_table};
 
 const SHOWN_ROWS: usize = 10_000;
 
+/// The latest file or message first.
 #[component]
 pub(super) fn RowsTab(object: Memo<ObjectSummary>) -> impl IntoView {
+    let id = object.with_untracked(|object| quote_text(&object.id));
     view! {
         <Listing
             label="Rows"
-            sql=format!("SELECT * FROM {}", object.with_untracked(sql_table))
+            sql=format!("SELECT * EXCEPT (_seq, _row) FROM with_origin({id}) ORDER BY _seq DESC, _row")
             total=Signal::derive(move || object.with(|object| object.rows))
             empty=("No rows yet", "Import a file under this name, or push to it.")
         />
@@ -116,7 +118,7 @@ fn Listing(
     let refresh = Trigger::new();
     Effect::new(move || {
         refresh.track();
-        has_any.track();
+        follow(has_any);
         total_when_asked.set(total.get_untracked());
         let request = api::sql(format!("{sql} LIMIT {}", SHOWN_ROWS + 1), SHOWN_ROWS);
         spawn_owned(async move { answer.set(Some(request.await)) });

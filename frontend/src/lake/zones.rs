@@ -7,7 +7,7 @@ use limna_model::{Zone, units};
 use crate::format;
 use crate::import::ImportButton;
 use crate::route::{Route, View};
-use crate::widgets::{Icon, Notice, Tone, object_icon};
+use crate::widgets::{Icon, Notice, Tone, fact, object_icon};
 use crate::workbench::Workbench;
 
 const SHOWN_PER_ZONE: usize = 5;
@@ -18,7 +18,7 @@ pub(super) fn title(zone: Zone) -> &'static str {
 
 /// The title, the icon, what the zone holds, and how something gets there.
 fn about(zone: Zone) -> (&'static str, &'static str, &'static str, &'static str) {
-    const BY_SETTING: &str = "Nothing here. A table's zone is set in its file under config/.";
+    const BY_SETTING: &str = "Empty. To move a table here, change its zone in config/.";
     match zone {
         Zone::Landing => (
             "Landing",
@@ -72,7 +72,28 @@ pub(super) fn Zones() -> impl IntoView {
                 </div>
             </Show>
             <div class="zones">{Zone::ALL.map(|zone| view! { <ZoneCard zone=zone /> })}</div>
+            <WaysIn />
         </div>
+    }
+}
+
+#[component]
+fn WaysIn() -> impl IntoView {
+    let origin = window().location().origin().unwrap_or_default();
+    let push = format!(
+        "curl {origin}/api/v1/streams/ships -H 'Content-Type: application/x-ndjson' --data-binary @fixes.jsonl"
+    );
+    let ways = [
+        ("Import a file", "limna import positions.csv --name ships".to_owned()),
+        ("Use the watched folder", "cp positions.csv landing/".to_owned()),
+        ("Push a live feed", push),
+        ("Replay a recording", "limna replay positions.csv --to ships --speed 60".to_owned()),
+    ];
+    view! {
+        <section class="ways-in">
+            <h3>"From a terminal in the lake's folder"</h3>
+            <dl>{ways.map(|(what, command)| fact(what, view! { <code>{command}</code> }))}</dl>
+        </section>
     }
 }
 

@@ -7,7 +7,7 @@ use super::layer::{ColorColumn, Layer, color_columns};
 use super::stage::{Look, Stage};
 use crate::format;
 use crate::route::{Route, View};
-use crate::tasks::{clock_secs, next_frame, now_micros, sleep, spawn_owned};
+use crate::tasks::{clock_secs, follow, next_frame, now_micros, sleep, spawn_owned};
 use crate::workbench::{Workbench, media_matches};
 
 /// Seconds of data for each real second.
@@ -75,7 +75,7 @@ impl Player {
             columns.get().into_iter().find(|c| Some(&c.name) == player.color_by.get().as_ref())
         });
         Effect::new(move || {
-            roles.track();
+            follow(roles);
             spawn_owned(player.layer.follow(workbench, stage, id.get_value(), color.get()));
         });
         player.follow_data(workbench, route.clone());

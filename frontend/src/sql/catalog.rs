@@ -9,7 +9,7 @@ use serde_json::json;
 
 use crate::api;
 use crate::rows::Rows;
-use crate::tasks::spawn_owned;
+use crate::tasks::{follow, spawn_owned};
 use crate::widgets::{Icon, List, object_icon};
 use crate::workbench::{Workbench, sql_identifier, sql_table};
 
@@ -21,7 +21,7 @@ pub(super) fn completions(workbench: Workbench) -> Memo<String> {
     let (functions, listed) = (RwSignal::new(Vec::<String>::new()), RwSignal::new(Vec::<[String; 4]>::new()));
     let object_count = Memo::new(move |_| workbench.objects().len());
     Effect::new(move || {
-        object_count.track();
+        follow(object_count);
         spawn_owned(async move {
             let cell = |rows: &Rows, row, column| rows.cell(row, column).unwrap_or_default();
             if let Ok(rows) =

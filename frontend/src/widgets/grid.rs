@@ -8,8 +8,7 @@ use leptos::prelude::*;
 use super::list::{ROW_PX, rows_in_view};
 use crate::rows::Rows;
 
-const MEASURED_ROWS: usize = 100;
-const CHARACTER_PX: f64 = 7.6;
+const MEASURED_ROWS: usize = 50;
 const PADDING_PX: f64 = 26.0;
 const WIDEST_PX: f64 = 520.0;
 const SHOWN_CHARACTERS: usize = 2_000;
@@ -19,7 +18,7 @@ pub type RowAction = Arc<dyn Fn(usize) -> AnyView + Send + Sync>;
 
 #[component]
 pub fn Grid(label: &'static str, rows: Arc<Rows>, #[prop(optional)] action: Option<RowAction>) -> impl IntoView {
-    let gutter_px = (rows.len.to_string().len() as f64 * CHARACTER_PX + PADDING_PX).max(44.0);
+    let gutter_px = (text_px(&rows.len.to_string()) + PADDING_PX).max(44.0);
     let mut edges = vec![gutter_px];
     for column in 0..rows.columns.len() {
         edges.push(edges[column] + width(&rows, column));
@@ -96,13 +95,26 @@ fn shown_type(type_name: &str) -> String {
     if type_name == "timestamp" { "timestamp, UTC".to_owned() } else { type_name.to_owned() }
 }
 
+/// From rows spread over the whole result, since its longest numbers are often its last.
 fn width(rows: &Rows, column: usize) -> f64 {
     let heading = &rows.columns[column];
-    let cells = (0..rows.len.min(MEASURED_ROWS)).filter_map(|row| rows.cell(row, column));
-    let characters =
-        |text: &str| text.chars().map(|c| if c.is_uppercase() || !c.is_ascii() { 1.25 } else { 1.0 }).sum::<f64>();
-    let longest = cells.chain([heading.name.clone()]).map(|text| characters(&text)).fold(0.0, f64::max);
-    (longest.max(shown_type(&heading.type_name).len() as f64 * 0.85).max(4.0) * CHARACTER_PX + PADDING_PX)
-        .min(WIDEST_PX)
-        .round()
+    let spread = (0..rows.len).step_by(rows.len.div_ceil(MEASURED_ROWS).max(1));
+    let measured = (0..rows.len.min(MEASURED_ROWS)).chain(spread).chain(rows.len.checked_sub(1));
+    let cells = measured.map(|row| text_px(&rows.cell(row, column).unwrap_or_else(|| "null".to_owned())));
+    let longest = cells.fold(text_px(&heading.name) * 1.05, f64::max).max(text_px(&shown_type(&heading.type_name)));
+    (longest + PADDING_PX).min(WIDEST_PX).round()
+}
+
+/// An upper bound for the UI font. Measuring each text would take longer than showing it.
+fn text_px(text: &str) -> f64 {
+    let character_px = |character: char| match character {
+        '.' | ',' | ':' | ' ' | 'i' | 'j' | 'l' | 'I' => 4.2,
+        'f' | 'r' | 't' => 5.5,
+        'm' | 'w' | 'M' | 'W' | '@' | '%' => 13.0,
+        '0'..='9' | '-' => 9.0,
+        'A'..='Z' => 10.0,
+        '\u{2e80}'.. => 14.0,
+        _ => 8.2,
+    };
+    text.chars().take(200).map(character_px).sum()
 }

@@ -51,6 +51,12 @@ fn one_track_reads_the_same_however_it_was_saved() {
 }
 
 #[test]
+fn zstd_is_unpacked() {
+    let packed = zstd::encode_all(&b"a,b\nx,1\n"[..], 0).unwrap();
+    assert_eq!(read("a.csv.zst", packed).unwrap().rows, json!([{ "a": "x", "b": 1 }]));
+}
+
+#[test]
 fn clashing_and_empty_names_each_get_a_column() {
     let rows = read("a.csv", "Speed,speed,speed_2,,%,speed\nv,w,x,y,z,u\n").unwrap().rows;
     assert_eq!(

@@ -42,10 +42,10 @@ impl Layout {
             // A title has one field, even where a spreadsheet pads it with separators.
             let is_title = |&&(fields, filled): &&(usize, usize)| fields * 2 <= width || (filled <= 1 && width > 2);
             let preamble_records = records.iter().take_while(is_title).count();
-            let agreeing =
-                records[preamble_records..].iter().filter(|(fields, _)| *fields == records[preamble_records].0).count();
-            let is_plausible = preamble_records == 0
-                || (occurrences(width) * 2 > records.len() - preamble_records && agreeing > 1 && width > 2);
+            let table = &records[preamble_records..];
+            let agreeing = table.iter().filter(|&&(fields, _)| fields == table[0].0 || fields == width).count();
+            // Else one column of sentences would pass for a title above a table.
+            let is_plausible = preamble_records == 0 || (width > 2 && agreeing > 1 && agreeing * 2 > table.len());
             is_plausible.then_some((Self { delimiter, preamble_records }, (agreeing, Some(delimiter) == usual, width)))
         };
         let trials = DELIMITERS.into_iter().chain(usual).rev().filter_map(trial);

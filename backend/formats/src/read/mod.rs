@@ -13,7 +13,7 @@ use crate::input::{Input, read_error};
 
 const HEAD_BYTES: u64 = 64 << 10;
 const BUFFER_BYTES: usize = 256 << 10;
-const SUPPORTED: &str = "Limna reads CSV, TSV, JSON, JSON Lines, GeoJSON and Parquet, plain or gzipped.";
+const SUPPORTED: &str = "Limna reads CSV, TSV, JSON, JSON Lines, GeoJSON and Parquet, plain, gzipped or in zstd.";
 
 type Text = Box<dyn BufRead + Send>;
 
@@ -63,7 +63,7 @@ pub(crate) fn open(input: &Input, decoding: &Decoding) -> Result<Reader> {
 
 fn sniff(head: &[u8], file_name: &str, usual: Option<Format>) -> Result<Format> {
     let name = file_name.to_lowercase();
-    let by_ending = match name.trim_end_matches(".gz").rsplit('.').next() {
+    let by_ending = match limna_model::names::without_packing(&name).rsplit('.').next() {
         Some("tsv" | "tab" | "txt") => Some(Format::Csv),
         Some("ndjson") => Some(Format::JsonLines),
         ending => Format::ALL.into_iter().find(|format| Some(format.name()) == ending),
