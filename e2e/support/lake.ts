@@ -1,0 +1,45 @@
+import { execFile } from 'node:child_process';
+import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { built } from './programs';
+
+/** A temporary lake, and beside it the files that a test makes. */
+export class Lake {
+  readonly folder: string;
+
+  private constructor(readonly scratch: string) {
+    this.folder = join(scratch, 'lake');
+  }
+
+  static async create(): Promise<Lake> {
+    const lake = new Lake(await mkdtemp(join(tmpdir(), 'limna-e2e-')));
+    await mkdir(lake.folder);
+    return lake;
+  }
+
+  /** Writes a file outside the lake, and gives its path. */
+  async file(name: string, content: string | Buffer): Promise<string> {
+    const path = join(this.scratch, name);
+    await writeFile(path, content);
+    return path;
+  }
+
+  /** By the command line, which works with and without a server. The table is named after the file. */
+  async import(name: string, content: string, ...options: string[]): Promise<void> {
+    await limna('import', await this.file(name, content), '--lake', this.folder, ...options);
+  }
+
+  async init(): Promise<void> {
+    await limna('init', this.folder);
+  }
+
+  async remove(): Promise<void> {
+    await rm(this.scratch, { recursive: true, force: true, maxRetries: 3 });
+  }
+}
+
+async function limna(...args: string[]): Promise<void> {
+  await promisify(execFile)(built('limna'), args);
+}

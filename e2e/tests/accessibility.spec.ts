@@ -1,0 +1,74 @@
+import { expectAccessible } from '../support/axe';
+import { choose, fact } from '../support/controls';
+import { csv } from '../support/fixes';
+import { BASEMAP_READY } from '../support/map-view';
+import { bothShips, ferry, NORTH_SEA, SHIPS } from '../support/ships';
+import { expect, test } from '../support/test';
+import { httpError } from '../support/watchdog';
+
+test.describe('axe finds nothing serious, light or dark, in', () => {
+  test('the lake and its dialogs', async ({ page, lake }) => {
+    await page.goto('/');
+    await expect(page.getByText('Drop a file anywhere to begin')).toBeVisible();
+    await expectAccessible(page, 'an empty lake');
+
+    await lake.import('ships.csv', `${csv(SHIPS)}a bad record\n`);
+    await expect(page.getByRole('link', { name: 'Play ships' })).toBeVisible();
+    await expectAccessible(page, 'the zones');
+
+    await page.getByRole('region', { name: 'Adjusted' }).getByRole('link').click();
+    for (const [tab, grid] of Object.entries({ Rows: 'Rows', Schema: 'Columns', 'Raw files': 'Raw files', Rejects: 'Rejects' })) {
+      await page.getByRole('navigation', { name: 'Parts of the data object' }).getByRole('link', { name: tab }).click();
+      await expect(page.getByRole('table', { name: grid })).toBeVisible();
+      await expectAccessible(page, tab);
+    }
+
+    for (const [key, name] of Object.entries({ 'Control+K': 'Search', '?': 'Keyboard shortcuts' })) {
+      await page.keyboard.press(key);
+      await expect(page.getByRole('dialog', { name })).toBeVisible();
+      await expectAccessible(page, name);
+      await page.keyboard.press('Escape');
+      await expect(page.getByRole('dialog', { name })).toBeHidden();
+    }
+  });
+
+  test('the map', async ({ page, server, map }) => {
+    await page.goto('/#/map');
+    await expect(page.getByText('Nothing to play yet')).toBeVisible();
+    await expectAccessible(page, 'an empty map');
+
+    await server.push('ships', SHIPS);
+    await map.open('ships', { t: 'live', camera: { ...NORTH_SEA, lon: 3.6 } });
+    await choose(map.colorBy, 'ship_type');
+    await map.pick(ferry(12));
+    await expect(fact(map.inspector, 'ship_type')).toBeVisible();
+    await expectAccessible(page, 'a live map with a legend, a tooltip and the inspector');
+  });
+
+  test('the SQL view', async ({ page, lake, sql, watchdog }) => {
+    watchdog.allow(httpError(400));
+    await lake.import('ships.csv', csv(SHIPS));
+    await sql.open();
+    await sql.run("SELECT *, NULL AS nothing FROM fixes('ships') LIMIT 5 -- the first few");
+    await expect(sql.result).toBeVisible();
+    await expectAccessible(page, 'a result');
+
+    await sql.run('SELECT tonnage FROM ships ');
+    await expect(page.getByRole('alert')).toBeVisible();
+    await expectAccessible(page, 'an error');
+  });
+
+  test('an import', async ({ page, lake, importer, watchdog }) => {
+    watchdog.allow(httpError(400));
+    await lake.import('ships.csv', csv(SHIPS));
+    await page.goto('/');
+    await importer.drop(await lake.file('cut.json', '[{"lon": 3'));
+    await expect(page.getByRole('alert')).toBeVisible();
+    await expectAccessible(page, 'a failure');
+
+    await importer.drop(await lake.file('ships.csv', csv(bothShips(12, 14))));
+    await expect(page.getByRole('radio', { name: 'Skip exact repeats' })).toBeVisible();
+    await expect(importer.smallMap.locator(BASEMAP_READY)).toBeVisible();
+    await expectAccessible(page, 'a preview');
+  });
+});

@@ -1,0 +1,32 @@
+import type { Place } from '../support/fixes';
+import { landTest } from '../support/land';
+import { UNTIL_DRAWN } from '../support/map-view';
+import { coloredPixels } from '../support/picture';
+import { expect, test } from '../support/test';
+
+test.use({ isDemo: true });
+
+test('the demo is labelled simulated, and its map opens Live', async ({ page, map }) => {
+  await page.goto('/');
+  await expect(page.getByRole('region', { name: 'Adjusted' }).getByRole('link', { name: /vessels/ })).toContainText('simulated');
+
+  await page.getByRole('link', { name: 'Map', exact: true }).click();
+  await map.isReady();
+  await expect(map.sidebar.getByText('simulated', { exact: true })).toBeVisible();
+  await expect(map.liveButton).toHaveAttribute('aria-pressed', 'true');
+  await expect(map.size).toHaveText(/ of [2-9]\d\d objects$/);
+  await map.clockAdvances();
+  expect(Math.abs(Date.now() - (await map.time()))).toBeLessThan(60_000);
+  await expect.poll(async () => coloredPixels(await map.screenshot()), UNTIL_DRAWN).toBeGreaterThan(2_000);
+});
+
+test('every fix of the demo is on water', async ({ server }) => {
+  const isOnLand = landTest();
+  const [athens, naxos, openSea] = [{ lon: 23.73, lat: 37.98 }, { lon: 25.48, lat: 37.05 }, { lon: 25, lat: 36 }];
+  expect([athens, naxos, openSea].map(isOnLand)).toEqual([true, true, false]);
+
+  const fixes = await server.sql<Place>("SELECT id, lon, lat FROM fixes('vessels')");
+  expect(fixes.length).toBeGreaterThan(100_000);
+  const aground = fixes.filter(isOnLand);
+  expect(aground.slice(0, 10), `the first of ${aground.length} fixes on land`).toEqual([]);
+});
