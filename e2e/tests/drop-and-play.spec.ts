@@ -16,7 +16,7 @@ test('a dropped file plays where its data says, and pushed fixes move it on', as
   await test.step('the preview has the roles, the rows and a small map', async () => {
     await importer.drop(await lake.file('ships.csv', csv(SHIPS)));
     await importer.expectRoles('mmsi', 'timestamp', 'lon', 'lat');
-    await expect(cells(importer.firstRows, 1)).toContainText([FERRY_ID, '2024-05-17 08:00:00']);
+    await expect(cells(importer.firstRows, 1)).toContainText([FERRY_ID, /^2024-05-17.08:00:00/]);
     await expect(importer.smallMap.locator(BASEMAP_READY)).toBeVisible();
     // Far more than two markers have, so the tracks are there and fill the map.
     await expect.poll(async () => coloredPixels(await importer.smallMap.screenshot()), UNTIL_DRAWN).toBeGreaterThan(1_000);

@@ -1,5 +1,6 @@
 import { readFile } from 'node:fs/promises';
 import { cells, fact } from '../support/controls';
+import { range } from '../support/fixes';
 import { expect, test } from '../support/test';
 
 const BOATS = 'Vessel ID,Time,Lon,Lat,Speed (kn)\n007,2024-05-17 08:00:00,3.5,56.25,11.5\n008,2024-05-17 08:10:00,3.75,56.5,\n';
@@ -38,4 +39,19 @@ test('a table shows its rows, its schema and its raw files', async ({ page, lake
   await expect(columns).toBeVisible();
   await page.reload();
   await expect(columns).toBeVisible();
+});
+
+test('a refresh brings the new rows, and leaves rows in view wherever the grid was scrolled to', async ({ page, lake }) => {
+  await lake.import('numbers.csv', `n,name\n${range(1, 3_000).map((n) => `${n},x\n`).join('')}`);
+  await page.goto('/#/lake/numbers');
+  const rows = page.getByRole('table', { name: 'Rows' });
+  await rows.hover();
+  await page.mouse.wheel(0, 1_000_000);
+  await expect(cells(rows, 3_000).first()).toBeInViewport();
+
+  await lake.import('more.csv', 'n,name\n3001,y\n', '--name', 'numbers');
+  await page.getByRole('button', { name: 'Refresh' }).click();
+  await expect(rows).toHaveAttribute('aria-rowcount', '3002');
+  // The first few rows that exist are spares above the view.
+  await expect(rows.getByRole('rowheader').nth(15)).toBeInViewport();
 });

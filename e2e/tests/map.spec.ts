@@ -144,6 +144,18 @@ test('Back returns to the map as it was left', async ({ page, map, sql }) => {
   await expect(sql.editor).toContainText(FERRY_ID);
 });
 
+test('another table can be chosen, and Back returns to the first', async ({ page, lake, map }) => {
+  await lake.import('buoy.csv', csv([ferry(0)]));
+  await choose(map.sidebar.getByRole('combobox', { name: 'Table' }), 'buoy');
+  await expect(map.size).toHaveText('1 fix of 1 object');
+  await map.isReady();
+  await map.shows({ vessels: [ferry(0)] });
+
+  await page.goBack();
+  await expect(map.size).toHaveText('26 fixes of 2 objects');
+  await map.shows({ vessels: [FERRY_NOW, TANKER_NOW] });
+});
+
 async function colorsOf(element: Locator, property: string): Promise<number[][]> {
   const value = await element.evaluate((node, name) => getComputedStyle(node).getPropertyValue(name), property);
   return [...value.matchAll(/rgb\((\d+), (\d+), (\d+)\)/g)].map((match) => match.slice(1).map(Number));
