@@ -26,12 +26,18 @@ pub fn parse_time(text: &str) -> Option<i64> {
     ["", "Z", ":00Z", "T00:00:00Z"].into_iter().find_map(read).map(|time| time.timestamp_micros())
 }
 
+/// `4 Jun 2020`
+pub fn date(micros: i64) -> String {
+    let time = utc(micros);
+    format!("{} {} {}", time.day(), MONTHS[time.month0() as usize], time.year())
+}
+
 /// As much of a time as tells it from the ticks beside it.
 pub fn tick(micros: i64, step_secs: i64) -> String {
     let time = utc(micros);
     let day = format!("{} {}", time.day(), MONTHS[time.month0() as usize]);
     match (time.hour(), time.minute(), time.second()) {
-        _ if step_secs > 20 * 86_400 => format!("{day} {}", time.year()),
+        _ if step_secs > 20 * 86_400 => date(micros),
         (0, 0, 0) => day,
         (hour, minute, second) if step_secs < 60 => format!("{hour:02}:{minute:02}:{second:02}"),
         (hour, minute, _) => format!("{hour:02}:{minute:02}"),

@@ -52,7 +52,12 @@ impl Rows {
         Arc::new(Self { columns: columns.collect(), len: len.min(limit), is_cut: len > limit, cells })
     }
 
-    pub fn from_text(columns: &[ColumnSummary], rows: Vec<Vec<Option<String>>>) -> Arc<Self> {
+    pub fn from_text(columns: &[ColumnSummary], mut rows: Vec<Vec<Option<String>>>) -> Arc<Self> {
+        for (cell, column) in rows.iter_mut().flat_map(|row| row.iter_mut().zip(columns)) {
+            if column.type_name == "timestamp" {
+                *cell = cell.take().map(|time| time.replace('T', " ").replace('Z', ""));
+            }
+        }
         let columns =
             columns.iter().map(|column| Column { name: column.name.clone(), type_name: column.type_name.clone() });
         Arc::new(Self { columns: columns.collect(), len: rows.len(), is_cut: false, cells: Cells::Text(rows) })

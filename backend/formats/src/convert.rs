@@ -34,8 +34,13 @@ pub(crate) fn convert(
             return Ok(Converted { array, misfits: pass.misfits });
         };
         let (value, tag) = cells.get(misfit);
-        column.widen_for(&Kind::of_cell(value, tag));
+        column.widen_for(&Kind::of_cell(if column.role == Some(Role::Id) { whole_id(value) } else { value }, tag));
     }
+}
+
+/// pandas writes the id `12` as `12.0` once its column has a gap.
+fn whole_id(value: &[u8]) -> &[u8] {
+    value.strip_suffix(b".0").unwrap_or(value)
 }
 
 struct Pass<'a> {
@@ -50,6 +55,9 @@ impl<'a> Pass<'a> {
         let is_known = column.is_strict();
         Ok(match &column.kind {
             Kind::Integer if is_known => Arc::new(self.numbers::<Int64Type>(|value, _| kind::any_integer(value))),
+            Kind::Integer if column.role == Some(Role::Id) => {
+                Arc::new(self.numbers::<Int64Type>(|value, _| kind::integer(whole_id(value))))
+            }
             Kind::Integer => Arc::new(self.numbers::<Int64Type>(|value, _| kind::integer(value))),
             Kind::Double if matches!(column.role, Some(Role::Lon | Role::Lat)) => {
                 Arc::new(self.numbers::<Float64Type>(|value, _| kind::degrees(value).filter(|d| !d.is_nan())))

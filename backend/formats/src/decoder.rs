@@ -7,12 +7,13 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, Int64Ar
 use arrow::compute::{cast, filter_record_batch};
 use arrow::datatypes::{DataType, Float64Type, Schema, SchemaRef};
 use limna_model::names::file_stem;
-use limna_model::{Context, DecodeSettings, Result};
+use limna_model::{Context, DecodeSettings, Decoding, Result};
 use limna_motion::is_possible_position;
 
 use crate::chunk::{Body, Cells, Chunk, Reject, Tag};
 use crate::columns::{Column, Columns, Role, mismatch};
 use crate::convert::convert;
+use crate::input::Origin;
 use crate::kind::Kind;
 use crate::read::{self, Reader};
 use crate::time::TimeParser;
@@ -53,7 +54,7 @@ impl Decoder {
         Ok(Self {
             input: input.clone(),
             time: TimeParser::new(decoding.time_format.as_deref(), decoding.time_zone.as_deref())?,
-            reader: read::open(input, decoding)?,
+            reader: open(input, decoding)?,
             columns: Columns::new(table, settings),
             slots: Vec::new(),
             handed_out: Vec::new(),
@@ -74,7 +75,7 @@ impl Decoder {
 
     /// Starts over, with the types found so far.
     pub fn restart(&mut self) -> Result<()> {
-        self.reader = read::open(&self.input, &self.columns.settings.decoding)?;
+        self.reader = open(&self.input, &self.columns.settings.decoding)?;
         self.handed_out.clear();
         self.slots.clear();
         self.is_outdated = false;
@@ -88,6 +89,7 @@ impl Decoder {
     }
 
     /// An error means that the input as a whole cannot be read. Single bad records are rejects.
+    /// After an error or the end, only [`Self::restart`] gives more.
     pub fn next_batch(&mut self) -> Result<Option<Decoded>> {
         let Some(mut chunk) = self.reader.next_chunk()? else { return Ok(None) };
         self.columns.resolve(&chunk.names, &mut self.slots)?;
@@ -182,6 +184,12 @@ impl Decoder {
         is_possible.enumerate().filter(|&(row, possible)| !possible || nulls.iter().any(|n| n.is_null(row))).count()
             as u64
     }
+}
+
+/// Messages are small and many, and are decoded side by side instead.
+fn open(input: &Input, decoding: &Decoding) -> Result<Reader> {
+    let reader = read::open(input, decoding)?;
+    if matches!(input.origin, Origin::File(_)) { reader.reading_ahead() } else { Ok(reader) }
 }
 
 /// The positions in the chunk's first column of point geometries.

@@ -153,8 +153,8 @@ pub(crate) fn any_double(value: &[u8]) -> Option<f64> {
 
 /// A coordinate is below a thousand, so a comma in it is always the decimal mark.
 pub(crate) fn degrees(value: &[u8]) -> Option<f64> {
-    let with_point = || value.iter().map(|&byte| if byte == b',' { b'.' } else { byte }).collect::<Vec<u8>>();
-    fast_float2::parse(value).or_else(|_| fast_float2::parse(with_point())).ok()
+    let respelled = || String::from_utf8_lossy(value).replace(',', ".").replace('\u{2212}', "-");
+    fast_float2::parse(value).or_else(|_| fast_float2::parse(respelled())).ok()
 }
 
 /// For a column that is known to hold integers, which may then be padded or end in `.0`.

@@ -154,6 +154,16 @@ wire_types! {
         pub warnings: Vec<String>,
         /// What must be answered before the file can be imported.
         pub question: Option<String>,
+        /// If the question is which of two formats the times are in: one time as each would read it.
+        pub time_readings: Vec<TimeReading>,
+    }
+
+    pub struct TimeReading {
+        /// As it stands in the file.
+        pub text: String,
+        pub format: String,
+        /// Microseconds since 1970.
+        pub time: i64,
     }
 
     pub struct PreviewFix {

@@ -21,12 +21,10 @@ const TABLES_AT_ONCE: usize = 4;
 
 pub(crate) async fn run(lake: Lake) {
     let lake = &*lake.0;
-    let mut is_wanted = false;
     loop {
         let limits = lake.configuration.current().project.limits;
         let mut due = lake.tables.all();
-        // Woken with no table over its own limit, it is the container as a whole that is full.
-        let is_crowded = is_wanted && due.iter().all(|table| table.state.lock().message_bytes < limits.flush_bytes);
+        let is_crowded = lake.room.was_crowded();
         due.retain(|table| is_due(&table.state.lock(), &limits, is_crowded));
         futures::stream::iter(due)
             .for_each_concurrent(TABLES_AT_ONCE, async |table| {
@@ -39,10 +37,10 @@ pub(crate) async fn run(lake: Lake) {
                 state.failure = failure.map(|failure| (failure, Instant::now()));
             })
             .await;
-        is_wanted = tokio::select! {
-            is_open = lake.pause(LONGEST_NAP.min(limits.flush_after / 2)) => if is_open { false } else { return },
-            () = lake.flush_wanted.notified() => true,
-        };
+        tokio::select! {
+            is_open = lake.pause(LONGEST_NAP.min(limits.flush_after / 2)) => if !is_open { return },
+            () = lake.flush_wanted.notified() => {}
+        }
     }
 }
 

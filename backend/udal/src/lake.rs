@@ -136,6 +136,8 @@ impl Lake {
 
     /// From now on, takes in the files that appear in `landing/` and follows edits to the configuration.
     pub fn watch(&self) {
+        // A fresh clone of a lake lacks the folder. If it cannot be made, there is nothing in it to watch.
+        fs::create_dir_all(self.0.root.join(landing::FOLDER)).ok();
         let lake = self.clone();
         self.0.tasks.spawn(async move {
             while lake.0.pause(WATCH_INTERVAL).await {

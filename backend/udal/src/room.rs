@@ -1,6 +1,7 @@
 //! The temporary container's memory limit.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use limna_model::{Error, ErrorKind, Result};
@@ -12,6 +13,7 @@ const PATIENCE: Duration = Duration::from_secs(5);
 #[derive(Debug, Default)]
 pub(crate) struct Room {
     used_bytes: watch::Sender<u64>,
+    is_crowded: AtomicBool,
 }
 
 /// Memory that is given back when this is dropped.
@@ -24,6 +26,11 @@ pub(crate) struct Held {
 impl Room {
     pub(crate) fn used_bytes(&self) -> u64 {
         *self.used_bytes.borrow()
+    }
+
+    /// Whether a writer has had to wait since this was last asked.
+    pub(crate) fn was_crowded(&self) -> bool {
+        self.is_crowded.swap(false, Ordering::Relaxed)
     }
 
     /// Takes memory whether or not there is room.
@@ -43,6 +50,7 @@ impl Room {
         };
         let waiting = async {
             while !self.used_bytes.send_if_modified(take) {
+                self.is_crowded.store(true, Ordering::Relaxed);
                 when_full();
                 changes.changed().await.ok();
             }

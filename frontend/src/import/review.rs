@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use limna_model::Overrides;
 use limna_model::units::{counted, duration};
-use limna_model::wire::{ImportPreview, ObjectKind, OverlapRule};
+use limna_model::wire::{ImportPreview, ObjectKind, OverlapRule, TimeReading};
 
 use super::queue::Imports;
 use crate::map::PreviewMap;
@@ -56,6 +56,7 @@ pub(super) fn Review() -> impl IntoView {
         (from_preview(|preview| preview.question.clone()), from_preview(|preview| preview.warnings.clone()));
     let (fixes, max_gap) =
         (from_preview(|preview| preview.fixes.clone()), from_preview(|preview| preview.max_gap_seconds));
+    let readings = from_preview(|preview| preview.time_readings.clone());
     let is_repeat = from_preview(|preview| preview.already_imported);
     let is_blocked = move || question.with(Option::is_some) || imports.objection.with(Option::is_some);
     let set_text = move |setting: Setting| {
@@ -93,7 +94,7 @@ pub(super) fn Review() -> impl IntoView {
                         <TextField label="Time zone, if not stated" placeholder="UTC" value=current(|roles| &mut roles.time_zone) choices=time_zones() on_change=set_text(|roles| &mut roles.time_zone) />
                     </div>
                     {move || max_gap.get().map(|secs| view! { <p class="hint">{format!("No line is drawn across a silence of over {}.", duration(secs))}</p> })}
-                    {move || question.get().map(|question| failure(in_form_words(&question)))}
+                    {move || question.get().map(|question| day_or_month(imports, readings.get()).unwrap_or_else(|| failure(in_form_words(&question))))}
                     {move || warnings.get().into_iter().map(|warning| view! { <Notice tone=Tone::Warning>{in_form_words(&warning)}</Notice> }).collect_view()}
                 </div>
                 <div class="actions">
@@ -111,6 +112,23 @@ pub(super) fn Review() -> impl IntoView {
             </div>
         </div>
     }
+}
+
+fn day_or_month(imports: Imports, readings: Vec<TimeReading>) -> Option<AnyView> {
+    let question = format!("Which day is \"{}\"?", readings.first()?.text);
+    let answer = move |TimeReading { format, time, .. }| {
+        let choose = move |_| imports.correct(|request| request.overrides.time_format = Some(format.clone()));
+        view! { <button class="button" type="button" on:click=choose>{crate::format::date(time)}</button> }
+    };
+    Some(
+        view! {
+            <Notice tone=Tone::Error>
+                <p>{question}</p>
+                <div class="actions">{readings.into_iter().map(answer).collect_view()}</div>
+            </Notice>
+        }
+        .into_any(),
+    )
 }
 
 /// The server words its advice for the command line.

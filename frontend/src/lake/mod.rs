@@ -11,7 +11,7 @@ use limna_model::{Zone, units};
 use self::object::ObjectPage;
 use self::zones::Zones;
 use crate::route::{Route, View};
-use crate::widgets::{Edge, Empty, Icon, List, Panel, object_icon};
+use crate::widgets::{Edge, Empty, Fresh, Icon, List, Panel, object_icon};
 use crate::workbench::Workbench;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -63,7 +63,7 @@ pub fn LakeView() -> impl IntoView {
     let page = move || {
         match shown.get() {
         None => view! { <Zones /> }.into_any(),
-        Some(Ok(id)) => view! { <ObjectPage id=id /> }.into_any(),
+        Some(Ok(id)) => view! { <Fresh><ObjectPage id=id.clone() /></Fresh> }.into_any(),
         Some(Err(id)) => view! {
             <Empty icon="database" title="No such data object" text=format!("Nothing in this lake is called {id}. It may have been renamed or removed.")>
                 <a class="button" href=Route::to(View::Lake).href()>"Show the zones"</a>

@@ -60,6 +60,8 @@ pub struct Layer {
     pub scale: RwSignal<Scale>,
     /// What the map does not show, in words.
     pub left_out: RwSignal<Vec<String>>,
+    /// The fixes that the subscription has brought.
+    received: StoredValue<u64>,
 }
 
 impl Layer {
@@ -68,6 +70,7 @@ impl Layer {
             progress: RwSignal::new(Progress::Loading(0, 0)),
             scale: RwSignal::default(),
             left_out: RwSignal::default(),
+            received: StoredValue::new(0),
         }
     }
 
@@ -80,6 +83,23 @@ impl Layer {
                     return;
                 }
                 crate::tasks::sleep(1_000).await;
+            }
+        }
+    }
+
+    /// Counts what is left out again whenever the table has gained rows that the subscription did not bring.
+    pub async fn recount(self, workbench: Workbench, id: String) {
+        let (mut counted_for, mut unseen_before) = (0, 0);
+        loop {
+            crate::tasks::sleep(1_000).await;
+            let rows = untrack(|| workbench.object(&id))
+                .filter(|_| self.progress.get_untracked() == Progress::Following)
+                .map_or(0, |object| object.rows);
+            let unseen = rows.saturating_sub(self.received.get_value());
+            // Rows that are missing only once were still on their way.
+            let lasting = unseen.min(std::mem::replace(&mut unseen_before, unseen));
+            if lasting > counted_for && self.survey(&quote_text(&id)).await.is_ok() {
+                counted_for = lasting;
             }
         }
     }
@@ -109,8 +129,13 @@ impl Layer {
 
         // What is on the map stays there until its successor is whole.
         let mut loading = Some(Fleet::default());
+        self.received.set_value(0);
         loop {
-            match (feed.next().await?, &mut loading) {
+            let event = feed.next().await?;
+            if let FeedEvent::Rows(batch) = &event {
+                self.received.update_value(|received| *received += batch.num_rows() as u64);
+            }
+            match (event, &mut loading) {
                 (FeedEvent::Reset, _) => return Ok(()),
                 (FeedEvent::Rows(batch), Some(fleet)) => {
                     add(fleet, &batch, &mut scale);

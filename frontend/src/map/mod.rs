@@ -25,7 +25,7 @@ use self::stage::StageView;
 use self::timeline::Timeline;
 use crate::import::ImportButton;
 use crate::route::{Route, View};
-use crate::widgets::{Edge, Empty, IconButton, Loading, Notice, Panel, Tone, failure, is_for_control};
+use crate::widgets::{Edge, Empty, Fresh, IconButton, Loading, Notice, Panel, Tone, failure, is_for_control};
 use crate::workbench::Workbench;
 
 #[component]
@@ -42,7 +42,7 @@ pub fn MapView() -> impl IntoView {
     });
     move || match (table.get(), workbench.route.get()) {
         (_, route) if route.view != View::Map => ().into_any(),
-        (Some(id), route) => view! { <PlayerView id=id route=route /> }.into_any(),
+        (Some(id), route) => view! { <Fresh><PlayerView id=id.clone() route=route.clone() /></Fresh> }.into_any(),
         (None, route) => {
             let text = match route.object() {
                 Some(id) => format!(
@@ -116,11 +116,16 @@ fn release_focus(click: &web_sys::MouseEvent) {
     }
 }
 
+/// A list keeps the focus after a choice, and has Enter and the arrows to open it by.
+fn is_on_closed_select(event: &KeyboardEvent) -> bool {
+    wasm_bindgen::JsCast::has_type::<web_sys::HtmlSelectElement>(&event_target::<web_sys::EventTarget>(event))
+}
+
 fn on_key(player: Player, event: &KeyboardEvent) {
     let step = if event.shift_key() { 5.0 } else { 0.5 };
     let is_free = |controls: &str| !is_for_control(event, controls);
     match event.key().as_str() {
-        " " if is_free("button") => player.command(Playback::toggle),
+        " " if is_free("button") || is_on_closed_select(event) => player.command(Playback::toggle),
         "ArrowLeft" if is_free(".basemap, [role=separator]") => player.command(|playback| playback.step(-step)),
         "ArrowRight" if is_free(".basemap, [role=separator]") => player.command(|playback| playback.step(step)),
         "Home" if is_free("") => player.command(|playback| playback.seek(i64::MIN)),

@@ -77,17 +77,24 @@ impl Player {
         Effect::new(move || {
             follow(roles);
             spawn_owned(player.layer.follow(workbench, stage, id.get_value(), color.get()));
+            spawn_owned(player.layer.recount(workbench, id.get_value()));
         });
         player.follow_data(workbench, route.clone());
         player.place_camera(&route);
         player.keep_time();
         Effect::new(move || stage.look.maybe_update(|look| std::mem::replace(look, player.look()) != *look));
+        let note = move || {
+            if let Some(route) = player.route() {
+                workbench.note_in_address(route);
+            }
+        };
+        // At a click too, so that Back from a link finds the map as it was left.
+        let clicks = window_event_listener(leptos::ev::click, move |_| note());
+        on_cleanup(move || clicks.remove());
         spawn_owned(async move {
             loop {
                 sleep(400).await;
-                if let Some(route) = player.route() {
-                    workbench.note_in_address(route);
-                }
+                note();
             }
         });
         player

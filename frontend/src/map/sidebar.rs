@@ -34,6 +34,10 @@ pub fn Sidebar(player: Player) -> impl IntoView {
             )
         })
     };
+    let has_grey = Memo::new(move |_| {
+        player.revision.track();
+        player.stage.fleet.with_untracked(|fleet| fleet.fixes().any(|fix| fix.value.is_nan()))
+    });
     view! {
         <div class="panel-section">
             <Select label="Table" options=tables value=player.id.get_value() on_change=|id: String| Route::to(View::Map).at(&id).go() />
@@ -47,7 +51,7 @@ pub fn Sidebar(player: Player) -> impl IntoView {
                 value=Signal::derive(move || player.color_by.get().unwrap_or_default())
                 on_change=move |name: String| player.color_by.set(Some(name).filter(|name| !name.is_empty()))
             />
-            {move || legend(player.layer.scale.get())}
+            {move || legend(player.layer.scale.get(), has_grey.get())}
             <LeftOut player=player />
         </div>
         <Objects player=player />
@@ -59,7 +63,7 @@ fn swatch(place: Option<usize>) -> impl IntoView {
     view! { <span class="swatch" style:background=format!("var(--data-{color})") /> }
 }
 
-fn legend(scale: Scale) -> AnyView {
+fn legend(scale: Scale, has_grey: bool) -> AnyView {
     match scale {
         Scale::ByObject => ().into_any(),
         Scale::Range(low, high) => view! {
@@ -72,8 +76,11 @@ fn legend(scale: Scale) -> AnyView {
         .into_any(),
         Scale::Categories(names) => {
             let rest = if names.len() == CATEGORY_COLORS { "other" } else { "none" };
-            let entries =
-                names.into_iter().enumerate().map(|(place, name)| (Some(place), name)).chain([(None, rest.to_owned())]);
+            let entries = names
+                .into_iter()
+                .enumerate()
+                .map(|(place, name)| (Some(place), name))
+                .chain(has_grey.then(|| (None, rest.to_owned())));
             let entry = |(place, name): (Option<usize>, String)| view! { <li title=name.clone()>{swatch(place)}<span class="name">{name.clone()}</span></li> };
             view! { <ul class="legend" aria-label="Legend">{entries.map(entry).collect_view()}</ul> }.into_any()
         }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use leptos::html;
 use leptos::prelude::*;
 
+use super::Fresh;
 use super::list::{ROW_PX, rows_in_view};
 use crate::rows::Rows;
 
@@ -18,6 +19,11 @@ pub type RowAction = Arc<dyn Fn(usize) -> AnyView + Send + Sync>;
 
 #[component]
 pub fn Grid(label: &'static str, rows: Arc<Rows>, #[prop(optional)] action: Option<RowAction>) -> impl IntoView {
+    view! { <Fresh><Cells label=label rows=Arc::clone(&rows) action=action.clone() /></Fresh> }
+}
+
+#[component]
+fn Cells(label: &'static str, rows: Arc<Rows>, action: Option<RowAction>) -> impl IntoView {
     let gutter_px = (text_px(&rows.len.to_string()) + PADDING_PX).max(44.0);
     let mut edges = vec![gutter_px];
     for column in 0..rows.columns.len() {

@@ -4,6 +4,8 @@ mod grid;
 mod list;
 mod panel;
 
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use leptos::html;
 use leptos::prelude::*;
 use limna_model::wire::{ObjectKind, ObjectSummary};
@@ -147,6 +149,15 @@ pub fn Dialog(label: &'static str, is_open: RwSignal<bool>, children: ChildrenFn
             {children()}
         </dialog>
     }
+}
+
+/// Gives its children elements of their own. Leptos would otherwise reuse those of the view that they replace,
+/// with its scroll position, its list rows and its WebGL context.
+#[component]
+pub fn Fresh(children: ChildrenFn) -> impl IntoView {
+    static MADE: AtomicUsize = AtomicUsize::new(0);
+    let key = MADE.fetch_add(1, Ordering::Relaxed);
+    view! { <For each=move || [key] key=|key| *key children=move |_| children() /> }
 }
 
 /// A row of a `<dl class="facts">`.

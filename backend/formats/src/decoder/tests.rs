@@ -88,7 +88,7 @@ fn rejects_know_their_line_past_blank_lines_and_quoted_breaks() {
 fn geojson_streams_its_features_wherever_they_stand() {
     let text = r#"{"name": "a \"features\" list", "features": [
         {"type": "Feature", "id": 1, "properties": {"id": "x"}, "geometry": {"type": "Point", "coordinates": [1, 2]}},
-        {"type": "Feature", "properties": null, "geometry": null},
+        {"properties": null, "geometry": null},
         {"type": "Feature", "properties": {}, "geometry": {"type": "Point", "coordinates": [1]}}
     ], "type": "FeatureCollection"}"#;
     let features = read("a.json", text).unwrap();
@@ -115,6 +115,20 @@ fn the_id_is_the_objects_and_not_the_rows() {
         id_of("id,sex,bird,time,lon,lat", |n| format!("{n},{},b{},{},1,2", n / 30, n / 15, 1_600_000_000 + n % 15)),
         "bird"
     );
+}
+
+#[test]
+fn ids_are_whole_numbers_or_text_but_never_doubles() {
+    let ids = |ids: [&str; 2]| {
+        let rows =
+            read("a.csv", format!("mmsi,time,lon,lat\n{},2020-01-01,\u{2212}1,2\n{},2020-01-01,1,2", ids[0], ids[1]))
+                .unwrap()
+                .rows;
+        assert_eq!(rows[0]["lon"], -1.0);
+        json!([rows[0]["mmsi"], rows[1]["mmsi"]])
+    };
+    assert_eq!(ids(["12.0", "12"]), json!([12, 12]));
+    assert_eq!(ids(["1.1", "1.10"]), json!(["1.1", "1.10"]));
 }
 
 #[test]

@@ -6,9 +6,10 @@ mod vocabulary;
 
 use arrow::datatypes::Schema;
 use limna_model::names::{column_name, free_name};
+use limna_model::wire::TimeReading;
 use limna_model::{ColumnSetting, DecodeSettings, Decoding, Error, Format, MovingPoint, Overrides, Result};
 
-use self::times::{TimeReading, mostly, mostly_reads, time_reading};
+use self::times::{Verdict, mostly, mostly_reads, time_reading};
 use crate::chunk::{Cells, Chunk};
 use crate::columns::Columns;
 use crate::time::TimeParser;
@@ -31,6 +32,8 @@ pub struct Detection {
     pub warnings: Vec<String>,
     /// What a person must settle before the input can be read rightly.
     pub question: Option<String>,
+    /// The answers, if the question is about day and month.
+    pub time_readings: Vec<TimeReading>,
 }
 
 /// The sample's column for each role.
@@ -44,6 +47,7 @@ struct Found {
     time_format: Option<String>,
     max_gap_seconds: Option<u64>,
     question: Option<String>,
+    time_readings: Vec<TimeReading>,
 }
 
 impl Sample {
@@ -199,6 +203,7 @@ impl Sample {
             found: roles,
             warnings: self.notes.clone(),
             question: found.question.clone(),
+            time_readings: found.time_readings.clone(),
             ..Detection::default()
         }
     }
@@ -253,20 +258,22 @@ impl Sample {
                 Some((format, parser))
                     if mostly_reads(parser, &cells) && (is_named || !format.starts_with("epoch")) =>
                 {
-                    TimeReading::Sure((*format).to_owned())
+                    Verdict::Sure((*format).to_owned())
                 }
-                _ if is_empty && given.is_some() => TimeReading::Sure(format.or(usual).unwrap_or("iso").to_owned()),
-                _ if format.is_some() => TimeReading::None,
+                _ if is_empty && given.is_some() => Verdict::Sure(format.or(usual).unwrap_or("iso").to_owned()),
+                _ if format.is_some() => Verdict::None,
                 _ => time_reading(name, &cells, is_named)?,
             };
             match reading {
-                TimeReading::None => continue,
-                TimeReading::Ambiguous(question) => found.question = Some(question),
-                TimeReading::Sure(_) if given.is_none() && self.has_clock_beside(&cells) => {
+                Verdict::None => continue,
+                Verdict::Ambiguous(question, answers) => {
+                    (found.question, found.time_readings) = (Some(question), answers.to_vec())
+                }
+                Verdict::Sure(_) if given.is_none() && self.has_clock_beside(&cells) => {
                     let question = "Date and time are in separate columns. Join them into one, or give --time \"\" for a plain table.";
                     found.question = Some(question.to_owned());
                 }
-                TimeReading::Sure(format) => found.time_format = Some(format),
+                Verdict::Sure(format) => found.time_format = Some(format),
             }
             found.time = Some(column);
             return Ok(());

@@ -1,6 +1,7 @@
 //! Which format a column's times are in.
 
 use limna_model::Result;
+use limna_model::wire::TimeReading;
 
 use crate::chunk::Cells;
 use crate::time::{EPOCH_FORMATS, TimeParser, rfc3339};
@@ -14,10 +15,10 @@ const DATES: [&str; 11] = [
 ];
 const CLOCKS: [&str; 5] = [" %H:%M:%S%.f", " %H:%M", " %I:%M:%S %p", " %I:%M %p", ""];
 
-pub(super) enum TimeReading {
+pub(super) enum Verdict {
     Sure(String),
-    /// More than one format reads every value, and they disagree. Holds the question to ask.
-    Ambiguous(String),
+    /// More than one format reads every value, and they disagree. Holds the question, and its two answers.
+    Ambiguous(String, [TimeReading; 2]),
     None,
 }
 
@@ -32,14 +33,14 @@ pub(super) fn mostly(cells: &Cells<'_>, fits: impl Fn(&[u8]) -> bool) -> bool {
 }
 
 /// Plain numbers are tried as epoch times only if `may_be_epoch`: an id would pass for one.
-pub(super) fn time_reading(name: &str, cells: &Cells<'_>, may_be_epoch: bool) -> Result<TimeReading> {
+pub(super) fn time_reading(name: &str, cells: &Cells<'_>, may_be_epoch: bool) -> Result<Verdict> {
     if mostly_reads(&TimeParser::new(None, None)?, cells) {
-        return Ok(TimeReading::Sure("iso".to_owned()));
+        return Ok(Verdict::Sure("iso".to_owned()));
     }
     for (format, _) in EPOCH_FORMATS.into_iter().filter(|_| may_be_epoch) {
         let parser = TimeParser::new(Some(format), None)?;
         if mostly(cells, |value| parser.parse(value).is_some_and(|micros| PLAUSIBLE_EPOCH_MICROS.contains(&micros))) {
-            return Ok(TimeReading::Sure(format.to_owned()));
+            return Ok(Verdict::Sure(format.to_owned()));
         }
     }
     // Of day-first and month-first, the right one reads more values as soon as one day is past the 12th.
@@ -53,18 +54,24 @@ pub(super) fn time_reading(name: &str, cells: &Cells<'_>, may_be_epoch: bool) ->
     }
     readings.sort_by_key(|(read, ..)| std::cmp::Reverse(*read));
     Ok(match &readings[..] {
-        [] => TimeReading::None,
+        [] => Verdict::None,
         [(read, first, times), (as_many, second, others), ..] if read == as_many => {
             let differing =
                 cells.values().zip(times.iter().zip(others)).filter_map(|(value, (a, b))| Some((value?, (*a)?, (*b)?)));
             let (value, a, b) = differing.max_by_key(|(_, a, b)| a != b).unwrap_or_default();
-            TimeReading::Ambiguous(format!(
-                "\"{}\" in {name} could be {} or {}. Give the time format: --time-format \"{first}\" or \"{second}\".",
-                String::from_utf8_lossy(value),
+            let text = String::from_utf8_lossy(value);
+            let question = format!(
+                "\"{text}\" in {name} could be {} or {}. Give the time format: --time-format \"{first}\" or \"{second}\".",
                 rfc3339(a),
                 rfc3339(b)
-            ))
+            );
+            let answers = [(first, a), (second, b)].map(|(format, time)| TimeReading {
+                text: text.to_string(),
+                format: format.clone(),
+                time,
+            });
+            Verdict::Ambiguous(question, answers)
         }
-        [(_, format, _), ..] => TimeReading::Sure(format.clone()),
+        [(_, format, _), ..] => Verdict::Sure(format.clone()),
     })
 }

@@ -5,8 +5,9 @@ mod json;
 mod typed;
 
 use std::io::{BufRead, BufReader, Cursor, Read};
+use std::sync::mpsc;
 
-use limna_model::{Decoding, Error, Format, Result};
+use limna_model::{Context, Decoding, Error, Format, Result};
 
 use crate::chunk::Chunk;
 use crate::input::{Input, read_error};
@@ -32,6 +33,27 @@ pub(crate) struct Reader {
 impl Reader {
     pub(crate) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         self.chunks.next_chunk()
+    }
+
+    /// Cuts the next chunks on a thread of its own, while the caller types this one.
+    pub(crate) fn reading_ahead(self) -> Result<Self> {
+        let (mut chunks, (sender, ahead)) = (self.chunks, mpsc::sync_channel(1));
+        let cut = move || loop {
+            let chunk = chunks.next_chunk();
+            let is_last = !matches!(chunk, Ok(Some(_)));
+            if sender.send(chunk).is_err() || is_last {
+                return;
+            }
+        };
+        std::thread::Builder::new().name("limna-read".into()).spawn(cut).could_not("start a thread")?;
+        Ok(Self { chunks: Box::new(ahead), ..self })
+    }
+}
+
+impl ChunkReader for mpsc::Receiver<Result<Option<Chunk>>> {
+    /// The end is sent as such, so that a thread that has panicked does not pass for it.
+    fn next_chunk(&mut self) -> Result<Option<Chunk>> {
+        self.recv().map_err(|_| Error::internal("the reader stopped before the end of its input"))?
     }
 }
 

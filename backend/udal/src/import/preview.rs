@@ -86,6 +86,7 @@ impl Job {
             overlap,
             warnings: detection.warnings,
             question: detection.question,
+            time_readings: detection.time_readings,
         })
     }
 }

@@ -172,8 +172,9 @@ impl Rows {
 
 /// Of a GeoJSON feature, gives the properties as members, and its geometry with a name for it.
 fn flatten_feature(members: Vec<Member<'_>>) -> Result<(Vec<Member<'_>>, Option<Member<'_>>), String> {
-    let is_feature = members.iter().any(|(name, value)| *value == "\"Feature\"" && name == "type")
-        && members.iter().any(|(name, _)| name == "geometry");
+    let has = |wanted: &str| members.iter().any(|(name, _)| name == wanted);
+    let is_feature = has("geometry")
+        && (has("properties") || members.iter().any(|(name, value)| name == "type" && *value == "\"Feature\""));
     if !is_feature {
         return Ok((members, None));
     }
