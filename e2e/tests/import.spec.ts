@@ -30,12 +30,11 @@ test('a date that reads two ways is asked about, and the answer is used', async 
   const text = 'mmsi,time,lon,lat\n1,03/04/2024 10:00:00,3.0,56.0\n1,03/04/2024 10:10:00,3.1,56.0\n';
   await importer.drop(await lake.file('dates.csv', text));
   const question = page.getByRole('alert');
-  await expect(question).toContainText('2024-04-03');
-  await expect(question).toContainText('2024-03-04');
-  await expect(question).not.toContainText('--');
+  await expect(question).toContainText(/Which day is "03\/04\/2024/);
+  await expect(question.getByRole('button')).toHaveText(['3 Apr 2024', '4 Mar 2024']);
   await expect(importer.importButton).toBeDisabled();
 
-  await importer.enter('Time format', '%m/%d/%Y %H:%M:%S');
+  await question.getByRole('button', { name: '4 Mar 2024' }).click();
   await expect(question).toBeHidden();
   await importer.confirm('Added 2 rows to dates');
   await expect(map.clock).toHaveValue(/^2024-03-04 10:/);
