@@ -70,6 +70,9 @@ async fn a_push_that_cannot_be_taken_says_why_and_leaves_nothing() {
         &server.send("POST", "/api/v1/streams/ships", &[], fixes(0..1)).await.problem(415),
         &["application/x-ndjson"],
     );
+    let headless =
+        server.send("POST", "/api/v1/streams/ships", &[("content-type", "text/csv")], "1,2020-01-01 00:00,1.5,2.5\n");
+    assert_mentions(&headless.await.problem(400), &["not a header"]);
     assert_eq!(server.get("/api/v1/lake").await.json()["objects"], json!([]));
 }
 

@@ -28,7 +28,10 @@ pub(crate) fn explain(error: &DataFusionError, catalog: &Catalog) -> Error {
                     let name = name.strip_prefix(&format!("{CATALOG}.")).unwrap_or(name);
                     Error::not_found(catalog.unknown(name.strip_prefix(&format!("{ALL_OBJECTS}.")).unwrap_or(name)))
                 }
-                None => Error::invalid(sentence(&message)),
+                // A wrong call of a function comes with a preamble that calls it a bug.
+                None => Error::invalid(sentence(
+                    &message[message.find("No function matches").unwrap_or(0)..].replace('\t', "  "),
+                )),
             }
         }
         DataFusionError::NotImplemented(_) => Error::invalid(format!("Not supported: {}", sentence(&message))),

@@ -94,7 +94,7 @@ fn PlayerView(id: String, route: Route) -> impl IntoView {
                     <IconButton icon="scan" label="Fit all tracks" on:click=move |_| player.fit_all(true) />
                 </div>
                 <Show when=move || player.selected.with(Option::is_some)>
-                    <Panel label="Selected object" edge=Edge::Right usual_px=272.0>
+                    <Panel label="Selected object" edge=Edge::Right usual_px=296.0>
                         {move || player.selected.get().map(|id| view! { <Inspector player=player id=id /> })}
                     </Panel>
                 </Show>

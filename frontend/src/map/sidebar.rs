@@ -66,6 +66,9 @@ fn swatch(place: Option<usize>) -> impl IntoView {
 fn legend(scale: Scale, has_grey: bool) -> AnyView {
     match scale {
         Scale::ByObject => ().into_any(),
+        Scale::Range(low, high) if low == high => {
+            view! { <p class="hint">{format!("Nearly every value is {}.", format::number(low.into()))}</p> }.into_any()
+        }
         Scale::Range(low, high) => view! {
             <div class="ramp" role="group" aria-label="Legend">
                 <div />

@@ -166,3 +166,22 @@ fn mangled_input_gives_rows_or_an_error_but_never_a_panic() {
     }
     assert!(outcomes.iter().all(|&count| count > 300), "{outcomes:?}");
 }
+
+#[test]
+fn a_damaged_arrow_stream_gives_rows_or_an_error() {
+    let columns: [(&str, arrow::array::ArrayRef); 2] = [
+        ("n", std::sync::Arc::new(arrow::array::Int64Array::from_iter_values(0..3))),
+        ("text", std::sync::Arc::new(arrow::array::StringArray::from(vec!["a", "b", "c"]))),
+    ];
+    let whole =
+        ResultWriter::encode(Format::Arrow, &arrow::array::RecordBatch::try_from_iter(columns).unwrap()).unwrap();
+    assert_eq!(read("a.arrow", &whole).unwrap().rows[2], json!({ "n": 2, "text": "c" }));
+    let is_refused = |at: &usize| {
+        let mut damaged = whole.clone();
+        damaged[*at] ^= 0x20;
+        read("a.arrow", damaged)
+            .inspect_err(|error| assert_eq!(error.kind, limna_model::ErrorKind::Invalid, "{error}"))
+            .is_err()
+    };
+    assert!((0..whole.len()).filter(is_refused).count() > 50);
+}

@@ -77,9 +77,15 @@ pub(crate) fn open(input: &Input, decoding: &Decoding) -> Result<Reader> {
     let chunks: Box<dyn ChunkReader> = match (format, layout) {
         (_, Some(layout)) => Box::new(csv::CsvReader::new(text, layout, &mut notes)?),
         (Format::Parquet, _) => Box::new(typed::parquet(input, is_packed.then_some(text))?),
-        (Format::Arrow, _) => Box::new(typed::arrow_stream(text)?),
+        (Format::Arrow, _) => Box::new(typed::arrow_stream(text)),
         _ => Box::new(json::JsonReader::new(text, format)),
     };
+    // The sender of a message sees no notes, and so must not need any.
+    if input.stated_format.is_some() && !notes.is_empty() {
+        return Err(Error::invalid(
+            "line 1: this is not a header. Start each CSV message with the names of its columns.",
+        ));
+    }
     Ok(Reader { format, delimiter: layout.map_or(b',', |layout| layout.delimiter), notes, chunks })
 }
 

@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader};
+use arrow::buffer::Buffer;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
-use arrow::ipc::reader::StreamReader;
+use arrow::error::ArrowError;
+use arrow::ipc::reader::StreamDecoder;
 use limna_model::{Context, Error, Result};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
@@ -16,20 +18,22 @@ use super::{ChunkReader, Text};
 use crate::chunk::{Body, CHUNK_ROWS, Chunk, Place};
 use crate::input::{Input, Origin, read_error};
 
+/// Ends with an empty batch, so that the columns become known even if there are no rows.
+type Batches = Box<dyn Iterator<Item = Result<RecordBatch, ArrowError>> + Send>;
+
 pub(super) struct TypedReader {
-    batches: Box<dyn RecordBatchReader + Send>,
+    batches: Batches,
+    /// What is left of a batch that is larger than a chunk.
+    rest: Option<RecordBatch>,
     format: &'static str,
     records: u64,
-    has_yielded: bool,
     /// Told the number of records read.
     report: Box<dyn Fn(u64) + Send>,
 }
 
 /// Parquet is read from its end, so packed content is unpacked into a temporary file first.
 pub(super) fn parquet(input: &Input, unpacked: Option<Text>) -> Result<TypedReader> {
-    fn open(
-        source: impl parquet::file::reader::ChunkReader + 'static,
-    ) -> Result<(Box<dyn RecordBatchReader + Send>, u64)> {
+    fn open(source: impl parquet::file::reader::ChunkReader + 'static) -> Result<(Batches, u64)> {
         let opened = guarded(|| {
             let builder = ParquetRecordBatchReaderBuilder::try_new(source)?;
             let rows = builder.metadata().file_metadata().num_rows().unsigned_abs();
@@ -37,7 +41,8 @@ pub(super) fn parquet(input: &Input, unpacked: Option<Text>) -> Result<TypedRead
             Ok::<_, parquet::errors::ParquetError>((builder.with_batch_size(batch_rows.max(1)).build()?, rows))
         });
         let (batches, rows) = opened.map_err(|cause| damaged("Parquet", "the footer", &cause))?;
-        Ok((Box::new(batches), rows))
+        let last = RecordBatch::new_empty(batches.schema());
+        Ok((Box::new(batches.chain([Ok(last)])), rows))
     }
     let (size, (batches, rows)) = match (&input.origin, unpacked) {
         (_, Some(mut content)) => {
@@ -55,19 +60,31 @@ pub(super) fn parquet(input: &Input, unpacked: Option<Text>) -> Result<TypedRead
     let report = move |records: u64| {
         bytes_read.store((size as f64 * records as f64 / rows.max(1) as f64) as u64, Ordering::Relaxed);
     };
-    Ok(TypedReader { batches, format: "Parquet", records: 0, has_yielded: false, report: Box::new(report) })
+    Ok(TypedReader { batches, rest: None, format: "Parquet", records: 0, report: Box::new(report) })
 }
 
-pub(super) fn arrow_stream(content: Text) -> Result<TypedReader> {
-    let batches =
-        guarded(|| StreamReader::try_new(content, None)).map_err(|cause| damaged("Arrow", "the schema", &cause))?;
-    Ok(TypedReader {
-        batches: Box::new(batches),
-        format: "Arrow",
-        records: 0,
-        has_yielded: false,
-        report: Box::new(drop),
-    })
+/// Not through `StreamReader`, which allocates whatever length a damaged header claims.
+pub(super) fn arrow_stream(mut content: Text) -> TypedReader {
+    let (mut decoder, mut unread) = (StreamDecoder::new(), Buffer::default());
+    let mut next = move || loop {
+        if let Some(batch) = decoder.decode(&mut unread)? {
+            return Ok((batch, false));
+        }
+        unread = Buffer::from(content.fill_buf()?);
+        content.consume(unread.len());
+        if unread.is_empty() {
+            decoder.finish()?;
+            let schema = decoder.schema().ok_or_else(|| ArrowError::IpcError("there is no schema".to_owned()))?;
+            return Ok((RecordBatch::new_empty(schema), true));
+        }
+    };
+    let mut has_ended = false;
+    let batches = std::iter::from_fn(move || {
+        let step: Result<_, ArrowError> = (!has_ended).then(&mut next)?;
+        has_ended = !matches!(step, Ok((_, false)));
+        Some(step.map(|(batch, _)| batch))
+    });
+    TypedReader { batches: Box::new(batches), rest: None, format: "Arrow", records: 0, report: Box::new(drop) }
 }
 
 /// Both libraries panic on some damaged input.
@@ -85,13 +102,10 @@ fn damaged(format: &str, place: &str, cause: &str) -> Error {
 impl ChunkReader for TypedReader {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         let place = format!("record {}", self.records + 1);
-        let batch =
-            match guarded(|| self.batches.next().transpose()).map_err(|cause| damaged(self.format, &place, &cause))? {
-                Some(batch) => batch,
-                None if self.has_yielded => return Ok(None),
-                None => RecordBatch::new_empty(self.batches.schema()),
-            };
-        self.has_yielded = true;
+        let next = self.rest.take().map_or_else(|| guarded(|| self.batches.next().transpose()), |rest| Ok(Some(rest)));
+        let Some(whole) = next.map_err(|cause| damaged(self.format, &place, &cause))? else { return Ok(None) };
+        let batch = whole.slice(0, whole.num_rows().min(CHUNK_ROWS));
+        self.rest = (whole.num_rows() > CHUNK_ROWS).then(|| whole.slice(CHUNK_ROWS, whole.num_rows() - CHUNK_ROWS));
         let first = self.records + 1;
         self.records += batch.num_rows() as u64;
         (self.report)(self.records);
