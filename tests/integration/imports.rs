@@ -282,3 +282,11 @@ async fn a_preview_tells_the_overlap_and_changes_nothing() {
     );
     assert_mentions(&server.send("POST", "/api/v1/imports", &[], request).await.problem(404), &["Send the file again"]);
 }
+
+#[test]
+fn repeats_are_recognized_in_a_file_that_widens_their_column() {
+    let lake = TestLake::new();
+    lake.import("a.csv", "k,price,code\na,1.50,7\nb,NA,7\nc,,7\n", &["--name", "t"]);
+    let ran = lake.import("b.csv", "k,price,code\na,1.50,7\nb,NA,7\nc,free,7\na,1.50,007\n", &["--name", "t"]);
+    assert_mentions(&ran.stdout, &["Added 2 rows", "skipped 2"]);
+}

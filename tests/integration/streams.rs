@@ -196,3 +196,19 @@ async fn a_broken_configuration_is_reported_while_the_last_good_one_runs() {
     assert_eq!(server.rows("SELECT count(*) FROM application.ships").await, json!([[2]]));
     assert_eq!(server.get("/api/v1/lake").await.json()["problems"], json!([]));
 }
+
+#[tokio::test]
+async fn a_streams_time_zone_holds_for_later_pushes_and_replays() {
+    let lake = TestLake::new();
+    let server = lake.serve();
+    let body = r#"{"mmsi": 1, "time": "2020-06-03 10:00", "lon": 1, "lat": 2}"#;
+    for stream in ["ships?timeZone=Europe/Oslo", "ships?timeZone=Europe/Oslo", "ships"] {
+        server.push(stream, body).await;
+    }
+    assert_mentions(
+        &server.try_push("ships?timeZone=Asia/Tokyo", None, body).await.unwrap().problem(409),
+        &["Europe/Oslo"],
+    );
+    assert_eq!(lake.run(&["replay", lake.write("one.jsonl", body).to_str().unwrap(), "--to", "ships"]).status, 0);
+    assert_eq!(server.rows("SELECT time, count(*) FROM ships GROUP BY 1").await, json!([["2020-06-03T08:00:00Z", 4]]));
+}

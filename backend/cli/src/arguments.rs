@@ -11,7 +11,7 @@ pub(crate) enum Command {
     Init(Init),
     /// Serve the workbench and the HTTP API
     Serve(Serve),
-    /// Take in files: CSV, TSV, JSON, JSON Lines, GeoJSON or Parquet, gzipped or not
+    /// Take in files: CSV, TSV, JSON, JSON Lines, GeoJSON or Parquet, packed or not
     Import(Import),
     /// Run a query
     Sql(Sql),
@@ -91,7 +91,7 @@ pub(crate) struct Import {
     #[arg(required = true, value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
     /// The table to make or append to [default: named after each file]
-    #[arg(long)]
+    #[arg(long, value_parser = id)]
     pub(crate) name: Option<String>,
     /// What to do with rows that the table has already
     #[arg(long, value_enum, default_value_t)]
@@ -141,7 +141,7 @@ pub(crate) enum OutputFormat {
 pub(crate) struct Replay {
     pub(crate) file: PathBuf,
     /// The stream, which is made if it does not exist
-    #[arg(long, value_name = "STREAM")]
+    #[arg(long, value_name = "STREAM", value_parser = id)]
     pub(crate) to: String,
     /// How many times faster than it was recorded, or "max"
     #[arg(long, default_value = "60", value_parser = speed)]
@@ -150,6 +150,10 @@ pub(crate) struct Replay {
     pub(crate) lake: LakeOption,
     #[command(flatten)]
     pub(crate) roles: RoleOptions,
+}
+
+fn id(text: &str) -> limna_model::Result<String> {
+    limna_model::names::check_id(text).map(|()| text.to_owned())
 }
 
 fn speed(text: &str) -> Result<f64, &'static str> {

@@ -154,6 +154,13 @@ impl Chunk {
         }
     }
 
+    pub(crate) fn is_binary(&self, column: usize) -> bool {
+        match &self.body {
+            Body::Typed(arrays) => arrays[column].data_type() == &DataType::Binary,
+            Body::Text { columns, .. } => columns[column].iter().any(|cell| cell.tag == Tag::Geometry),
+        }
+    }
+
     pub(crate) fn cells(&self, column: usize) -> Result<Cells<'_>> {
         match &self.body {
             Body::Text { text, columns, .. } => Ok(Cells { text: text.into(), cells: (&columns[column]).into() }),

@@ -12,6 +12,7 @@ mod geometry;
 mod input;
 mod kind;
 mod read;
+mod respell;
 mod time;
 mod write;
 
@@ -20,6 +21,7 @@ pub use columns::{column_settings, declared_schema, merge_schemas, original_name
 pub use decoder::{Decoded, Decoder};
 pub use detect::{Detection, Sample};
 pub use input::Input;
+pub use respell::respell;
 pub use time::{check_time_settings, rfc3339};
 pub use write::{ResultWriter, TextColumn};
 

@@ -60,7 +60,10 @@ pub fn file_stem(file_name: &str) -> &str {
 /// The id that a file is imported under when none is given. SQL can use it without quotes.
 pub fn id_for_file(file_name: &str) -> String {
     let ascii: String = file_stem(file_name).chars().map(|c| if c.is_ascii() { c } else { ' ' }).collect();
-    let mut id = column_name(&ascii);
+    // Else all files that are named in another script would end up in one table.
+    let codes = file_stem(file_name).chars().filter(|c| c.is_alphabetic()).map(|c| format!(" {:x}", u32::from(c)));
+    let has_letters = ascii.contains(|c: char| c.is_ascii_alphabetic());
+    let mut id = column_name(&if has_letters { ascii } else { format!("data {ascii}{}", codes.collect::<String>()) });
     if !id.starts_with(|c: char| c.is_ascii_alphabetic()) {
         id = column_name(&format!("data {id}"));
     }
@@ -112,7 +115,7 @@ mod tests {
     fn a_file_gives_an_id_that_sql_takes_unquoted() {
         assert_eq!(id_for_file("in/Ships 2020-06.CSV.gz"), "ships_2020_06");
         assert_eq!(id_for_file("2020.csv"), "data_2020");
-        assert_eq!(id_for_file("船.csv"), "data");
+        assert_eq!(id_for_file("船.csv"), "data_8239");
     }
 
     #[test]

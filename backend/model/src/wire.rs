@@ -61,6 +61,8 @@ wire_types! {
         pub rows_per_second: Option<f64>,
         pub columns: Vec<ColumnSummary>,
         pub moving_point: Option<MovingPoint>,
+        /// The zone in which a stream reads times that state none.
+        pub time_zone: Option<String>,
         /// The stream that feeds this table.
         pub input: Option<String>,
         /// The table that this stream feeds.

@@ -46,6 +46,7 @@ async fn take_in(lake: &Shared, caller: &Caller, name: &str, push: Push) -> Resu
     let memory =
         lake.room.reserve(push.body.len() as u64, limits.container_bytes, || lake.flush_wanted.notify_one()).await?;
     let route = route(lake, name, &push).await?;
+    refuse_other_settings(&route.settings, &push.overrides)?;
     let table = &route.table;
     let in_message = |error: Error| if error.kind == ErrorKind::Invalid { error.within("The message") } else { error };
     let decode = async |schema: SchemaRef| {
@@ -91,6 +92,23 @@ async fn take_in(lake: &Shared, caller: &Caller, name: &str, push: Push) -> Resu
     acknowledge(lake, table, sequence).await?;
     lake.counters.count_push(&answer);
     Ok(answer)
+}
+
+/// A client may send the first push's options with every push, but others would be ignored without a word.
+fn refuse_other_settings(settings: &DecodeSettings, given: &Overrides) -> Result<()> {
+    let Decoding { time_zone, time_format, .. } = &settings.decoding;
+    for (name, given, own, usual) in
+        [("timeZone", &given.time_zone, time_zone, "UTC"), ("timeFormat", &given.time_format, time_format, "iso")]
+    {
+        let own = own.as_deref().unwrap_or(usual);
+        if given.as_deref().is_some_and(|given| given != own) {
+            let message = format!(
+                "This stream's {name} is {own}. Change it in the stream's configuration, or leave ?{name} out."
+            );
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+    }
+    Ok(())
 }
 
 pub(crate) async fn acknowledge(lake: &Shared, table: &Table, sequence: Sequence) -> Result<()> {

@@ -52,6 +52,7 @@ impl Lake {
             rows_per_second: None,
             columns: Vec::new(),
             moving_point: object.moving_point().cloned(),
+            time_zone: object.decoding().and_then(|decoding| decoding.time_zone.clone()),
             input: None,
             output: other_end,
         };

@@ -124,7 +124,7 @@ impl Surface {
             if look.selected.is_none_or(|selected| selected == track) || look.hovered == Some(track) {
                 1.0
             } else {
-                0.45
+                0.6
             }
         };
         let instance = |stroke: &Stroke, track: usize, half_width: f32, [near, far]: [f32; 2]| {

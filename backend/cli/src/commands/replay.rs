@@ -8,9 +8,9 @@ use arrow::compute::interleave_record_batch;
 use arrow::datatypes::{Field, Schema, TimestampMicrosecondType};
 use axum::http::{Method, StatusCode, header};
 use limna_formats::{Decoder, Input, ResultWriter, Sample, rfc3339};
-use limna_model::names::{check_id, free_name, same_id};
+use limna_model::names::{free_name, same_id};
 use limna_model::units::counted;
-use limna_model::wire::{LakeSummary, PushAnswer};
+use limna_model::wire::{LakeSummary, ObjectSummary, PushAnswer};
 use limna_model::{Decoding, Format, MovingPoint, Overrides};
 use tokio::time::Instant;
 
@@ -31,16 +31,21 @@ struct Recording {
 }
 
 pub(super) async fn run(client: &Client, options: Replay) -> Result<()> {
-    check_id(&options.to)?;
-    let (file, overrides) = (options.file.clone(), Overrides::from(options.roles));
+    let summary: LakeSummary = client.get("/api/v1/lake").await?.json().await?;
+    let is_target = |object: &&ObjectSummary| {
+        [Some(&object.id), object.input.as_ref(), object.output.as_ref()]
+            .into_iter()
+            .flatten()
+            .any(|id| same_id(id, &options.to))
+    };
+    let stream_and_table = || summary.objects.iter().filter(is_target);
+
+    let (file, mut overrides) = (options.file.clone(), Overrides::from(options.roles));
+    overrides.time_zone =
+        overrides.time_zone.or_else(|| stream_and_table().find_map(|object| object.time_zone.clone()));
     let recording = tokio::task::spawn_blocking(move || Recording::read(&file, &overrides)).await?;
     let mut recording = recording.with_context(|| options.file.display().to_string())?;
-
-    let summary: LakeSummary = client.get("/api/v1/lake").await?.json().await?;
-    let is_target = |id: &String| same_id(id, &options.to);
-    let target =
-        summary.objects.iter().filter(|object| is_target(&object.id) || object.input.as_ref().is_some_and(is_target));
-    if let Some(roles) = target.filter_map(|object| object.moving_point.as_ref()).next_back() {
+    if let Some(roles) = stream_and_table().find_map(|object| object.moving_point.as_ref()) {
         recording.rename_roles(roles)?;
     }
     let [id, time, lon, lat] = recording.roles.columns().map(|name| Some(name.to_owned()));

@@ -185,3 +185,32 @@ fn a_damaged_arrow_stream_gives_rows_or_an_error() {
     };
     assert!((0..whole.len()).filter(is_refused).count() > 50);
 }
+
+#[test]
+fn spellings_of_a_member_share_a_column_unless_one_record_has_both() {
+    let rows = read("a.jsonl", "{\"a\": 1}\n{\"A\": 2}\n{\"b\": 3, \"B\": 4}").unwrap().rows;
+    assert_eq!(
+        (&rows[1], &rows[2]),
+        (&json!({ "a": 2, "b": null, "b_2": null }), &json!({ "a": null, "b": 3, "b_2": 4 }))
+    );
+}
+
+#[test]
+fn a_stray_quote_swallows_no_rows_and_a_second_header_is_no_row() {
+    for text in ["a,b\n1,\"open\n2,x\n4,\"z\"\n5,w\n", "a\tb\n1\t\"big\n2\tx\n3\t5\" pipe\n4\ty\n"] {
+        assert!(read("a.csv", text).err().unwrap().message.starts_with("line 2: a quote opens here"), "{text}");
+    }
+    let joined = read("a.csv", "a,b\n1,\"say \"\"x\"\"\nthen\"\na,b\n3,5\" pipe\n").unwrap();
+    assert_eq!(joined.rows, json!([{ "a": 1, "b": "say \"x\"\nthen" }, { "a": 3, "b": "5\" pipe" }]));
+    assert_eq!(joined.rejects, [(4, "it repeats the header".to_owned())]);
+}
+
+#[test]
+fn roles_go_to_named_columns_that_are_still_empty_and_never_to_a_geometry() {
+    let roles = read("a.jsonl", r#"{"id": null, "time": null, "lon": 1, "lat": 2}"#).unwrap().roles.unwrap();
+    assert_eq!(roles.columns(), ["id", "time", "lon", "lat"]);
+    let feature = |id, geometry| json!({ "id": id, "properties": { "time": "2020-01-01" }, "geometry": geometry });
+    let features =
+        json!([feature("a", json!({ "type": "Point", "coordinates": [1, 2, 3] })), feature("b", Value::Null)]);
+    assert_eq!(read("a.json", features.to_string()).unwrap().roles.unwrap().id, "id");
+}

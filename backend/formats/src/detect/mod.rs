@@ -253,14 +253,15 @@ impl Sample {
         for &column in &candidates {
             let (name, cells) = (&self.names[column], self.chunk.cells(column)?);
             let is_named = given.is_some() || vocabulary::time_rank(name) != Some(vocabulary::UNNAMED_TIME_RANK);
-            let is_empty = cells.values().flatten().next().is_none();
             let reading = match &expected {
                 Some((format, parser))
                     if mostly_reads(parser, &cells) && (is_named || !format.starts_with("epoch")) =>
                 {
                     Verdict::Sure((*format).to_owned())
                 }
-                _ if is_empty && given.is_some() => Verdict::Sure(format.or(usual).unwrap_or("iso").to_owned()),
+                _ if given.is_some() && self.is_empty(column) => {
+                    Verdict::Sure(format.or(usual).unwrap_or("iso").to_owned())
+                }
                 _ if format.is_some() => Verdict::None,
                 _ => time_reading(name, &cells, is_named)?,
             };
@@ -278,7 +279,11 @@ impl Sample {
             found.time = Some(column);
             return Ok(());
         }
-        if let Some(&column) = candidates.first().filter(|_| given.is_some() || format.is_some()) {
+        let is_waiting =
+            |column: &&usize| vocabulary::is_usual_time_name(&self.names[**column]) && self.is_empty(**column);
+        if let Some(&column) = candidates.iter().find(is_waiting) {
+            (found.time, found.time_format) = (Some(column), format.or(usual).map(str::to_owned));
+        } else if let Some(&column) = candidates.first().filter(|_| given.is_some() || format.is_some()) {
             let cells = self.chunk.cells(column)?;
             let example = String::from_utf8_lossy(cells.values().flatten().next().unwrap_or_default()).into_owned();
             found.time = Some(column);
@@ -300,7 +305,7 @@ impl Sample {
 
     fn find_id(&self, found: &Found, times: &[Option<i64>]) -> Option<usize> {
         let filled = |column: usize| {
-            let is_free = ![found.time, found.lon, found.lat].contains(&Some(column));
+            let is_free = ![found.time, found.lon, found.lat].contains(&Some(column)) && !self.chunk.is_binary(column);
             let cells = self.chunk.cells(column).ok().filter(|_| is_free)?;
             (cells.values().flatten().count() * 2 >= times.len()).then_some(cells)
         };
@@ -317,6 +322,14 @@ impl Sample {
             .or_else(|| {
                 vague.iter().copied().find(|&c| filled(c).is_some_and(|cells| !objects::is_row_number(&cells, times)))
             })
+            // A feed's first message may not know its object yet.
+            .or_else(|| {
+                self.ranked(vocabulary::id_rank).into_iter().chain(vague.iter().copied()).find(|&c| self.is_empty(c))
+            })
+    }
+
+    fn is_empty(&self, column: usize) -> bool {
+        self.chunk.cells(column).is_ok_and(|cells| cells.values().flatten().next().is_none())
     }
 
     fn coordinate(&self, words: &[&str]) -> Option<usize> {

@@ -37,9 +37,9 @@ pub(super) fn separates_objects(cells: &Cells<'_>, times: &[Option<i64>]) -> Opt
         |value: &[u8]| kind::integer(value).is_some() || Kind::of_cell(value, crate::chunk::Tag::Bare) == Kind::Text;
     let objects = distinct(cells);
     let as_one = disorder(None, times);
-    let separates = objects * 2 <= times.len()
+    let separates = (2..=times.len() / 2).contains(&objects)
         && super::times::mostly(cells, is_label)
-        && as_one * 2 >= objects.max(2)
+        && as_one * 2 >= objects
         && disorder(Some(cells), times) * 10 < as_one;
     separates.then_some(objects)
 }

@@ -80,6 +80,10 @@ pub(super) fn vague_id_rank(name: &str) -> Option<usize> {
 /// The rank of a column that nothing in its name marks as a time.
 pub(super) const UNNAMED_TIME_RANK: usize = 100;
 
+pub(super) fn is_usual_time_name(name: &str) -> bool {
+    rank_in(&TIME_NAMES, name).is_some()
+}
+
 pub(super) fn time_rank(name: &str) -> Option<usize> {
     if name.split('_').any(|word| OTHER_TIME_WORDS.contains(&word)) {
         return None;

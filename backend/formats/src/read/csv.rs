@@ -58,6 +58,7 @@ impl Layout {
 struct Splitter {
     input: Text,
     parser: csv_core::Reader,
+    delimiter: u8,
     text: Vec<u8>,
     used: usize,
     /// Of the latest record: where it starts in `text`, and where its fields end from there.
@@ -76,13 +77,13 @@ impl Splitter {
         // With a final line break added, only an open quote leaves a record unfinished at the end.
         let input = Box::new(input.chain(Cursor::new(b"\n")));
         let parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
-        Self { input, parser, text: vec![0; 1 << 12], used: 0, start: 0, ends: vec![0; 64], field_count: 0 }
+        Self { input, parser, delimiter, text: vec![0; 1 << 12], used: 0, start: 0, ends: vec![0; 64], field_count: 0 }
     }
 
     fn next_record(&mut self) -> Result<Option<Record>> {
         (self.start, self.field_count) = (self.used, 0);
         let mut line = self.parser.line();
-        let mut has_begun = false;
+        let (mut has_begun, mut as_written) = (false, Vec::new());
         loop {
             let input = self.input.fill_buf().map_err(|cause| read_error(line, &cause))?;
             if !has_begun {
@@ -93,8 +94,13 @@ impl Splitter {
             let is_at_end = input.is_empty();
             let (result, read, written, ended) =
                 self.parser.read_record(input, &mut self.text[self.used..], &mut self.ends[self.field_count..]);
-            self.input.consume(read);
             self.used += written;
+            let is_whole = result == ReadRecordResult::Record;
+            let has_breaks = is_whole && memchr::memchr(b'\n', &self.text[self.start..self.used]).is_some();
+            if has_breaks || !is_whole {
+                as_written.extend_from_slice(&input[..read]);
+            }
+            self.input.consume(read);
             self.field_count += ended;
             if self.used - self.start + self.field_count * 8 > MAX_RECORD_BYTES {
                 return Err(record_too_large(line, "Look there for a quote that is never closed."));
@@ -105,7 +111,8 @@ impl Splitter {
                 ReadRecordResult::OutputEndsFull => self.ends.resize(self.ends.len() * 2, 0),
                 ReadRecordResult::End => return Ok(None),
                 ReadRecordResult::Record => {
-                    if is_at_end && count_lines(self.record().trim_ascii_end()) > 0 {
+                    let runs_to_the_end = is_at_end && count_lines(self.record().trim_ascii_end()) > 0;
+                    if runs_to_the_end || (has_breaks && closes_within_a_field(&as_written, self.delimiter)) {
                         return Err(Error::invalid(format!(
                             "line {line}: a quote opens here and is never closed. Close it, or write it as \"\"."
                         )));
@@ -146,9 +153,25 @@ impl Splitter {
     }
 }
 
+/// The parser lets any later quote close a stray one, and so would make one value of all the lines between them.
+fn closes_within_a_field(record: &[u8], delimiter: u8) -> bool {
+    let is_boundary = |byte: u8| byte == delimiter || byte == b'\r' || byte == b'\n';
+    let (mut is_quoted, mut previous, mut bytes) = (false, delimiter, record.iter().copied().peekable());
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' if !is_quoted => is_quoted = is_boundary(previous),
+            b'"' if bytes.next_if_eq(&b'"').is_some() => {}
+            b'"' if bytes.peek().is_some_and(|&next| !is_boundary(next)) => return true,
+            b'"' => is_quoted = false,
+            _ => {}
+        }
+        previous = byte;
+    }
+    false
+}
+
 pub(super) struct CsvReader {
     splitter: Splitter,
-    delimiter: u8,
     names: Vec<String>,
     /// The first record, when it turned out to be data and no header.
     unread: Option<Record>,
@@ -185,7 +208,7 @@ impl CsvReader {
             splitter.values().map(|name| String::from_utf8_lossy(name).trim().to_owned()).collect()
         };
         let unread = first.filter(|_| is_data);
-        Ok(Self { splitter, delimiter: layout.delimiter, names, unread, records: 0, has_yielded: false })
+        Ok(Self { splitter, names, unread, records: 0, has_yielded: false })
     }
 
     fn fault(&self, record: &Record) -> Option<String> {
@@ -197,6 +220,8 @@ impl CsvReader {
             || (found > expected && splitter.fields().skip(expected).any(|span| !span.is_empty()))
         {
             Some(format!("it has {} where the header has {expected}", counted(found as u64, "field")))
+        } else if expected > 1 && splitter.values().zip(&self.names).all(|(value, name)| value == name.as_bytes()) {
+            Some("it repeats the header".to_owned())
         } else if !splitter.is_utf8() {
             Some("it is not UTF-8 text".to_owned())
         } else {
@@ -223,7 +248,7 @@ impl ChunkReader for CsvReader {
                 rejects.push(Reject::new(
                     place,
                     reason,
-                    &self.splitter.values().collect::<Vec<_>>().join(&self.delimiter),
+                    &self.splitter.values().collect::<Vec<_>>().join(&self.splitter.delimiter),
                 ));
                 self.splitter.drop_record();
                 continue;

@@ -6,11 +6,13 @@ use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
+use std::sync::Arc;
 
-use arrow::array::{Array, BooleanBufferBuilder};
+use arrow::array::{Array, ArrayRef, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::datatypes::SchemaRef;
 use arrow::row::{RowConverter, SortField};
+use limna_formats::respell;
 use limna_model::{Context, Result};
 use limna_storage::read_parquet;
 
@@ -34,6 +36,8 @@ pub(super) type Files<'a> = [(&'a Path, u64)];
 
 pub(super) struct Matcher<'a> {
     pub(super) columns: &'a SchemaRef,
+    /// The schema of the stored files, which the new one may have widened.
+    pub(super) stored_schema: &'a SchemaRef,
     pub(super) pairing: Pairing,
     pub(super) scratch: &'a Path,
     pub(super) progress: &'a Progress,
@@ -62,6 +66,15 @@ impl Matcher<'_> {
         Ok(marks.finish())
     }
 
+    fn comparable(&self, batch: &RecordBatch) -> Result<Vec<ArrayRef>> {
+        let columns = self.columns.fields().iter().zip(batch.columns());
+        let comparable = columns.map(|(field, array)| match self.stored_schema.field_with_name(field.name()) {
+            Ok(former) if former.data_type() != field.data_type() => respell(array, former.data_type()),
+            _ => Ok(Arc::clone(array)),
+        });
+        comparable.collect()
+    }
+
     fn deal(&self, files: &Files<'_>, count: u64) -> Result<Vec<Part>> {
         let part =
             |_| Ok(Part { file: BufWriter::new(tempfile::tempfile_in(self.scratch).could_not(SPILL)?), entries: 0 });
@@ -73,7 +86,7 @@ impl Matcher<'_> {
             for batch in read_parquet(path, self.columns)? {
                 let batch = batch?;
                 self.progress.report("Comparing with the table", 0, first_row)?;
-                for (index, row) in converter.convert_columns(batch.columns()).or_bug()?.iter().enumerate() {
+                for (index, row) in converter.convert_columns(&self.comparable(&batch)?).or_bug()?.iter().enumerate() {
                     if self.pairing == Pairing::ByKey && batch.columns().iter().any(|column| column.is_null(index)) {
                         continue;
                     }

@@ -182,7 +182,7 @@ impl Job {
                 |stored: &Arc<DataFile>| earlier.iter().any(|file| file.first_seq == stored.sequences().0.as_i64());
             let (superseded, others): (Vec<_>, Vec<_>) = base.files.iter().cloned().partition(is_earlier);
             let superseded_rows: u64 = superseded.iter().map(|file| file.rows()).sum();
-            let (staged, mut merged) = self.merge(staged, others, &route.settings).await?;
+            let (staged, mut merged) = self.merge(staged, others, &base.schema, &route.settings).await?;
             merged.remove.extend(superseded.iter().map(|file| file.name.clone()));
 
             self.progress.report("Committing", self.received.blob.bytes, staged.rows())?;
@@ -269,11 +269,19 @@ impl Job {
         &self,
         mut staged: Staged,
         stored: Vec<Arc<DataFile>>,
+        stored_schema: &SchemaRef,
         settings: &DecodeSettings,
     ) -> Result<(Staged, Merged)> {
         let rule = self.request.overlap;
         let key = key_columns(&self.request.key, settings.roles.as_ref(), rule)?;
-        let merge = Merge { stored, rule, key, scratch: self.lake.0.data.scratch(), progress: self.progress.clone() };
+        let merge = Merge {
+            stored,
+            stored_schema: Arc::clone(stored_schema),
+            rule,
+            key,
+            scratch: self.lake.0.data.scratch(),
+            progress: self.progress.clone(),
+        };
         blocking(move || merge.run(&mut staged).map(|merged| (staged, merged))).await
     }
 }

@@ -19,6 +19,7 @@ use super::staging::Staged;
 
 pub(super) struct Merge {
     pub(super) stored: Vec<Arc<DataFile>>,
+    pub(super) stored_schema: SchemaRef,
     pub(super) rule: OverlapRule,
     pub(super) key: Vec<String>,
     pub(super) scratch: PathBuf,
@@ -59,7 +60,13 @@ impl Merge {
             all_columns.field_with_name(name).cloned().map_err(missing)
         });
         let key = Arc::new(Schema::new(key.collect::<Result<Vec<_>>>()?));
-        let matcher = |columns, pairing| Matcher { columns, pairing, scratch: &self.scratch, progress: &self.progress };
+        let matcher = |columns, pairing| Matcher {
+            columns,
+            stored_schema: &self.stored_schema,
+            pairing,
+            scratch: &self.scratch,
+            progress: &self.progress,
+        };
 
         let new: Vec<(&Path, u64)> = staged.files.iter().map(|file| (file.path(), file.rows())).collect();
         let same_key_files = self.files_that_may_match(&staged.files, &key);

@@ -64,7 +64,8 @@ impl Job {
             let stored = Arc::clone(&table.state.lock().stored);
             if !stored.files.is_empty() {
                 let staged = self.stage(&table, &detection.settings, &stored.schema, Sequence::default()).await?;
-                overlap = self.merge(staged, stored.files.clone(), &detection.settings).await?.1.overlap;
+                overlap =
+                    self.merge(staged, stored.files.clone(), &stored.schema, &detection.settings).await?.1.overlap;
             }
         }
         let roles = detection.settings.roles.as_ref();

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
+use limna_model::names::column_name;
 use limna_model::{Format, Result};
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
@@ -51,25 +52,36 @@ pub(super) struct JsonReader {
 struct Names {
     list: Vec<String>,
     index: HashMap<String, usize>,
+    by_column_name: HashMap<String, usize>,
 }
 
 impl Names {
     /// Records mostly list their members in the same order, so `likely` saves the hashing.
-    fn index_of(&mut self, name: &str, likely: usize) -> usize {
+    /// `Lon` in one record is the `lon` of another; only a record that has both needs two columns.
+    fn index_of(&mut self, name: &str, likely: usize, record: &[Member<'_>]) -> usize {
         if self.list.get(likely).is_some_and(|known| known == name) {
             return likely;
         }
-        self.index.get(name).copied().unwrap_or_else(|| {
-            self.index.insert(name.to_owned(), self.list.len());
-            self.list.push(name.to_owned());
-            self.list.len() - 1
-        })
+        if let Some(&index) = self.index.get(name) {
+            return index;
+        }
+        let plain = column_name(name);
+        let is_alone =
+            || !plain.is_empty() && record.iter().all(|(other, _)| other == name || column_name(other) != plain);
+        if let Some(&index) = self.by_column_name.get(&plain).filter(|_| is_alone()) {
+            return index;
+        }
+        self.by_column_name.entry(plain).or_insert(self.list.len());
+        self.index.insert(name.to_owned(), self.list.len());
+        self.list.push(name.to_owned());
+        self.list.len() - 1
     }
 
     fn truncate(&mut self, length: usize) {
         for name in self.list.drain(length..) {
             self.index.remove(&name);
         }
+        self.by_column_name.retain(|_, index| *index < length);
     }
 }
 
@@ -127,7 +139,7 @@ impl Rows {
         let base = self.text.len();
         let whole = Cell::append(&mut self.text, record, Tag::Text);
         let mut likely = 0;
-        for (name, value) in members {
+        for (name, value) in &members {
             let start = base + (value.as_ptr().addr() - json.as_ptr().addr());
             let span = start..start + value.len();
             let cell = match value.as_bytes() {
@@ -140,20 +152,21 @@ impl Rows {
                 [b'{' | b'[', ..] => Cell::new(span, Tag::Text),
                 _ => Cell::new(span, Tag::Literal),
             };
-            likely = self.set(names, &name, likely, cell)? + 1;
+            let index = names.index_of(name, likely, &members);
+            self.set(index, name, cell)?;
+            likely = index + 1;
         }
         if let Some((name, shape)) = shape {
             let start = self.text.len();
             geometry::from_geojson(shape, &mut self.text)
                 .map_err(|cause| format!("its geometry is not valid: {cause}"))?;
-            self.set(names, &name, likely, Cell::new(start..self.text.len(), Tag::Geometry))?;
+            self.set(names.index_of(&name, likely, &members), &name, Cell::new(start..self.text.len(), Tag::Geometry))?;
         }
         self.records.push(whole);
         Ok(())
     }
 
-    fn set(&mut self, names: &mut Names, name: &str, likely: usize, cell: Cell) -> Result<usize, String> {
-        let index = names.index_of(name, likely);
+    fn set(&mut self, index: usize, name: &str, cell: Cell) -> Result<(), String> {
         if index >= MAX_COLUMNS {
             return Err(format!("its members would make more than {MAX_COLUMNS} columns"));
         }
@@ -166,7 +179,7 @@ impl Rows {
         }
         column.resize(row, Cell::NULL);
         column.push(cell);
-        Ok(index)
+        Ok(())
     }
 }
 
