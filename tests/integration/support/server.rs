@@ -43,7 +43,7 @@ impl Server {
 
     /// Asks it to stop, and checks that it does so cleanly.
     pub fn stop(mut self) {
-        assert!(Command::new("kill").arg(self.process.id().to_string()).status().unwrap().success());
+        assert!(Command::new("sh").arg("-c").arg(format!("kill {}", self.process.id())).status().unwrap().success());
         assert!(self.process.wait().unwrap().success(), "{}", self.log());
     }
 }
