@@ -16,11 +16,28 @@ class Scale:
     fleet_start: Fleet
     """The first fifth of the fleet's rows."""
     feed_seconds: int
+    project_actions: tuple[int, ...]
+    """The sizes of the generated projects, smallest first."""
+    register_keys: int
     repeats: int
 
 
-FULL = Scale(Fleet(fixes_per_object=2000), Fleet(fixes_per_object=400), feed_seconds=20, repeats=3)
-QUICK = Scale(Fleet(fixes_per_object=200), Fleet(fixes_per_object=40), feed_seconds=2, repeats=1)
+FULL = Scale(
+    Fleet(fixes_per_object=2000),
+    Fleet(fixes_per_object=400),
+    feed_seconds=20,
+    project_actions=(100, 300, 1000),
+    register_keys=1_000_000,
+    repeats=3,
+)
+QUICK = Scale(
+    Fleet(fixes_per_object=200),
+    Fleet(fixes_per_object=40),
+    feed_seconds=2,
+    project_actions=(10, 30, 100),
+    register_keys=100_000,
+    repeats=1,
+)
 
 
 @dataclass(frozen=True)

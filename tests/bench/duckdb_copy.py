@@ -1,4 +1,4 @@
-"""Usage: duckdb_copy.py CSV PARQUET. Converts with default settings and prints the statement's seconds."""
+"""Usage: duckdb_copy.py QUERY PARQUET. Copies with default settings and prints the statement's seconds."""
 
 import sys
 import time
@@ -7,10 +7,10 @@ import duckdb
 
 
 def main() -> None:
-    csv, parquet = (path.replace("'", "''") for path in sys.argv[1:])
+    query, parquet = sys.argv[1], sys.argv[2].replace("'", "''")
     with duckdb.connect() as connection:
         start = time.perf_counter()
-        connection.execute(f"COPY (FROM read_csv('{csv}')) TO '{parquet}'")
+        connection.execute(f"COPY ({query}) TO '{parquet}'")
         print(f"\n{time.perf_counter() - start}")  # On a line of its own, after any progress bar.
 
 

@@ -1,17 +1,12 @@
 """One checked import of a fleet's CSV file by each side."""
 
-import sys
-from pathlib import Path
-
 import duckdb
 
-from bench import process
+from bench import peers
 from bench.answers import Answer, answer_sql, check_answer
 from bench.context import Context
 from bench.fleet import Fleet
-from bench.measure import Figures, mebibytes
-
-DUCKDB_COPY = Path(__file__).with_name("duckdb_copy.py")
+from bench.measure import Figures, mebibytes, warm
 
 
 class FleetImport:
@@ -19,10 +14,7 @@ class FleetImport:
         self._context = context
         self._csv = fleet.csv_file(context.work)
         self._expected = fleet.answer()
-        # Otherwise whichever side goes first would pay for reading a cached file back from disk.
-        with self._csv.open("rb") as file:
-            while file.read(2**20):
-                pass
+        warm(self._csv)
 
     def by_limna(self) -> Figures:
         with self._context.scratch() as scratch:
@@ -34,8 +26,7 @@ class FleetImport:
     def by_duckdb(self) -> Figures:
         with self._context.scratch() as scratch, duckdb.connect() as connection:
             parquet = scratch / "fleet.parquet"
-            # In a process of its own, so that its peak memory is its own.
-            finished = process.run(sys.executable, "-P", DUCKDB_COPY, self._csv, parquet)
+            figures = peers.duckdb_copy(f"FROM read_csv({peers.sql_text(self._csv)})", parquet)
             [row] = connection.execute(answer_sql("read_parquet(?)"), [str(parquet)]).fetchall()
             check_answer("DuckDB", Answer(*row), self._expected)
-        return {"seconds": float(finished.output.split()[-1]), "peak MiB": mebibytes(finished.peak_bytes)}
+        return figures

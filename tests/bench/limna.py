@@ -33,6 +33,15 @@ class Lake:
         [row] = json.loads(process.run(self.binary, "sql", sql, "--format", "json", "--lake", self.folder).output)
         return Answer(**row)
 
+    def configure(self, name: str, text: str) -> None:
+        (self.folder / "config" / f"{name}.conf").write_text(text)
+
+    def run(self, *options: str, status: int = 0) -> process.Finished:
+        return process.run(self.binary, "run", *options, "--lake", self.folder, status=status)
+
+    def table_folder(self, name: str) -> Path:
+        return self.folder / "data" / "tables" / name
+
     @contextmanager
     def serve(self) -> Iterator[Server]:
         """The server is killed when the block ends, unless `running.stop()` has stopped it cleanly."""

@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from statistics import median
 
 Figures = dict[str, float]
@@ -21,6 +22,13 @@ def interleaved_medians(repeats: int, sides: Mapping[str, Callable[[], Figures]]
             shown = ", ".join(f"{figure} {value:,.2f}" for figure, value in figures.items())
             print(f"  [{repeat + 1}/{repeats}] {name}: {shown}", file=sys.stderr)
     return {name: {figure: median(run[figure] for run in its) for figure in its[0]} for name, its in runs.items()}
+
+
+def warm(path: Path) -> None:
+    """Otherwise whichever side goes first would pay for reading a cached file back from disk."""
+    with path.open("rb") as file:
+        while file.read(2**20):
+            pass
 
 
 def mebibytes(size: int) -> float:

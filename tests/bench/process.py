@@ -21,6 +21,7 @@ PATIENCE_SECONDS = 600
 @dataclass(frozen=True)
 class Finished:
     output: str
+    errors: str
     seconds: float
     peak_bytes: int
 
@@ -38,15 +39,15 @@ class Running:
             raise self.failure(f"printed nothing in {PATIENCE_SECONDS} s")
         return str(output.readline())
 
-    def wait(self) -> Finished:
+    def wait(self, status: int = 0) -> Finished:
         try:
             output, _ = self.launcher.communicate(timeout=PATIENCE_SECONDS)
         except subprocess.TimeoutExpired:
             raise self.failure(f"did not end in {PATIENCE_SECONDS} s") from None
-        if self.launcher.returncode != 0:
-            raise self.failure(f"ended with status {self.launcher.returncode}")
+        if self.launcher.returncode != status:
+            raise self.failure(f"ended with status {self.launcher.returncode}, not {status}")
         seconds, peak_bytes = self.usage_file.read_text().split()
-        return Finished(output, float(seconds), int(peak_bytes))
+        return Finished(output, self.error_file.read_text(errors="replace"), float(seconds), int(peak_bytes))
 
     def stop(self) -> Finished:
         self.launcher.terminate()
@@ -81,6 +82,6 @@ def start(*command: str | Path) -> Iterator[Running]:
                     os.killpg(launcher.pid, signal.SIGKILL)
 
 
-def run(*command: str | Path) -> Finished:
+def run(*command: str | Path, status: int = 0) -> Finished:
     with start(*command) as running:
-        return running.wait()
+        return running.wait(status)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bench.benchmarks import csv_import, latency, memory, push
+from bench.benchmarks import aggregate, csv_import, dry_run, historize, latency, memory, push
 from bench.context import Context
 from bench.report import Section
 
@@ -11,4 +11,7 @@ BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "memory": memory.run,
     "push": push.run,
     "latency": latency.run,
+    "dry-run": dry_run.run,
+    "aggregate": aggregate.run,
+    "historize": historize.run,
 }
