@@ -20,6 +20,20 @@ test('the demo is labelled simulated, and its map opens Live', async ({ page, ma
   await expect.poll(async () => coloredPixels(await map.screenshot()), UNTIL_DRAWN).toBeGreaterThan(2_000);
 });
 
+test('the demo runs its pipeline by itself, and the workbench shows the result', async ({ page, server }) => {
+  const succeeded = "SELECT DISTINCT action FROM system.action_runs WHERE state = 'succeeded' ORDER BY 1";
+  await expect.poll(() => server.sql(succeeded), UNTIL_DRAWN).toEqual([{ action: 'count-traffic' }, { action: 'track-voyages' }]);
+  expect(await server.sql("SELECT error FROM system.attempts WHERE state = 'failed'")).toEqual([]);
+  expect(await server.sql('SELECT count(*) AS n FROM voyages WHERE now() BETWEEN valid_from AND valid_to')).toEqual(
+    await server.sql('SELECT count(DISTINCT mmsi) AS n FROM vessels'),
+  );
+
+  await page.goto('/');
+  await page.getByRole('region', { name: 'Application' }).getByRole('link', { name: /port-traffic/ }).click();
+  await expect(page.getByRole('gridcell', { name: 'Piraeus' })).toBeVisible();
+  await expect(page.getByRole('link', { name: 'voyages', exact: true })).toBeVisible();
+});
+
 test('every fix of the demo is on water', async ({ server }) => {
   const isOnLand = landTest();
   const [athens, naxos, openSea] = [{ lon: 23.73, lat: 37.98 }, { lon: 25.48, lat: 37.05 }, { lon: 25, lat: 36 }];

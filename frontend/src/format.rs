@@ -69,9 +69,16 @@ pub fn rate(rows_per_second: f64) -> String {
     }
 }
 
-/// A table's rows, or a stream's files.
+/// A table's rows or a stream's files. For what is outside the lake, its kind.
 pub fn size(object: &ObjectSummary) -> String {
-    units::counted(object.rows, if object.kind == limna_model::wire::ObjectKind::Table { "row" } else { "file" })
+    use limna_model::wire::ObjectKind;
+    match object.kind {
+        ObjectKind::Table => units::counted(object.rows, "row"),
+        ObjectKind::Stream => units::counted(object.rows, "file"),
+        ObjectKind::Files => "folder of files".to_owned(),
+        ObjectKind::Database => "database table".to_owned(),
+        ObjectKind::WebService => "web service".to_owned(),
+    }
 }
 
 /// About four significant digits.

@@ -8,6 +8,7 @@ mod http;
 mod imports;
 mod landing;
 mod open_storage;
+mod pipelines;
 mod real_files;
 mod sql;
 mod streams;

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use clap::{Args, Parser, ValueEnum};
@@ -15,6 +16,12 @@ pub(crate) enum Command {
     Import(Import),
     /// Run a query
     Sql(Sql),
+    /// Run the declared actions, or resume the last run if it did not succeed
+    Run(Run),
+    /// Remake a data object and what follows it from raw, after its settings are corrected
+    Rebuild(Rebuild),
+    /// Cancel a run in a running server
+    Cancel(Cancel),
     /// Play a recorded file into a stream, at the pace of its times
     Replay(Replay),
     /// Print a query's new rows as JSON Lines, as they arrive
@@ -32,6 +39,108 @@ impl LakeOption {
     pub(crate) fn folder(&self) -> PathBuf {
         self.lake.clone().unwrap_or_else(|| ".".into())
     }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct ConfigOption {
+    /// Files and folders to read in place of the lake's config/
+    #[arg(short, long, value_name = "PATH,…", value_delimiter = ',')]
+    config: Vec<PathBuf>,
+}
+
+impl ConfigOption {
+    /// From the current folder, or from the lake's if they are only there.
+    pub(crate) fn paths(&self) -> Vec<String> {
+        let found =
+            |path: &PathBuf| path.canonicalize().unwrap_or_else(|_| path.clone()).to_string_lossy().into_owned();
+        self.config.iter().map(found).collect()
+    }
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Run {
+    /// Which actions to run, as in "daily,-ids:export-.*" [default: all]
+    #[arg(short, long, visible_alias = "feed", value_name = "SELECTOR", allow_hyphen_values = true)]
+    pub(crate) feed_sel: Option<String>,
+    /// Stop after a phase, with nothing written
+    #[arg(long, value_enum)]
+    pub(crate) test: Option<Test>,
+    /// Work on these partitions, as in day=2026-01-01,2026-01-02
+    #[arg(long, value_name = "COLUMN=VALUE,…", value_parser = partitions_of_column)]
+    pub(crate) partition_values: Option<Partitions>,
+    /// The same for several columns, as in "day=1,port=a;day=2,port=b"
+    #[arg(long, value_name = "COLUMN=VALUE,…;…", value_parser = partitions, conflicts_with = "partition_values")]
+    pub(crate) multi_partition_values: Option<Partitions>,
+    /// How many actions may run at once [default: the number of cores]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..))]
+    pub(crate) parallelism: Option<u16>,
+    /// Start a new run, even if the last did not succeed
+    #[arg(long)]
+    pub(crate) restart: bool,
+    /// The time that histories record [default: now]
+    #[arg(long, value_name = "TIME")]
+    pub(crate) reference_time: Option<String>,
+    /// Tells apart runs that are otherwise the same
+    #[arg(short, long)]
+    pub(crate) name: Option<String>,
+    /// Taken so that Smart Data Lake Builder's commands work. The lake keeps the state of runs itself
+    #[arg(long, hide = true)]
+    state_path: Option<PathBuf>,
+    #[arg(short, long, hide = true)]
+    pub(crate) streaming: bool,
+    #[command(flatten)]
+    pub(crate) config: ConfigOption,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+pub(crate) enum Test {
+    /// Only read the configuration
+    Config,
+    /// Also check connections, inputs, and every action's columns
+    DryRun,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Partitions(pub(crate) Vec<BTreeMap<String, String>>);
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    let (column, value) = text
+        .split_once('=')
+        .filter(|(column, value)| !column.trim().is_empty() && !value.is_empty())
+        .ok_or("write COLUMN=VALUE")?;
+    Ok((column.trim().to_owned(), value.to_owned()))
+}
+
+fn partitions_of_column(text: &str) -> Result<Partitions, &'static str> {
+    let (column, values) = pair(text)?;
+    let partition = |value: &str| match value.contains('=') {
+        true => Err("name one column here, or several with --multi-partition-values"),
+        false => pair(&format!("{column}={value}")).map(|pair| [pair].into()),
+    };
+    values.split(',').map(partition).collect::<Result<_, _>>().map(Partitions)
+}
+
+fn partitions(text: &str) -> Result<Partitions, &'static str> {
+    text.split(';').map(|partition| partition.split(',').map(pair).collect()).collect::<Result<_, _>>().map(Partitions)
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Rebuild {
+    /// The data object
+    #[arg(value_parser = id)]
+    pub(crate) name: String,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Cancel {
+    /// Its run_id in system.runs
+    pub(crate) run: u64,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
 }
 
 #[derive(Debug, Args)]
@@ -53,6 +162,8 @@ pub(crate) struct Serve {
     /// Open the workbench in the browser
     #[arg(long)]
     pub(crate) open: bool,
+    #[command(flatten)]
+    pub(crate) config: ConfigOption,
     #[command(flatten)]
     pub(crate) lake: LakeOption,
 }

@@ -15,7 +15,7 @@ use hyper_util::rt::TokioExecutor;
 use limna_model::ErrorKind;
 use limna_model::wire::Problem;
 use limna_server::Address;
-use limna_udal::Lake;
+use limna_udal::{Lake, OpenOptions};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tower::ServiceExt;
@@ -42,10 +42,10 @@ impl Display for Refused {
 impl std::error::Error for Refused {}
 
 impl Client {
-    pub(crate) async fn connect(folder: &Path) -> Result<Self> {
+    pub(crate) async fn connect(folder: &Path, options: OpenOptions) -> Result<Self> {
         let (start, mut has_told) = (Instant::now(), false);
         loop {
-            match Lake::open(folder).await {
+            match Lake::open(folder, options.clone()).await {
                 Ok(lake) => return Ok(Self::InProcess { routes: limna_server::routes_in_process(lake.clone()), lake }),
                 Err(error) if error.kind != ErrorKind::Busy || start.elapsed() > PATIENCE => return Err(error.into()),
                 Err(_) => {}

@@ -4,29 +4,38 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use limna_model::{Action, Context, DataObject, DataObjectKind, Decoding, MovingPoint, Result, Zone, units};
+use limna_model::{Context, Decoding, MovingPoint, Result, Zone, units};
 
 use crate::FOLDER;
 
-/// Entries to add to the configuration.
+/// Entries to add to the configuration, for a table and the stream that feeds it.
 #[derive(Debug, Default)]
 pub struct Declaration {
-    pub data_objects: Vec<DataObject>,
-    pub actions: Vec<Action>,
+    pub stream_id: String,
+    pub table_id: String,
+    /// How the stream is read.
+    pub stream: Option<Decoding>,
+    /// The stream is declared already, and only gets its settings if it stands bare in this table's file.
+    pub completes_stream: bool,
+    /// The table's name and roles.
+    pub table: Option<(String, Option<MovingPoint>)>,
+    pub action_id: Option<String>,
 }
 
 /// Adds entries to `config/NAME.conf`, durably. What a person wrote in that file stays.
-pub fn declare(lake: &Path, name: &str, declaration: &Declaration) -> Result<()> {
-    let folder = lake.join(FOLDER);
+pub fn declare(lake: &Path, mut declaration: Declaration) -> Result<()> {
+    let (folder, name) = (lake.join(FOLDER), declaration.table_id.clone());
     let path = folder.join(format!("{name}.conf"));
-    let write = || {
+    let mut write = || {
         fs::create_dir_all(&folder)?;
         let mut text = if path.exists() { fs::read_to_string(&path)? + "\n" } else { String::new() };
         // A stream that has only had unreadable files is declared bare, and is completed by its first good one.
-        if declaration.data_objects.iter().any(|object| text == render(&bare_stream(&object.id)) + "\n") {
+        if text == render(&bare_stream(&declaration.stream_id)) + "\n" && declaration.stream.is_some() {
             text.clear();
+        } else if declaration.completes_stream {
+            declaration.stream = None;
         }
-        text.push_str(&render(declaration));
+        text.push_str(&render(&declaration));
         let draft = folder.join(format!(".{name}.draft"));
         let mut file = fs::File::create(&draft)?;
         file.write_all(text.as_bytes())?;
@@ -38,14 +47,25 @@ pub fn declare(lake: &Path, name: &str, declaration: &Declaration) -> Result<()>
 }
 
 fn bare_stream(id: &str) -> Declaration {
-    let kind = DataObjectKind::Stream(Decoding::default());
-    let stream = DataObject { id: id.to_owned(), zone: Zone::Raw, description: None, tags: Vec::new(), kind };
-    Declaration { data_objects: vec![stream], actions: Vec::new() }
+    Declaration { stream_id: id.to_owned(), stream: Some(Decoding::default()), ..Declaration::default() }
 }
 
 fn render(declaration: &Declaration) -> String {
-    let objects: Vec<Vec<String>> = declaration.data_objects.iter().map(data_object).collect();
-    let actions: Vec<Vec<String>> = declaration.actions.iter().map(action).collect();
+    let Declaration { stream_id, table_id, .. } = declaration;
+    let stream = declaration
+        .stream
+        .iter()
+        .map(|decoding| data_object(stream_id, "StreamDataObject", Zone::Raw, stream(decoding)));
+    let table = declaration.table.iter().map(|(name, moving_point)| {
+        let lines =
+            [format!("table {{ {} }}", setting("name", name))].into_iter().chain(moving_point.iter().flat_map(roles));
+        data_object(table_id, "DeltaLakeTableDataObject", Zone::Adjusted, lines.collect())
+    });
+    let action = |id: &String| {
+        block(id, vec![setting("type", "CopyAction"), setting("inputId", stream_id), setting("outputId", table_id)])
+    };
+    let objects: Vec<Vec<String>> = stream.chain(table).collect();
+    let actions: Vec<Vec<String>> = declaration.action_id.iter().map(action).collect();
     let sections =
         [("dataObjects", objects), ("actions", actions)].into_iter().filter(|(_, blocks)| !blocks.is_empty());
     let texts = sections.map(|(name, blocks)| block(name, blocks.join(&String::new())).join("\n") + "\n");
@@ -69,18 +89,8 @@ fn setting(key: &str, value: &str) -> String {
     format!("{key} = {}", word(value))
 }
 
-fn data_object(object: &DataObject) -> Vec<String> {
-    let (type_name, own_lines) = match &object.kind {
-        DataObjectKind::Stream(decoding) => ("StreamDataObject", stream(decoding)),
-        DataObjectKind::Table { table_name, moving_point } => {
-            let mut lines = vec![format!("table {{ {} }}", setting("name", table_name))];
-            lines.extend(moving_point.iter().flat_map(roles));
-            ("DeltaLakeTableDataObject", lines)
-        }
-    };
-    let mut lines = vec![setting("type", type_name), setting("zone", object.zone.name())];
-    lines.extend(own_lines);
-    block(&object.id, lines)
+fn data_object(id: &str, type_name: &str, zone: Zone, own_lines: Vec<String>) -> Vec<String> {
+    block(id, [setting("type", type_name), setting("zone", zone.name())].into_iter().chain(own_lines).collect())
 }
 
 fn stream(decoding: &Decoding) -> Vec<String> {
@@ -119,21 +129,12 @@ fn roles(roles: &MovingPoint) -> Vec<String> {
     block("movingPoint", lines)
 }
 
-fn action(action: &Action) -> Vec<String> {
-    let lines = vec![
-        setting("type", "CopyAction"),
-        setting("inputId", &action.input_id),
-        setting("outputId", &action.output_id),
-    ];
-    block(&action.id, lines)
-}
-
 #[cfg(test)]
 mod tests {
     use limna_model::{ColumnSetting, ColumnType, Format};
 
     use super::*;
-    use crate::load::parse;
+    use crate::load::tests::parse;
 
     #[test]
     fn awkward_names_are_read_back_as_written() {
@@ -156,19 +157,19 @@ mod tests {
         let [id, time, lon, lat] = [0, 1, 2, 4].map(|index| awkward[index].to_owned());
         let valid = Some("visible AND \"a\" <> 'b'".to_owned());
         let roles = MovingPoint { id, time, lon, lat, alt: None, valid, max_gap_seconds: Some(5_400) };
-        let object =
-            |id: &str, zone, kind| DataObject { id: id.to_owned(), zone, description: None, tags: vec![], kind };
-        let table = DataObjectKind::Table { table_name: "2020".to_owned(), moving_point: Some(roles) };
         let declaration = Declaration {
-            data_objects: vec![
-                object("2020-source", Zone::Raw, DataObjectKind::Stream(decoding)),
-                object("2020", Zone::Adjusted, table),
-            ],
-            actions: vec![Action { id: "load-2020".into(), input_id: "2020-source".into(), output_id: "2020".into() }],
+            stream_id: "2020-source".to_owned(),
+            table_id: "2020".to_owned(),
+            stream: Some(decoding.clone()),
+            completes_stream: false,
+            table: Some(("2020".to_owned(), Some(roles.clone()))),
+            action_id: Some("load-2020".to_owned()),
         };
 
-        let project = parse(&[("config/2020.conf".to_owned(), render(&declaration))]).unwrap();
+        let project = parse(&render(&declaration));
 
-        assert_eq!((project.data_objects, project.actions), (declaration.data_objects, declaration.actions));
+        let [stream, table] = project.data_objects() else { panic!() };
+        assert_eq!((stream.decoding(), table.moving_point()), (Some(decoding), Some(roles)));
+        assert_eq!(project.intake("2020").unwrap().id, "load-2020");
     }
 }

@@ -1,12 +1,23 @@
 //! Reads a lake's HOCON files into the model, and writes the files that an import declares.
 
+mod files;
+mod foreign;
 mod generate;
 mod load;
-mod section;
-mod settings;
+mod places;
+mod reference;
+mod rules;
+mod selector;
+mod syntax;
+mod validate;
 
+pub use files::{Fingerprint, Sources};
 pub use generate::{Declaration, declare};
-pub use load::{Fingerprint, fingerprint, load};
+pub use load::{Parsed, duration, load};
+pub use places::Places;
+pub use reference::reference_page;
+pub use rules::timetable;
+pub use selector::select;
 
 /// The folder of a lake that holds its configuration.
 pub const FOLDER: &str = "config";

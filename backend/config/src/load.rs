@@ -1,172 +1,221 @@
-//! Finds, parses and merges the configuration files.
+//! The parse phase: from files to a project, with all that is wrong with it.
 
-use std::fs;
-use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::time::Duration;
 
-use hocon::{Config, HoconError, ParseOptions, ResolveOptions, TokenKind};
-use limna_model::{Context, Error, Project, Result};
+use hocon::HoconValue;
+use limna_model::names::{check_id, sql_name};
+use limna_model::settings::{
+    ConnectionSettings, ConnectionType, Described, Global, ObjectSettings, ObjectType, Schedule,
+};
+use limna_model::wire::Finding;
+use limna_model::{Action, Context, DataObject, Project, Result, Zone};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
 
-use crate::{FOLDER, settings};
+use crate::foreign::same_key;
+use crate::syntax::Reader;
+use crate::validate::{Validation, as_config, empty_block, fields};
+use crate::{Places, Sources, rules};
 
-const MAX_FOLDER_DEPTH: usize = 16;
+/// The settings in which `~{id}` and the like are filled in.
+const EXPANDED: [&str; 7] =
+    ["/path", "/table/name", "/create_sql", "/pre_read_sql", "/post_read_sql", "/pre_write_sql", "/post_write_sql"];
 
-/// One parsed file, kept so that errors can point into it.
-pub(crate) struct SourceFile {
-    /// Relative to the lake.
-    pub(crate) name: String,
-    pub(crate) tokens: Vec<hocon::Token>,
+#[derive(Debug)]
+pub struct Parsed {
+    /// With any errors, only the parts that could be read.
+    pub project: Project,
+    pub places: Places,
+    pub errors: Vec<Finding>,
+    pub warnings: Vec<Finding>,
+    /// What `include` read, or would have.
+    pub included: Vec<PathBuf>,
 }
 
-/// Changes whenever a configuration file does.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Fingerprint(Vec<(PathBuf, u64, Option<SystemTime>)>);
-
-pub fn fingerprint(lake: &Path) -> Result<Fingerprint> {
-    let stamp = |path: PathBuf| {
-        let metadata = fs::metadata(&path).ok()?;
-        Some((path, metadata.len(), metadata.modified().ok()))
-    };
-    Ok(Fingerprint(conf_files(&lake.join(FOLDER), 0)?.into_iter().filter_map(stamp).collect()))
-}
-
-/// Reads `config/**/*.conf`. Substitutions are resolved after merging, so they cross files.
-pub fn load(lake: &Path) -> Result<Project> {
-    let mut texts = Vec::new();
-    for path in conf_files(&lake.join(FOLDER), 0)? {
-        let name = path.strip_prefix(lake).unwrap_or(&path).to_string_lossy().replace('\\', "/");
-        let text = fs::read_to_string(&path).could_not(format_args!("read {name}"))?;
-        texts.push((name, text));
+impl Parsed {
+    pub fn empty() -> Result<Self> {
+        let project = project(&empty_block(), &mut Validation::default())?;
+        Ok(Self { project, places: Places::default(), errors: Vec::new(), warnings: Vec::new(), included: Vec::new() })
     }
-    parse(&texts)
 }
 
-pub(crate) fn parse(texts: &[(String, String)]) -> Result<Project> {
-    let mut files = Vec::new();
-    let mut merged: Option<Config> = None;
-    for (name, text) in texts {
-        let tokens = hocon::tokenize(text).map_err(|error| syntax_error(name, &HoconError::Parse(error)))?;
-        refuse_includes(name, &tokens)?;
-        let options = ParseOptions::defaults().with_resolve_substitutions(false);
-        let config = hocon::parse_string_with_options(text, options).map_err(|error| syntax_error(name, &error))?;
-        merged = Some(match merged {
-            Some(earlier) => config.with_fallback(&earlier),
-            None => config,
-        });
-        files.push(SourceFile { name: name.clone(), tokens });
+/// A duration above zero, as HOCON writes it.
+pub fn duration(text: &str) -> Option<Duration> {
+    as_config(text).get_duration_option("value").filter(|duration| !duration.is_zero())
+}
+
+/// Fails only on a fault of ours: those of the files are in the result.
+pub fn load(sources: &Sources) -> Result<Parsed> {
+    let mut reader = Reader::new(sources);
+    let files = sources.files().map_err(|error| reader.errors.push(reader.places.locate(error))).unwrap_or_default();
+    let root = reader.read(&files).unwrap_or_else(empty_block);
+    let Reader { places, mut errors, included, .. } = reader;
+
+    let mut validation = Validation::default();
+    let project = project(&root, &mut validation)?;
+    errors.extend(validation.errors.into_iter().map(|error| places.locate(error)));
+    errors.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+    let warnings = validation.warnings.into_iter().map(|warning| places.locate(warning)).collect();
+    Ok(Parsed { project, places, errors, warnings, included })
+}
+
+impl DeclaredIds {
+    fn of<T>(entries: &[(String, Option<T>)]) -> Self {
+        Self(entries.iter().map(|(id, _)| (sql_name(id), id.clone())).collect())
     }
-    let Some(merged) = merged else { return Ok(Project::default()) };
-    let resolved = merged.resolve(ResolveOptions::defaults()).map_err(|error| {
-        let uses_it = |file: &&SourceFile| match &error {
-            HoconError::Resolve(cause) => {
-                file.tokens.iter().any(|token| token.kind == TokenKind::Substitution && token.line == cause.line)
+}
+
+/// By SQL name, those whose settings are broken included, so that a mention of one is no further error.
+pub(crate) struct DeclaredIds(pub(crate) HashMap<String, String>);
+
+fn project(root: &HoconValue, validation: &mut Validation) -> Result<Project> {
+    // Other blocks at the top serve as variables, so the root has no unknown keys.
+    let root = fields(root).unwrap_or_default();
+    let blocks = |name: &'static str| root.iter().filter(move |(key, _)| same_key(key, name)).map(|(_, value)| *value);
+    for (key, _) in &root {
+        let near = limna_model::names::closest(key, ["dataObjects", "actions", "connections"]);
+        if let Some(section) = near.filter(|section| !same_key(key, section) && key.len().abs_diff(section.len()) < 2) {
+            validation.warn(key, format!("It only serves as a variable. Did you mean {section}?"));
+        }
+    }
+    let shape = Global::shape();
+    let global = blocks("global").next().and_then(|value| validation.check(value, &shape, "global"));
+    let global = global.or_else(|| validation.check(&empty_block(), &shape, "global")).unwrap_or_default();
+
+    let connections = section::<ConnectionSettings>(blocks("connections"), "connections", validation)?;
+    let objects = section::<ObjectSettings>(blocks("dataObjects"), "dataObjects", validation)?;
+    let actions = section(blocks("actions"), "actions", validation)?;
+    let (connection_ids, object_ids) = (DeclaredIds::of(&connections), DeclaredIds::of(&objects));
+
+    let connections: Vec<_> = connections.into_iter().filter_map(|(id, settings)| Some((id, settings?))).collect();
+    let objects = objects.into_iter().filter_map(|(id, settings)| {
+        Some(DataObject { id, zone: Zone::Adjusted, settings: with_connection(settings?, &connections) })
+    });
+    let objects = objects.collect();
+    let actions = actions.into_iter().filter_map(|(id, settings)| Some(Action { id, settings: settings? })).collect();
+    let mut project = Project::new(serde_json::from_value(global).or_bug()?, connections, objects, actions);
+    let on_arrival = hocon::parse("onInputChange = true, minInterval = 10s").or_bug()?;
+    let on_arrival = HoconValue::Object(
+        on_arrival.keys().into_iter().filter_map(|key| Some((key.to_owned(), on_arrival.get(key)?.clone()))).collect(),
+    );
+    project.follow_streams(
+        &serde_json::from_value(validation.check(&on_arrival, &Schedule::shape(), "").unwrap_or_default()).or_bug()?,
+    );
+    rules::check(&mut project, &connection_ids, &object_ids, validation);
+    Ok(project)
+}
+
+fn section<'a, T: Described + DeserializeOwned>(
+    blocks: impl Iterator<Item = &'a HoconValue>,
+    name: &str,
+    validation: &mut Validation,
+) -> Result<Vec<(String, Option<T>)>> {
+    let (shape, mut entries, mut taken) = (T::shape(), Vec::new(), HashMap::new());
+    for block in blocks {
+        let written =
+            fields(block).or_else(|| validation.fail(name, "It must be a block in braces, with a block for each id."));
+        for (id, value) in written.unwrap_or_default() {
+            let path = format!("{name}.{id}");
+            if let Err(error) = check_id(id) {
+                validation.fail::<()>(&path, error.message);
+            } else if let Some(earlier) = taken.insert(sql_name(id), id) {
+                validation.fail::<()>(
+                    &path,
+                    format!("It has the same id as {earlier}: case, - and _ do not count. Rename one."),
+                );
+            } else {
+                let checked = validation
+                    .check(value, &shape, &path)
+                    .and_then(|checked| expand(checked, id, value, &path, validation));
+                entries.push((id.to_owned(), checked.map(serde_json::from_value).transpose().or_bug()?));
             }
-            _ => false,
-        };
-        syntax_error(files.iter().find(uses_it).map_or(FOLDER, |file| &file.name), &error)
-    })?;
-    settings::project(&resolved, &files)
-}
-
-fn syntax_error(file: &str, error: &HoconError) -> Error {
-    Error::invalid(match error {
-        HoconError::Parse(cause) => format!("{file}, line {}: {}. Correct the HOCON there.", cause.line, cause.message),
-        HoconError::Resolve(cause) => {
-            format!("{file}, line {}: {}. Define the value, or write ${{?…}}.", cause.line, cause.message)
-        }
-        other => format!("{file}: {other}"),
-    })
-}
-
-/// The parser would follow an `include` to any path on the machine.
-fn refuse_includes(file: &str, tokens: &[hocon::Token]) -> Result<()> {
-    let mut starts_field = true;
-    for token in tokens {
-        if starts_field && token.kind == TokenKind::Unquoted && token.value == "include" {
-            return Err(Error::invalid(format!(
-                "{file}, line {}: include is not supported. Every .conf file under {FOLDER}/ is read, so put the file there.",
-                token.line
-            )));
-        }
-        starts_field = matches!(token.kind, TokenKind::Newline | TokenKind::Comma | TokenKind::LBrace);
-    }
-    Ok(())
-}
-
-fn conf_files(folder: &Path, depth: usize) -> Result<Vec<PathBuf>> {
-    if depth > MAX_FOLDER_DEPTH || !folder.is_dir() {
-        return Ok(Vec::new());
-    }
-    let listing = fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
-    let mut paths: Vec<PathBuf> = listing.could_not(format_args!("list {}", folder.display()))?;
-    paths.retain(|path| !path.file_name().is_some_and(|name| name.to_string_lossy().starts_with('.')));
-    paths.sort();
-    let mut files = Vec::new();
-    for path in paths {
-        if path.is_dir() {
-            files.extend(conf_files(&path, depth + 1)?);
-        } else if path.extension().is_some_and(|ending| ending == "conf") {
-            files.push(path);
         }
     }
-    Ok(files)
+    Ok(entries)
+}
+
+fn expand(
+    mut checked: Value,
+    id: &str,
+    written: &HoconValue,
+    path: &str,
+    validation: &mut Validation,
+) -> Option<Value> {
+    let attribute = |name: &str| {
+        let own = name
+            .split('.')
+            .try_fold(written, |block, key| Some(fields(block)?.into_iter().find(|(own, _)| same_key(own, key))?.1));
+        if let Some(HoconValue::Scalar(scalar)) = own {
+            Some(scalar.raw.clone())
+        } else {
+            (name == "id").then(|| id.to_owned())
+        }
+    };
+    for pointer in EXPANDED {
+        let Some(Value::String(text)) = checked.pointer_mut(pointer) else { continue };
+        let mut parts = text.split("~{");
+        let mut expanded = parts.next().unwrap_or_default().to_owned();
+        for part in parts {
+            let (name, rest) = part.split_once('}').unwrap_or((part, ""));
+            let unknown = format!("~{{{name}}} is neither id nor a single value of this data object. Correct it.");
+            expanded += &attribute(name).or_else(|| {
+                validation.fail(&format!("{path}{}", pointer.replace('/', ".").replace('_', "")), unknown)
+            })?;
+            expanded += rest;
+        }
+        *text = expanded;
+    }
+    Some(checked)
+}
+
+/// Fills in what the object leaves to its connection.
+fn with_connection(mut settings: ObjectSettings, connections: &[(String, ConnectionSettings)]) -> ObjectSettings {
+    let find = |id: Option<&String>| {
+        connections
+            .iter()
+            .find(|(known, _)| id.is_some_and(|id| sql_name(known) == sql_name(id)))
+            .map(|(_, found)| &found.kind)
+    };
+    let local =
+        |path: &str| path.strip_prefix("file://").or_else(|| path.strip_prefix("file:")).unwrap_or(path).to_owned();
+    let under = |prefix: Option<&String>, path: &str| match (prefix, local(path)) {
+        (Some(prefix), path) if !path.starts_with('/') => format!("{}/{path}", local(prefix).trim_end_matches('/')),
+        (_, path) => path,
+    };
+    let files = match &mut settings.kind {
+        ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => &mut csv.files,
+        ObjectType::Json(json) => &mut json.files,
+        ObjectType::Parquet(parquet) => &mut parquet.files,
+        ObjectType::Raw(raw) => &mut raw.files,
+        ObjectType::Delta(delta) => {
+            let connection = if let Some(ConnectionType::Delta(found)) = find(delta.connection_id.as_ref()) {
+                Some(found)
+            } else {
+                None
+            };
+            delta.path =
+                delta.path.take().map(|path| under(connection.and_then(|found| found.path_prefix.as_ref()), &path));
+            delta.writing.table.db = delta.writing.table.db.take().or_else(|| connection?.db.clone());
+            return settings;
+        }
+        ObjectType::Database(database) => {
+            if let Some(ConnectionType::Database(connection)) = find(Some(&database.connection_id)) {
+                database.writing.table.db = database.writing.table.db.take().or_else(|| connection.db.clone());
+            }
+            return settings;
+        }
+        ObjectType::Stream(_) | ObjectType::Web(_) => return settings,
+    };
+    let prefix = if let Some(ConnectionType::Files(found)) = find(files.connection_id.as_ref()) {
+        Some(&found.path_prefix)
+    } else {
+        None
+    };
+    files.path = under(prefix, &files.path);
+    settings
 }
 
 #[cfg(test)]
-mod tests {
-    use std::time::Duration;
-
-    use limna_model::Zone;
-
-    use super::*;
-
-    fn parse_files(files: &[&str]) -> Result<Project> {
-        let named = files.iter().zip('a'..).map(|(text, name)| (format!("config/{name}.conf"), (*text).to_owned()));
-        parse(&named.collect::<Vec<_>>())
-    }
-
-    fn message(files: &[&str]) -> String {
-        parse_files(files).unwrap_err().message
-    }
-
-    #[test]
-    fn substitutions_cross_files_and_keys_may_be_hyphenated() {
-        let project = parse_files(&[
-            "dataObjects.ships { type = deltalaketabledataobject, zone = ${env.zone} }",
-            "env.zone = research\nglobal.intake.flush-after = 250ms",
-        ])
-        .unwrap();
-        assert_eq!(project.data_objects[0].zone, Zone::Research);
-        assert_eq!(project.limits.flush_after, Duration::from_millis(250));
-    }
-
-    #[test]
-    fn a_misspelt_key_is_named_with_file_line_and_suggestion() {
-        let text = "dataObjects {\n  ships {\n    type = DeltaLakeTableDataObject\n    zome = raw\n  }\n}";
-        assert_eq!(
-            message(&["x = 1", text]),
-            "config/b.conf, line 4: dataObjects.ships.zome is not a setting. Did you mean zone?"
-        );
-    }
-
-    #[test]
-    fn broken_syntax_and_includes_name_their_line() {
-        assert!(message(&["a = 1\nb = \"open"]).starts_with("config/a.conf, line 2: "));
-        assert!(message(&["a = 1", "\n\nb = ${missing}"]).starts_with("config/b.conf, line 3: "));
-        assert!(message(&["\ninclude \"other.conf\""]).starts_with("config/a.conf, line 2: include is not supported"));
-    }
-
-    #[test]
-    fn data_may_not_flow_upstream() {
-        let text = "dataObjects { a { type = StreamDataObject, zone = raw }\n\
-                    b { type = DeltaLakeTableDataObject, zone = landing } }\n\
-                    actions.copy { type = CopyAction, inputId = a, outputId = b }";
-        assert!(message(&[text]).contains("writes from raw back to landing"));
-    }
-
-    #[test]
-    fn ids_differ_in_more_than_case_and_hyphens() {
-        let text = "dataObjects { a-b.type = StreamDataObject\nA_b.type = StreamDataObject }";
-        assert!(message(&[text]).contains("the same id as a-b"));
-    }
-}
+pub(crate) mod tests;

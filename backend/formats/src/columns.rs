@@ -187,6 +187,7 @@ pub fn type_name(field: &Field) -> String {
         Kind::Other(DataType::List(item)) => format!("list of {}", type_name(&item)),
         Kind::Other(DataType::Struct(_)) => "struct".to_owned(),
         Kind::Other(DataType::Map(..)) => "map".to_owned(),
+        Kind::Other(number) if number.is_numeric() => crate::ddl_name(&number),
         kind => kind.column_type().map_or_else(|| kind.data_type().to_string().to_lowercase(), |t| t.name().to_owned()),
     }
 }

@@ -6,14 +6,17 @@
 mod chunk;
 mod columns;
 mod convert;
+pub mod declared;
 mod decoder;
 mod detect;
 mod geometry;
 mod input;
 mod kind;
+mod pattern;
 mod read;
 mod respell;
 mod time;
+mod types;
 mod write;
 
 pub use chunk::Reject;
@@ -21,8 +24,10 @@ pub use columns::{column_settings, declared_schema, merge_schemas, original_name
 pub use decoder::{Decoded, Decoder};
 pub use detect::{Detection, Sample};
 pub use input::Input;
+pub use pattern::TimePattern;
 pub use respell::respell;
 pub use time::{check_time_settings, rfc3339};
+pub use types::{ddl_name, is_untyped, list_of, map_of, table_schema, time_type, with_null_types};
 pub use write::{ResultWriter, TextColumn};
 
 /// The most columns that an input or a table may have.

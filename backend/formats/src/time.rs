@@ -7,7 +7,9 @@ use chrono::{DateTime, Datelike, FixedOffset, NaiveDate, NaiveDateTime, NaiveTim
 use chrono_tz::Tz;
 use limna_model::{Decoding, Error, Result};
 
-const MICROS_PER_DAY: i64 = 86_400_000_000;
+use crate::pattern::{Purpose, strftime_from_java};
+
+pub(crate) const MICROS_PER_DAY: i64 = 86_400_000_000;
 /// The years 1 to 9999.
 const POSSIBLE_MICROS: RangeInclusive<i64> = -62_135_596_800_000_000..=253_402_300_799_999_999;
 /// The names of the epoch formats, with the nanoseconds in their unit.
@@ -89,7 +91,8 @@ fn time_format(format: &str) -> Result<TimeFormat> {
     if let Some(&(_, unit_nanos)) = EPOCH_FORMATS.iter().find(|(name, _)| name.eq_ignore_ascii_case(format)) {
         return Ok(TimeFormat::Epoch { unit_nanos });
     }
-    let pattern = if format.contains('%') { Some(format.to_owned()) } else { strftime_from_java(format) };
+    let pattern =
+        if format.contains('%') { Some(format.to_owned()) } else { strftime_from_java(format, Purpose::Reading) };
     pattern.and_then(|pattern| StrftimeItems::new(&pattern).parse_to_owned().ok()).map(TimeFormat::Pattern).ok_or_else(
         || {
             Error::invalid(format!(
@@ -98,37 +101,6 @@ fn time_format(format: &str) -> Result<TimeFormat> {
             ))
         },
     )
-}
-
-/// Spark and spreadsheet users know patterns such as `dd/MM/yyyy`.
-fn strftime_from_java(pattern: &str) -> Option<String> {
-    let mut strftime = String::new();
-    for (index, part) in pattern.split('\'').enumerate() {
-        if index % 2 == 1 {
-            strftime.push_str(part);
-            continue;
-        }
-        for run in part.chars().collect::<Vec<_>>().chunk_by(|a, b| a == b) {
-            let field = match (run[0], run.len()) {
-                ('y', 2) => "%y",
-                ('y', _) => "%Y",
-                ('M', 1 | 2) => "%m",
-                ('M', _) => "%B",
-                ('d', _) => "%d",
-                ('H', _) => "%H",
-                ('h', _) => "%I",
-                ('m', _) => "%M",
-                ('s', _) => "%S",
-                ('a', _) => "%p",
-                ('X' | 'Z', _) => "%#z",
-                ('S', _) => strftime.pop().filter(|&mark| mark == '.').map(|_| "%.f")?,
-                (other, _) if other.is_ascii_alphabetic() => return None,
-                _ => &run.iter().collect::<String>(),
-            };
-            strftime.push_str(field);
-        }
-    }
-    strftime.contains('%').then_some(strftime)
 }
 
 fn time_zone(zone: &str) -> Result<Zone> {

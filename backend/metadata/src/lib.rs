@@ -3,8 +3,11 @@
 //! Sequence numbers, counts and times (microseconds since 1970) are `i64`, as SQL has them.
 
 mod idempotency;
+mod memory;
 mod raw_files;
+mod rebuilds;
 mod rejects;
+mod runs;
 
 use std::path::Path;
 
@@ -14,11 +17,16 @@ use sqlx::migrate::{Migration, MigrationType, Migrator};
 use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePoolOptions, SqliteSynchronous};
 
 pub use idempotency::KeyedAnswer;
+pub use memory::{GuestTable, Memory, Remembered};
 pub use raw_files::{RawFile, RawSource, RawStatus, RawTotals};
 pub use rejects::{ListedReject, RejectedRecord};
+pub use runs::{ActionRun, Attempt, AttemptId, ListedMetric, RunRecord};
 
 /// A released migration is never edited: sqlx compares its checksum.
-const MIGRATIONS: [(&str, &str); 1] = [("intake", include_str!("../migrations/0001_intake.sql"))];
+const MIGRATIONS: [(&str, &str); 2] = [
+    ("intake", include_str!("../migrations/0001_intake.sql")),
+    ("pipelines", include_str!("../migrations/0002_pipelines.sql")),
+];
 const READ: &str = "read the metadata database";
 const WRITE: &str = "write the metadata database";
 

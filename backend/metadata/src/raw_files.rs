@@ -68,6 +68,7 @@ pub struct RawFile {
     pub overlap: Option<String>,
     pub overlap_key: Option<String>,
     pub index_sha256: Option<String>,
+    pub overrides: Option<String>,
 }
 
 impl FromRow<'_, SqliteRow> for RawFile {
@@ -94,6 +95,7 @@ impl FromRow<'_, SqliteRow> for RawFile {
             overlap: row.try_get("overlap")?,
             overlap_key: row.try_get("overlap_key")?,
             index_sha256: row.try_get("index_sha256")?,
+            overrides: row.try_get("overrides")?,
         })
     }
 }
@@ -112,7 +114,7 @@ impl Repository {
         let write = async {
             let mut transaction = self.writer.begin().await?;
             insert(&mut transaction, file).await?;
-            rejects::insert(&mut transaction, file.first_seq, rejected).await?;
+            rejects::insert(&mut transaction, "rejects", file.first_seq, rejected).await?;
             idempotency::insert(&mut transaction, file.stream, keys).await?;
             transaction.commit().await
         };
@@ -165,6 +167,19 @@ impl Repository {
         .could_not(READ)
     }
 
+    /// Whether any of a stream's originals went into another table than this.
+    pub async fn has_files_elsewhere(&self, stream_name: &str, table_name: &str) -> Result<bool> {
+        sqlx::query_scalar(
+            "SELECT EXISTS (SELECT 1 FROM raw_files JOIN streams ON streams.id = stream
+             WHERE streams.name = $1 AND table_name <> $2 AND status = 'loaded')",
+        )
+        .bind(stream_name)
+        .bind(table_name)
+        .fetch_one(&self.readers)
+        .await
+        .could_not(READ)
+    }
+
     /// Every message pushed to the table up to this sequence number is in an archive.
     pub async fn archived_through(&self, table_name: &str) -> Result<i64> {
         sqlx::query_scalar("SELECT coalesce(max(last_seq), 0) FROM raw_files WHERE table_name = $1 AND source = 'push'")
@@ -200,8 +215,8 @@ impl Repository {
 async fn insert(connection: &mut SqliteConnection, file: &RawFile) -> sqlx::Result<()> {
     sqlx::query(
         "INSERT INTO raw_files (first_seq, last_seq, stream, table_name, name, sha256, bytes, source, caller, arrived_at,
-             status, added, rejected, skipped, replaced, error, decoding, overlap, overlap_key, index_sha256)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20)",
+             status, added, rejected, skipped, replaced, error, decoding, overlap, overlap_key, index_sha256, overrides)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)",
     )
     .bind(file.first_seq)
     .bind(file.last_seq)
@@ -222,7 +237,7 @@ async fn insert(connection: &mut SqliteConnection, file: &RawFile) -> sqlx::Resu
     .bind(file.decoding)
     .bind(&file.overlap)
     .bind(&file.overlap_key)
-    .bind(&file.index_sha256)
+    .bind(&file.index_sha256).bind(&file.overrides)
     .execute(connection)
     .await
     .map(drop)

@@ -31,7 +31,7 @@ impl Repository {
     pub async fn add_rejects(&self, raw_file: i64, rejected: &[RejectedRecord]) -> Result<()> {
         let write = async {
             let mut transaction = self.writer.begin().await?;
-            insert(&mut transaction, raw_file, rejected).await?;
+            insert(&mut transaction, "rejects", raw_file, rejected).await?;
             transaction.commit().await
         };
         write.await.could_not(WRITE)
@@ -62,11 +62,13 @@ impl Repository {
 
 pub(crate) async fn insert(
     connection: &mut SqliteConnection,
+    table: &'static str,
     raw_file: i64,
     rejected: &[RejectedRecord],
 ) -> sqlx::Result<()> {
     for group in rejected.chunks(ROWS_PER_INSERT) {
-        let mut query = QueryBuilder::new("INSERT INTO rejects (raw_file, seq, place, at, line, reason, excerpt) ");
+        let mut query =
+            QueryBuilder::new(format!("INSERT INTO {table} (raw_file, seq, place, at, line, reason, excerpt) "));
         query.push_values(group, |mut row, record| {
             row.push_bind(raw_file).push_bind(record.seq).push_bind(record.place).push_bind(record.at);
             row.push_bind(record.line).push_bind(&record.reason).push_bind(&record.excerpt);

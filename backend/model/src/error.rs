@@ -39,11 +39,27 @@ pub struct Error {
     pub kind: ErrorKind,
     pub message: String,
     pub position: Option<TextPosition>,
+    pub setting: Option<Box<Setting>>,
+}
+
+/// The place in the configuration that an error is about.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Setting {
+    /// Such as `transformers[0].code`, until a caller puts `actions.clean` before it.
+    pub path: String,
+    /// The line of SQL at [`Error::position`].
+    pub text: Option<String>,
+}
+
+impl Setting {
+    pub fn is_whole(&self) -> bool {
+        ["actions.", "dataObjects.", "connections.", "global."].iter().any(|section| self.path.starts_with(section))
+    }
 }
 
 impl Error {
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), position: None }
+        Self { kind, message: message.into(), position: None, setting: None }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -56,6 +72,26 @@ impl Error {
 
     pub fn internal(cause: impl Display) -> Self {
         Self::new(ErrorKind::Internal, format!("Internal error: {cause}. This is a bug in Limna; please report it."))
+    }
+
+    /// Names the setting at fault, or the block around the one named so far.
+    #[must_use]
+    pub fn in_setting(mut self, path: impl Display) -> Self {
+        let setting = self.setting.get_or_insert_default();
+        if !setting.is_whole() {
+            setting.path = if setting.path.is_empty() { path.to_string() } else { format!("{path}.{}", setting.path) };
+        }
+        self
+    }
+
+    /// Keeps the line of `sql` that the position points at.
+    #[must_use]
+    pub fn in_sql(mut self, sql: &str) -> Self {
+        const LONGEST: usize = 200;
+        let only_line = || Some(sql.trim()).filter(|sql| !sql.contains('\n'));
+        let line = self.position.and_then(|at| sql.lines().nth((at.line as usize).checked_sub(1)?)).or_else(only_line);
+        self.setting.get_or_insert_default().text = line.map(|line| line.trim().chars().take(LONGEST).collect());
+        self
     }
 
     /// Names the file or object at fault.

@@ -2,15 +2,22 @@
 
 mod decoding;
 mod error;
+mod lineage;
 pub mod names;
+mod partition;
+mod predicate;
 mod project;
+pub mod settings;
 pub mod units;
 pub mod wire;
 mod zone;
 
 pub use decoding::{ColumnSetting, ColumnType, DecodeSettings, Decoding, Format, MovingPoint, Overrides};
-pub use error::{Context, Error, ErrorKind, Result, TextPosition};
-pub use project::{Action, DataObject, DataObjectKind, Limits, Project};
+pub use error::{Context, Error, ErrorKind, Result, Setting, TextPosition};
+pub use lineage::Lineage;
+pub use partition::Partition;
+pub use predicate::{Comparison, Predicate};
+pub use project::{Action, DataObject, Project};
 pub use zone::Zone;
 
 /// Names of the columns and field properties that Limna adds to a stored table.

@@ -13,6 +13,34 @@ pub fn same_id(a: &str, b: &str) -> bool {
     sql_name(a) == sql_name(b)
 }
 
+pub fn same_column(a: &str, b: &str) -> bool {
+    a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
+}
+
+/// The choice that `written` is most likely a misspelling of.
+pub fn closest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let written = written.to_lowercase();
+    let scored = choices.into_iter().map(|choice| {
+        let lower = choice.to_lowercase();
+        let (likeness, edits) = (strsim::jaro_winkler(&written, &lower), strsim::damerau_levenshtein(&written, &lower));
+        (choice, likeness, edits)
+    });
+    let near = scored.filter(|&(_, likeness, edits)| likeness > 0.85 || (edits == 1 && written.len() > 2));
+    near.min_by(|a, b| a.2.cmp(&b.2).then(b.1.total_cmp(&a.1))).map(|(choice, ..)| choice)
+}
+
+/// A sentence that suggests the closest choice, or else lists them.
+pub fn suggest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> String {
+    const LISTED: usize = 30;
+    let choices: Vec<&str> = choices.into_iter().collect();
+    match closest(written, choices.iter().copied()) {
+        Some(best) => format!("Did you mean {best}?"),
+        None if choices.is_empty() => "There are none to choose from.".to_owned(),
+        None if choices.len() > LISTED => format!("Use one of: {}, …", choices[..LISTED].join(", ")),
+        None => format!("Use one of: {}.", choices.join(", ")),
+    }
+}
+
 /// Ids become file and folder names, so they are kept to what every file system takes.
 pub fn check_id(id: &str) -> Result<()> {
     let allowed = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
@@ -85,7 +113,8 @@ pub fn other_fix_columns<'a>(
     roles: &crate::MovingPoint,
 ) -> Vec<(&'a str, String)> {
     const LEADING: [&str; 4] = ["id", "t", "lon", "lat"];
-    let others: Vec<&str> = columns.into_iter().filter(|name| !roles.columns().contains(name)).collect();
+    let others: Vec<&str> =
+        columns.into_iter().filter(|name| !roles.columns().contains(&column_name(name).as_str())).collect();
     let mut named: Vec<(&str, String)> = Vec::new();
     for &name in &others {
         let is_taken = |candidate: &str| {

@@ -1,98 +1,338 @@
 //! What a lake's configuration declares.
 
-use std::time::Duration;
+use std::collections::HashMap;
 
-use crate::names::same_id;
-use crate::{Decoding, MovingPoint, Zone};
+use crate::names::{column_name, same_id, sql_name};
+use crate::settings::{
+    ActionSettings, ActionType, ConnectionSettings, ExecutionMode, Files, Global, MergeOptions, Nothing,
+    ObjectSettings, ObjectType, SaveMode, SaveModeOptions, Schedule, TableWriting,
+};
+use crate::{ColumnSetting, Decoding, MovingPoint, Zone};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+/// Every id that it mentions is declared in it.
+#[derive(Clone, Debug)]
 pub struct Project {
-    pub data_objects: Vec<DataObject>,
-    pub actions: Vec<Action>,
-    pub limits: Limits,
+    pub global: Global,
+    connections: Vec<(String, ConnectionSettings)>,
+    data_objects: Vec<DataObject>,
+    actions: Vec<Action>,
+    /// By SQL name.
+    uses: HashMap<String, Uses>,
+}
+
+/// Indexes of a data object, and of the actions around it.
+#[derive(Clone, Debug, Default)]
+struct Uses {
+    object: Option<usize>,
+    readers: Vec<usize>,
+    writers: Vec<usize>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct DataObject {
     pub id: String,
+    /// As stated, or else as placed.
     pub zone: Zone,
-    pub description: Option<String>,
-    pub tags: Vec<String>,
-    pub kind: DataObjectKind,
+    /// With the connection's prefix and database filled in.
+    pub settings: ObjectSettings,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub enum DataObjectKind {
-    /// Keeps imported files and pushed messages as they came.
-    Stream(Decoding),
-    Table {
-        /// The Delta table's folder under `data/tables`.
-        table_name: String,
-        moving_point: Option<MovingPoint>,
-    },
-}
-
-/// Copies the records of a stream into a table as they arrive.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Action {
     pub id: String,
-    pub input_id: String,
-    pub output_id: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Limits {
-    /// Pushed rows go to Delta once the oldest has waited this long …
-    pub flush_after: Duration,
-    /// … or once a table's messages and rows take this much memory.
-    pub flush_bytes: u64,
-    /// The temporary container's size, for all tables together.
-    pub container_bytes: u64,
-    /// The memory that all running queries share before they spill to disk.
-    pub query_bytes: u64,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self {
-            flush_after: Duration::from_secs(10),
-            flush_bytes: 64 << 20,
-            container_bytes: 512 << 20,
-            query_bytes: 2 << 30,
-        }
-    }
+    pub settings: ActionSettings,
 }
 
 impl Project {
-    pub fn data_object(&self, id: &str) -> Option<&DataObject> {
-        self.data_objects.iter().find(|object| same_id(&object.id, id))
+    pub fn new(
+        global: Global,
+        connections: Vec<(String, ConnectionSettings)>,
+        data_objects: Vec<DataObject>,
+        actions: Vec<Action>,
+    ) -> Self {
+        let mut uses: HashMap<String, Uses> = HashMap::new();
+        for (index, action) in actions.iter().enumerate() {
+            action.input_ids().iter().for_each(|id| uses.entry(sql_name(id)).or_default().readers.push(index));
+            action.output_ids().iter().for_each(|id| uses.entry(sql_name(id)).or_default().writers.push(index));
+        }
+        let mut project = Self { global, connections, data_objects: Vec::new(), actions, uses };
+        data_objects.into_iter().for_each(|object| project.add(object));
+        project
     }
 
-    /// The action that reads or writes a data object.
-    pub fn action_of(&self, id: &str) -> Option<&Action> {
-        self.actions.iter().find(|action| same_id(&action.input_id, id) || same_id(&action.output_id, id))
+    pub fn add(&mut self, object: DataObject) {
+        self.uses.entry(sql_name(&object.id)).or_default().object = Some(self.data_objects.len());
+        self.data_objects.push(object);
+    }
+
+    pub fn data_objects(&self) -> &[DataObject] {
+        &self.data_objects
+    }
+
+    pub fn actions(&self) -> &[Action] {
+        &self.actions
+    }
+
+    pub fn connection(&self, id: &str) -> Option<&ConnectionSettings> {
+        self.connections.iter().find(|(known, _)| same_id(known, id)).map(|(_, settings)| settings)
+    }
+
+    pub fn data_object(&self, id: &str) -> Option<&DataObject> {
+        Some(&self.data_objects[self.uses.get(&sql_name(id))?.object?])
+    }
+
+    pub fn place(&mut self, id: &str, zone: Zone) {
+        if let Some(index) = self.uses.get(&sql_name(id)).and_then(|uses| uses.object) {
+            self.data_objects[index].zone = zone;
+        }
+    }
+
+    /// A copy from a stream that is not its plain one still follows it: it appends each row once, and is
+    /// started by each arrival if it is the stream's only way into a table.
+    pub fn follow_streams(&mut self, on_arrival: &Schedule) {
+        for index in 0..self.actions.len() {
+            let action = &self.actions[index];
+            let ActionType::Copy(copy) = &action.settings.kind else { continue };
+            let stream =
+                self.data_object(&copy.ends.input_id).filter(|input| input.is_stream() && !self.is_intake(action));
+            let Some((stream, output)) = stream.zip(self.data_object(&copy.ends.output_id)) else { continue };
+            let (appends, has_intake) =
+                (action.save_mode(output) == SaveMode::Append, self.intake(&stream.id).is_some());
+            let settings = &mut self.actions[index].settings;
+            settings.execution_mode =
+                settings.execution_mode.take().or_else(|| appends.then(|| ExecutionMode::State(Box::new(Nothing {}))));
+            settings.schedule = settings.schedule.take().or_else(|| (!has_intake).then(|| on_arrival.clone()));
+        }
+    }
+
+    /// Indexes of the actions that read a data object, recursive inputs aside.
+    pub fn readers(&self, id: &str) -> &[usize] {
+        self.uses.get(&sql_name(id)).map_or(&[], |uses| &uses.readers)
+    }
+
+    /// Indexes of the actions that write a data object.
+    pub fn writers(&self, id: &str) -> &[usize] {
+        self.uses.get(&sql_name(id)).map_or(&[], |uses| &uses.writers)
+    }
+
+    /// The action that puts a stream's rows into a table as they arrive. `id` may be that of either.
+    pub fn intake(&self, id: &str) -> Option<&Action> {
+        let around = self.readers(id).iter().chain(self.writers(id));
+        around.map(|&index| &self.actions[index]).find(|action| self.is_intake(action))
+    }
+
+    /// A stream's first plain copy needs no run.
+    pub fn is_intake(&self, action: &Action) -> bool {
+        let Some(ends) = action.settings.kind.ends().filter(|_| self.is_plain_copy(action)) else { return false };
+        let mut readers = self.readers(&ends.input_id).iter().map(|&index| &self.actions[index]);
+        readers.find(|reader| self.is_plain_copy(reader)).is_some_and(|first| first.id == action.id)
+    }
+
+    fn is_plain_copy(&self, action: &Action) -> bool {
+        let ActionSettings {
+            kind: ActionType::Copy(copy),
+            execution_mode: None,
+            execution_condition: None,
+            metrics_fail_condition: None,
+            schedule: None,
+            ..
+        } = &action.settings
+        else {
+            return false;
+        };
+        let steps = &copy.transforming;
+        let takes_any_row = |table: &DataObject| {
+            let ObjectSettings { constraints, expectations, schema_min, kind, .. } = &table.settings;
+            matches!(kind, ObjectType::Delta(_))
+                && matches!(table.save_mode(), SaveMode::Overwrite | SaveMode::Append)
+                && constraints.is_empty()
+                && expectations.is_empty()
+                && schema_min.is_none()
+                && table.partitions().is_empty()
+        };
+        self.data_object(&copy.ends.input_id).is_some_and(DataObject::is_stream)
+            && self.data_object(&copy.ends.output_id).is_some_and(takes_any_row)
+            && steps.transformers.is_empty()
+            && steps.transformer.is_none()
+            && steps.expectations.is_empty()
+            && copy.save_mode_options.is_none()
+    }
+
+    /// The Delta table that holds an object's rows. A stream with no plain copy has one of its own.
+    pub fn table_of(&self, object: &DataObject) -> Option<String> {
+        if !object.is_stream() {
+            return object.table_name();
+        }
+        match self.intake(&object.id) {
+            Some(intake) => self.data_object(&intake.output_ids()[0])?.table_name(),
+            None => (!self.readers(&object.id).is_empty()).then(|| format!("raw-{}", sql_name(&object.id))),
+        }
+    }
+
+    /// The input that an execution mode looks at.
+    pub fn main_input(&self, action: &Action) -> Option<&DataObject> {
+        let custom = if let ActionType::Custom(custom) = &action.settings.kind { Some(custom) } else { None };
+        let filtered = action.input_ids().iter().filter(|id| !action.ignores_filter(id));
+        self.main_of(custom.and_then(|custom| custom.main_input_id.as_ref()), filtered)
+            .or_else(|| self.data_object(action.input_ids().first()?))
+    }
+
+    pub fn main_output(&self, action: &Action) -> Option<&DataObject> {
+        let custom = if let ActionType::Custom(custom) = &action.settings.kind { Some(custom) } else { None };
+        self.main_of(custom.and_then(|custom| custom.main_output_id.as_ref()), action.output_ids().iter())
+    }
+
+    fn main_of<'a>(&self, stated: Option<&String>, ids: impl Iterator<Item = &'a String>) -> Option<&DataObject> {
+        match stated {
+            Some(id) => self.data_object(id),
+            None => ids.filter_map(|id| self.data_object(id)).min_by_key(|o| std::cmp::Reverse(o.partitions().len())),
+        }
+    }
+
+    /// Whether an overwrite with no partition values is to replace all of a partitioned object.
+    pub fn may_wipe(&self, id: &str) -> bool {
+        self.global.allow_overwrite_all_partitions_without_partition_values.iter().any(|listed| same_id(listed, id))
     }
 }
 
 impl DataObject {
-    pub fn decoding(&self) -> Option<&Decoding> {
-        match &self.kind {
-            DataObjectKind::Stream(decoding) => Some(decoding),
-            DataObjectKind::Table { .. } => None,
+    pub fn is_stream(&self) -> bool {
+        matches!(self.settings.kind, ObjectType::Stream(_))
+    }
+
+    pub fn decoding(&self) -> Option<Decoding> {
+        let ObjectType::Stream(stream) = &self.settings.kind else { return None };
+        let columns = stream.columns.iter().map(|(name, column)| ColumnSetting {
+            name: name.clone(),
+            from: column.from.clone(),
+            column_type: column.r#type,
+            widen: column.widen,
+        });
+        Some(Decoding {
+            format: stream.format,
+            delimiter: stream.csv_options.as_ref().map(|options| options.delimiter),
+            time_format: stream.time_format.clone(),
+            time_zone: stream.time_zone.clone(),
+            id_from_file_name: stream.id_from_file_name,
+            columns: columns.collect(),
+        })
+    }
+
+    /// What storage knows a Delta table by: its folder under `data/tables`, or a path, which has a `/` in it.
+    pub fn table_name(&self) -> Option<String> {
+        let ObjectType::Delta(delta) = &self.settings.kind else { return None };
+        if let Some(path) = &delta.path {
+            return Some(format!("{}/", path.trim_start_matches("./").trim_end_matches('/')));
+        }
+        let table = &delta.writing.table;
+        let name = sql_name(table.name.as_ref().unwrap_or(&self.id));
+        Some(match table.db.as_deref().map(sql_name).filter(|db| db != "default") {
+            Some(db) => format!("{db}.{name}"),
+            None => name,
+        })
+    }
+
+    pub fn moving_point(&self) -> Option<MovingPoint> {
+        self.settings.moving_point.as_ref().map(|roles| MovingPoint {
+            id: column_name(&roles.id),
+            time: column_name(&roles.time),
+            lon: column_name(&roles.lon),
+            lat: column_name(&roles.lat),
+            alt: roles.alt.as_deref().map(column_name),
+            valid: roles.valid.as_deref().map(str::to_owned),
+            max_gap_seconds: roles.max_gap.map(|gap| gap.as_secs().max(1)),
+        })
+    }
+
+    pub fn files(&self) -> Option<&Files> {
+        match &self.settings.kind {
+            ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => Some(&csv.files),
+            ObjectType::Json(json) => Some(&json.files),
+            ObjectType::Parquet(parquet) => Some(&parquet.files),
+            ObjectType::Raw(raw) => Some(&raw.files),
+            _ => None,
         }
     }
 
-    pub fn table_name(&self) -> Option<&str> {
-        match &self.kind {
-            DataObjectKind::Table { table_name, .. } => Some(table_name),
-            DataObjectKind::Stream(_) => None,
+    /// Of the objects that can be written by key, and in one transaction.
+    pub fn table(&self) -> Option<&TableWriting> {
+        match &self.settings.kind {
+            ObjectType::Delta(delta) => Some(&delta.writing),
+            ObjectType::Database(database) => Some(&database.writing),
+            _ => None,
         }
     }
 
-    pub fn moving_point(&self) -> Option<&MovingPoint> {
-        match &self.kind {
-            DataObjectKind::Table { moving_point, .. } => moving_point.as_ref(),
-            DataObjectKind::Stream(_) => None,
+    pub fn primary_key(&self) -> &[String] {
+        self.table().map_or(&[], |writing| &writing.table.primary_key)
+    }
+
+    pub fn partitions(&self) -> Vec<String> {
+        match &self.settings.kind {
+            ObjectType::Delta(delta) => delta.partitions.clone(),
+            ObjectType::Database(database) => database.virtual_partitions.clone(),
+            ObjectType::Web(web) => web.partition_defs.iter().map(|definition| definition.name.clone()).collect(),
+            _ => self.files().map(|files| files.partitions.clone()).unwrap_or_default(),
         }
+    }
+
+    pub fn save_mode(&self) -> SaveMode {
+        let of_files = || self.files().map(|files| files.save_mode);
+        self.table().map(|table| table.save_mode).or_else(of_files).unwrap_or(SaveMode::Append)
+    }
+}
+
+impl Action {
+    /// Without the recursive ones.
+    pub fn input_ids(&self) -> &[String] {
+        match &self.settings.kind {
+            ActionType::Custom(custom) => &custom.input_ids,
+            kind => kind.ends().map_or(&[], |ends| std::slice::from_ref(&ends.input_id)),
+        }
+    }
+
+    pub fn output_ids(&self) -> &[String] {
+        match &self.settings.kind {
+            ActionType::Custom(custom) => &custom.output_ids,
+            kind => kind.ends().map_or(&[], |ends| std::slice::from_ref(&ends.output_id)),
+        }
+    }
+
+    pub fn recursive_input_ids(&self) -> &[String] {
+        if let ActionType::Custom(custom) = &self.settings.kind { &custom.recursive_input_ids } else { &[] }
+    }
+
+    pub fn ignores_filter(&self, input_id: &str) -> bool {
+        let ActionType::Custom(custom) = &self.settings.kind else { return false };
+        custom.input_ids_to_ignore_filter.iter().any(|id| same_id(id, input_id))
+    }
+
+    /// Historizing and deduplicating count as merges.
+    pub fn save_mode(&self, output: &DataObject) -> SaveMode {
+        match &self.settings.kind {
+            ActionType::Historize(_) | ActionType::Deduplicate(_) => SaveMode::Merge,
+            ActionType::Copy(copy) => match &copy.save_mode_options {
+                Some(SaveModeOptions::Generic(options)) => options.save_mode,
+                Some(SaveModeOptions::Merge(_)) => SaveMode::Merge,
+                None => output.save_mode(),
+            },
+            _ => output.save_mode(),
+        }
+    }
+
+    pub fn merge_options(&self) -> Option<&MergeOptions> {
+        let ActionType::Copy(copy) = &self.settings.kind else { return None };
+        if let Some(SaveModeOptions::Merge(options)) = &copy.save_mode_options { Some(options) } else { None }
+    }
+
+    /// Whether it deletes or moves the files that it has read.
+    pub fn consumes_input(&self) -> bool {
+        matches!(self.settings.execution_mode, Some(ExecutionMode::Move(_)))
+            || matches!(&self.settings.kind, ActionType::Copy(copy) if copy.delete_data_after_read)
+    }
+
+    /// Whether it takes only the rows that it has not had yet.
+    pub fn is_incremental(&self) -> bool {
+        self.consumes_input() || self.settings.execution_mode.as_ref().is_some_and(ExecutionMode::is_incremental)
     }
 }

@@ -1,24 +1,27 @@
 //! The names that one query can see.
 
 use std::fmt;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use datafusion::catalog::streaming::StreamingTable;
 use datafusion::catalog::{CatalogProvider, SchemaProvider, TableProvider};
+use datafusion::datasource::ViewTable;
 use datafusion::error::DataFusionError;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::PartitionStream;
-use futures::TryStreamExt;
+use datafusion::logical_expr::{LogicalPlan, TableType};
+use futures::StreamExt;
+use futures::future::BoxFuture;
 use futures::stream::BoxStream;
-use limna_model::names::sql_name;
+use limna_model::names::{closest, sql_name, suggest};
 use limna_model::{MovingPoint, Result, Zone};
 use limna_storage::TableView;
+use tokio::sync::OnceCell;
 
+use crate::errors::pass_on;
+use crate::fetched::{Fetch, FetchedTable};
 use crate::scan::LakeTable;
+use crate::{Part, Wanted};
 
 pub(crate) const CATALOG: &str = "limna";
 /// The schema in which every data object stands under its plain id.
@@ -27,84 +30,181 @@ const SYSTEM: &str = "system";
 
 pub type Batches = BoxStream<'static, Result<RecordBatch>>;
 
-pub enum Source {
-    Table {
-        view: Box<dyn Fn() -> TableView + Send + Sync>,
-        roles: Option<MovingPoint>,
-    },
-    /// Rows that are made when asked for, such as a list of files.
-    Listing {
-        schema: SchemaRef,
-        rows: Arc<dyn Fn() -> Batches + Send + Sync>,
-    },
+/// Where a relation's rows come from.
+#[derive(Clone)]
+pub struct Source(Rows);
+
+#[derive(Clone)]
+enum Rows {
+    Table { view: Arc<TableView>, shows_origin: bool },
+    Fetched { schema: SchemaRef, fetch: Fetch },
+    Plan(Arc<LogicalPlan>),
+}
+
+impl Source {
+    /// A table of the lake, whose hidden columns only `with_origin` shows.
+    pub fn table(view: TableView) -> Self {
+        Self(Rows::Table { view: Arc::new(view), shows_origin: false })
+    }
+
+    /// Parquet files with all their columns.
+    pub fn files(view: TableView) -> Self {
+        Self(Rows::Table { view: Arc::new(view), shows_origin: true })
+    }
+
+    pub fn fetched(schema: SchemaRef, fetch: impl Fn(Wanted) -> Result<Vec<Part>> + Send + Sync + 'static) -> Self {
+        Self(Rows::Fetched { schema, fetch: Arc::new(fetch) })
+    }
+
+    /// Rows that come as one stream, whatever is wanted of them.
+    pub fn stream(schema: SchemaRef, rows: impl Fn() -> Batches + Send + Sync + 'static) -> Self {
+        let rows = Arc::new(rows);
+        Self::fetched(schema, move |_| {
+            let rows = Arc::clone(&rows);
+            Ok(vec![Box::new(move || rows())])
+        })
+    }
+
+    pub fn batch(batch: RecordBatch) -> Self {
+        Self::stream(batch.schema(), move || futures::stream::iter([Ok(batch.clone())]).boxed())
+    }
+
+    pub fn empty(schema: SchemaRef) -> Self {
+        Self::fetched(schema, |_| Ok(Vec::new()))
+    }
+
+    pub(crate) fn plan(plan: LogicalPlan) -> Self {
+        Self(Rows::Plan(Arc::new(plan)))
+    }
+
+    /// The columns that `*` gives.
+    pub fn schema(&self) -> SchemaRef {
+        self.provider("", false).schema()
+    }
+
+    pub(crate) fn provider(&self, name: &str, with_origin: bool) -> Arc<dyn TableProvider> {
+        match &self.0 {
+            Rows::Table { view, shows_origin } => {
+                Arc::new(LakeTable::new(name, Arc::clone(view), *shows_origin || with_origin))
+            }
+            Rows::Fetched { schema, fetch } => {
+                Arc::new(FetchedTable { schema: Arc::clone(schema), fetch: Arc::clone(fetch) })
+            }
+            Rows::Plan(plan) => Arc::new(ViewTable::new(LogicalPlan::clone(plan), None)),
+        }
+    }
+}
+
+type Open = Box<dyn Fn() -> BoxFuture<'static, Result<Source>> + Send + Sync>;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Place {
+    Zone(Zone),
+    System,
+    /// An input or earlier result of an action.
+    Step,
 }
 
 pub struct Relation {
-    /// None for a system table.
-    zone: Option<Zone>,
+    place: Place,
     pub(crate) name: String,
-    source: Source,
+    pub(crate) roles: Option<MovingPoint>,
+    /// Opening it takes files or a connection, and may fail.
+    is_outside: bool,
+    open: Open,
     /// Taken at first use, so that a query sees one instant of a table however often it names it.
-    view: OnceLock<Arc<TableView>>,
+    source: OnceCell<Source>,
 }
 
 impl Relation {
-    pub fn in_zone(zone: Zone, id: &str, source: Source) -> Self {
-        Self { zone: Some(zone), name: sql_name(id), source, view: OnceLock::new() }
+    fn new(place: Place, id: &str, open: Open) -> Self {
+        Self { place, name: sql_name(id), roles: None, is_outside: false, open, source: OnceCell::new() }
+    }
+
+    fn at_hand(place: Place, id: &str, source: impl Fn() -> Source + Send + Sync + 'static) -> Self {
+        Self::new(place, id, Box::new(move || Box::pin(std::future::ready(Ok(source())))))
+    }
+
+    pub fn in_zone(zone: Zone, id: &str, source: impl Fn() -> Source + Send + Sync + 'static) -> Self {
+        Self::at_hand(Place::Zone(zone), id, source)
+    }
+
+    pub fn outside(
+        zone: Zone,
+        id: &str,
+        open: impl Fn() -> BoxFuture<'static, Result<Source>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { is_outside: true, ..Self::new(Place::Zone(zone), id, Box::new(open)) }
     }
 
     pub fn system(name: &str, source: Source) -> Self {
-        Self { zone: None, name: name.to_owned(), source, view: OnceLock::new() }
+        Self::at_hand(Place::System, name, move || source.clone())
+    }
+
+    pub(crate) fn step(name: &str, source: Source) -> Self {
+        Self::at_hand(Place::Step, name, move || source.clone())
+    }
+
+    #[must_use]
+    pub fn with_roles(self, roles: Option<MovingPoint>) -> Self {
+        Self { roles, ..self }
     }
 
     fn schema(&self) -> &'static str {
-        self.zone.map_or(SYSTEM, Zone::name)
-    }
-
-    fn is_in(&self, schema: &str) -> bool {
-        self.schema().eq_ignore_ascii_case(schema) || (schema == ALL_OBJECTS && self.zone.is_some())
-    }
-
-    pub(crate) fn roles(&self) -> Option<&MovingPoint> {
-        match &self.source {
-            Source::Table { roles, .. } => roles.as_ref(),
-            Source::Listing { .. } => None,
+        match self.place {
+            Place::Zone(zone) => zone.name(),
+            Place::System => SYSTEM,
+            Place::Step => ALL_OBJECTS,
         }
     }
 
-    pub(crate) fn provider(&self, shows_origin: bool) -> Result<Arc<dyn TableProvider>, DataFusionError> {
-        Ok(match &self.source {
-            Source::Table { view, .. } => {
-                let view = Arc::clone(self.view.get_or_init(|| Arc::new(view())));
-                Arc::new(LakeTable::new(&self.name, view, shows_origin))
-            }
-            Source::Listing { schema, rows } => {
-                let listing = Listing { schema: Arc::clone(schema), rows: Arc::clone(rows) };
-                Arc::new(StreamingTable::try_new(Arc::clone(schema), vec![Arc::new(listing)])?)
-            }
-        })
+    /// SQL that is copied into an action may name its input with a zone.
+    fn is_in(&self, schema: &str) -> bool {
+        self.schema().eq_ignore_ascii_case(schema)
+            || (schema == ALL_OBJECTS && self.place != Place::System)
+            || (self.place == Place::Step && Zone::from_name(schema).is_some())
+    }
+
+    pub(crate) async fn provider(&self, with_origin: bool) -> Result<Arc<dyn TableProvider>, DataFusionError> {
+        Ok(self.source.get_or_try_init(&self.open).await.map_err(pass_on)?.provider(&self.name, with_origin))
     }
 }
 
 /// Made for one query. Where two relations share a name, the first has it.
 #[derive(Clone)]
-pub struct Catalog(Arc<Vec<Relation>>);
+pub struct Catalog {
+    relations: Arc<Vec<Relation>>,
+    /// The query as a SQL name. Listing all columns must not open, and fail on, what it does not mention.
+    mentions: Arc<str>,
+}
 
 impl Catalog {
     pub fn new(relations: Vec<Relation>) -> Self {
-        Self(Arc::new(relations))
+        Self { relations: Arc::new(relations), mentions: "".into() }
+    }
+
+    pub(crate) fn for_query(&self, sql: &str) -> Self {
+        Self { mentions: sql_name(sql).into(), ..self.clone() }
     }
 
     pub(crate) fn find(&self, schema: &str, name: &str) -> Option<&Relation> {
         let name = sql_name(name);
-        self.0.iter().find(|relation| relation.name == name && relation.is_in(schema))
+        let is_it = |relation: &&Relation, name: &str| relation.name == name && relation.is_in(schema);
+        let without_suffix = || {
+            let name = name.strip_suffix(crate::spark::VIEW_SUFFIX)?;
+            self.relations.iter().find(|relation| relation.place == Place::Step && is_it(relation, name))
+        };
+        self.relations.iter().find(|relation| is_it(relation, &name)).or_else(without_suffix)
     }
 
     /// Says that nothing is called `name`, and what might have been meant.
     pub(crate) fn unknown(&self, name: &str) -> String {
         let last_part = sql_name(name.rsplit('.').next().unwrap_or(name));
-        let closeness = |relation: &&Relation| strsim::jaro_winkler(&last_part, &relation.name);
-        match self.0.iter().max_by(|a, b| closeness(a).total_cmp(&closeness(b))).filter(|best| closeness(best) > 0.8) {
+        let names = self.relations.iter().map(|relation| relation.name.as_str());
+        if self.relations.iter().all(|relation| relation.place == Place::Step) {
+            return format!("There is no input {name} here. {}", suggest(&last_part, names));
+        }
+        match closest(&last_part, names).and_then(|best| self.relations.iter().find(|relation| relation.name == best)) {
             Some(best) => format!("There is no data object {name}. Did you mean {}.{}?", best.schema(), best.name),
             None => format!("There is no data object {name}. SHOW TABLES lists them; a file has to be imported first."),
         }
@@ -113,7 +213,7 @@ impl Catalog {
 
 impl fmt::Debug for Catalog {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_list().entries(self.0.iter().map(|relation| &relation.name)).finish()
+        f.debug_list().entries(self.relations.iter().map(|relation| &relation.name)).finish()
     }
 }
 
@@ -136,40 +236,24 @@ struct Schema {
 #[async_trait]
 impl SchemaProvider for Schema {
     fn table_names(&self) -> Vec<String> {
-        self.catalog
-            .0
-            .iter()
-            .filter(|relation| relation.is_in(&self.name))
-            .map(|relation| relation.name.clone())
-            .collect()
+        let relations = self.catalog.relations.iter().filter(|relation| relation.is_in(&self.name));
+        relations.map(|relation| relation.name.clone()).collect()
     }
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>, DataFusionError> {
-        self.catalog.find(&self.name, name).map(|relation| relation.provider(false)).transpose()
+        match self.catalog.find(&self.name, name) {
+            Some(relation) if !relation.is_outside || self.catalog.mentions.contains(&relation.name) => {
+                relation.provider(false).await.map(Some)
+            }
+            _ => Ok(None),
+        }
+    }
+
+    async fn table_type(&self, name: &str) -> Result<Option<TableType>, DataFusionError> {
+        Ok(self.table_exist(name).then_some(TableType::Base))
     }
 
     fn table_exist(&self, name: &str) -> bool {
         self.catalog.find(&self.name, name).is_some()
-    }
-}
-
-struct Listing {
-    schema: SchemaRef,
-    rows: Arc<dyn Fn() -> Batches + Send + Sync>,
-}
-
-impl fmt::Debug for Listing {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Listing")
-    }
-}
-
-impl PartitionStream for Listing {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), (self.rows)().map_err(crate::errors::pass_on)))
     }
 }

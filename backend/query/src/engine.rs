@@ -1,7 +1,7 @@
 //! Plans and runs queries, on a runtime of their own so that intake never waits for one.
 
 use std::ops::ControlFlow;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::datatypes::SchemaRef;
 use datafusion::catalog::{CatalogProviderList, MemoryCatalogProviderList};
@@ -17,6 +17,7 @@ use datafusion::prelude::{SQLOptions, SessionConfig};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 use futures::StreamExt;
+use limna_model::names::same_column;
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_storage::DataFolder;
 use tokio::runtime::Runtime;
@@ -27,9 +28,13 @@ use crate::catalog::{ALL_OBJECTS, Batches, CATALOG, Catalog};
 use crate::errors::explain;
 use crate::microseconds::{MicrosecondTimes, Now};
 use crate::scan::STORE_URL;
+use crate::spark::{self, Spark};
 use crate::{RowQuery, table_functions};
 
+const READ_ONLY: &str = "SQL only reads here. Add data with an import, a push or an action";
 const MAX_SQL_BYTES: usize = 256 << 10;
+/// Two tables that spell one name differently could else send a mention back and forth for ever.
+const MAX_RESPELLINGS: usize = 500;
 /// Planning and even dropping a query recurse once for each term of `a + b + …`, which `MAX_SQL_BYTES` bounds.
 /// The memory is only reserved until it is used.
 const STACK_BYTES: usize = 512 << 20;
@@ -37,6 +42,8 @@ const STACK_BYTES: usize = 512 << 20;
 pub struct Engine {
     runtime: Option<Runtime>,
     base: SessionState,
+    /// Made when the first action needs it.
+    spark: OnceLock<Arc<SessionState>>,
 }
 
 /// Dropping it stops the query.
@@ -53,6 +60,8 @@ impl Engine {
             .with_information_schema(true);
         let options = config.options_mut();
         options.execution.time_zone = Some("UTC".to_owned());
+        // It fails on a plan that takes a struct apart in steps, with "duplicate unqualified field name".
+        options.optimizer.enable_leaf_expression_pushdown = false;
         options.sql_parser.collect_spans = true;
         options.sql_parser.map_string_types_to_utf8view = false;
         let environment = RuntimeEnvBuilder::new()
@@ -73,7 +82,7 @@ impl Engine {
             .thread_stack_size(STACK_BYTES)
             .enable_all()
             .build();
-        Ok(Self { runtime: Some(runtime.could_not("start the query threads")?), base })
+        Ok(Self { runtime: Some(runtime.could_not("start the query threads")?), base, spark: OnceLock::new() })
     }
 
     /// Fails here if the query cannot be planned, and in the stream if it fails while running.
@@ -112,31 +121,37 @@ impl Engine {
         compiling.await.or_bug()?.map_err(|error| explain(&error, &catalog))
     }
 
+    /// The SQL of actions. Use it only within [`Self::spawn`], whose threads have room for deep plans.
+    pub fn spark(&self, has_lenient_casts: bool) -> Result<Spark> {
+        let state = match self.spark.get() {
+            Some(state) => state,
+            None => {
+                let state = Arc::new(spark::session(&self.base).or_bug()?);
+                self.spark.get_or_init(|| state)
+            }
+        };
+        Ok(Spark::new(Arc::clone(state), has_lenient_casts))
+    }
+
     /// Runs blocking work that belongs to a query, such as applying a [`RowQuery`].
     pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         self.runtime()?.spawn_blocking(work).await.or_bug()?
     }
 
     fn session(&self, catalog: &Catalog, sql: &str) -> Result<SessionState> {
-        if sql.len() > MAX_SQL_BYTES {
-            let message =
-                format!("The query is over {} KiB. Import long lists as a table, and join it.", MAX_SQL_BYTES >> 10);
-            return Err(Error::new(ErrorKind::TooLarge, message));
-        }
-        let catalogs = MemoryCatalogProviderList::new();
-        catalogs.register_catalog(CATALOG.to_owned(), Arc::new(catalog.clone()));
-        let mut state = self.base.clone();
-        state.register_catalog_list(Arc::new(catalogs));
-        state.execution_props_mut().mark_start_execution(Arc::clone(self.base.config_options()));
-        table_functions::register(&mut state, catalog);
-        Ok(state)
+        check_length(sql)?;
+        Ok(session(&self.base, &catalog.for_query(sql)))
     }
 
     fn runtime(&self) -> Result<&Runtime> {
         self.runtime.as_ref().ok_or_else(|| Error::internal("the query engine is gone"))
     }
 
-    fn spawn<T: Send + 'static>(&self, work: impl Future<Output = T> + Send + 'static) -> Result<AbortOnDropHandle<T>> {
+    /// Runs work on the queries' threads, until the handle is dropped.
+    pub fn spawn<T: Send + 'static>(
+        &self,
+        work: impl Future<Output = T> + Send + 'static,
+    ) -> Result<AbortOnDropHandle<T>> {
         Ok(AbortOnDropHandle::new(self.runtime()?.spawn(work)))
     }
 }
@@ -150,22 +165,45 @@ impl Drop for Engine {
     }
 }
 
-/// The one way from SQL text to a plan.
+pub(crate) fn check_length(sql: &str) -> Result<()> {
+    if sql.len() > MAX_SQL_BYTES {
+        let message =
+            format!("The query is over {} KiB. Import long lists as a table, and join it.", MAX_SQL_BYTES >> 10);
+        return Err(Error::new(ErrorKind::TooLarge, message));
+    }
+    Ok(())
+}
+
+/// For one query, which starts now.
+pub(crate) fn session(base: &SessionState, catalog: &Catalog) -> SessionState {
+    let catalogs = MemoryCatalogProviderList::new();
+    catalogs.register_catalog(CATALOG.to_owned(), Arc::new(catalog.clone()));
+    let mut state = base.clone();
+    state.register_catalog_list(Arc::new(catalogs));
+    state.execution_props_mut().mark_start_execution(Arc::clone(base.config_options()));
+    table_functions::register(&mut state, catalog);
+    state
+}
+
+/// The one way from a caller's SQL text to a plan.
 async fn plan(state: &SessionState, sql: &str) -> Result<LogicalPlan, DataFusionError> {
-    const READ_ONLY: &str = "SQL only reads here. Add data with an import or a push";
     let mut statement = state.sql_to_statement(sql, &state.config_options().sql_parser.dialect)?;
     if !is_reading(&statement) {
         return plan_err!("{READ_ONLY}");
     }
+    let mut respellings = 0..MAX_RESPELLINGS;
     let plan = loop {
         match state.statement_to_plan(statement.clone()).await {
-            Err(error) if lower_case_missing_column(&mut statement, &error) => {}
+            Err(error) if respellings.next().is_some() && respell_missing_column(&mut statement, &error) => {}
             outcome => break outcome?,
         }
     };
+    refuse_writes(&plan).map(|()| plan)
+}
+
+pub(crate) fn refuse_writes(plan: &LogicalPlan) -> Result<(), DataFusionError> {
     let reading = SQLOptions::new().with_allow_ddl(false).with_allow_dml(false).with_allow_statements(false);
-    reading.verify_plan(&plan).or_else(|_| plan_err!("{READ_ONLY}"))?;
-    Ok(plan)
+    reading.verify_plan(plan).or_else(|_| plan_err!("{READ_ONLY}"))
 }
 
 /// Refuses the statements that name a path before anything looks at that path.
@@ -177,16 +215,14 @@ fn is_reading(statement: &Statement) -> bool {
     }
 }
 
-/// DataFusion only folds names that have no quotes. This folds a quoted one that matched no column as it stood.
-fn lower_case_missing_column(statement: &mut Statement, error: &DataFusionError) -> bool {
+/// DataFusion only matches a name as it stands or in lower case. This gives one that matched nothing its column's case.
+fn respell_missing_column(statement: &mut Statement, error: &DataFusionError) -> bool {
     let DataFusionError::SchemaError(cause, _) = error.find_root() else { return false };
     let SchemaError::FieldNotFound { field, valid_fields } = cause.as_ref() else { return false };
-    let lower = field.name().to_lowercase();
-    if lower == field.name() || !valid_fields.iter().any(|column| column.name() == lower) {
-        return false;
-    }
+    let mut spellings = valid_fields.iter().map(|column| column.name()).filter(|name| *name != field.name());
+    let Some(spelling) = spellings.find(|name| same_column(name, field.name())) else { return false };
     match statement {
-        Statement::Explain(explain) => lower_case_missing_column(&mut explain.statement, error),
+        Statement::Explain(explain) => respell_missing_column(&mut explain.statement, error),
         Statement::Statement(statement) => ast::visit_expressions_mut(statement.as_mut(), |expr| {
             let name = match expr {
                 ast::Expr::Identifier(name) => Some(name),
@@ -196,11 +232,12 @@ fn lower_case_missing_column(statement: &mut Statement, error: &DataFusionError)
             // The error's own position tells this mention from one that means an alias of that spelling.
             let place = field.spans().first().map(|span| (span.start.line, span.start.column));
             let is_mention = |name: &&mut ast::Ident| {
-                name.value == field.name()
+                (if name.quote_style.is_some() { name.value.clone() } else { name.value.to_ascii_lowercase() })
+                    == field.name()
                     && place.is_none_or(|place| (name.span.start.line, name.span.start.column) >= place)
             };
             name.filter(is_mention).map_or(ControlFlow::Continue(()), |name| {
-                name.value.clone_from(&lower);
+                (name.value, name.quote_style) = (spelling.to_owned(), Some('"'));
                 ControlFlow::Break(())
             })
         })

@@ -1,12 +1,12 @@
 //! DataFusion's errors in the user's words.
 
+use arrow::error::ArrowError;
 use datafusion::common::SchemaError;
 use datafusion::error::DataFusionError;
+use limna_model::names::suggest;
 use limna_model::{Error, ErrorKind, TextPosition};
 
 use crate::catalog::{ALL_OBJECTS, CATALOG, Catalog};
-
-const LISTED_COLUMNS: usize = 30;
 
 /// Carries one of our errors through DataFusion unchanged.
 pub(crate) fn pass_on(error: Error) -> DataFusionError {
@@ -42,10 +42,17 @@ pub(crate) fn explain(error: &DataFusionError, catalog: &Catalog) -> Error {
         DataFusionError::ObjectStore(_) | DataFusionError::ParquetError(_) | DataFusionError::IoError(_) => {
             Error::new(ErrorKind::Storage, format!("Could not read the table: {message}"))
         }
+        DataFusionError::ArrowError(cause, _) => match cause.as_ref() {
+            ArrowError::CastError(cause) | ArrowError::ParseError(cause) => {
+                Error::invalid(format!("{} Correct the value, or use try_cast to get null.", sentence(cause)))
+            }
+            _ => Error::invalid(sentence(&message)),
+        },
         _ => Error::invalid(sentence(message.split("\nThis issue was likely caused").next().unwrap_or(&message))),
     };
     let span = error.diagnostic().and_then(|diagnostic| diagnostic.span);
-    explained.position = span.map(|span| TextPosition { line: span.start.line, column: span.start.column });
+    let position = span.map(|span| TextPosition { line: span.start.line, column: span.start.column });
+    explained.position = position.filter(|position| position.line > 0).or(explained.position);
     explained
 }
 
@@ -55,7 +62,7 @@ fn sentence(text: &str) -> String {
 }
 
 /// The parser gives the position only in its message.
-fn syntax(message: &str) -> Error {
+pub(crate) fn syntax(message: &str) -> Error {
     let message = message.strip_prefix("sql parser error: ").unwrap_or(message);
     let located = message.rsplit_once(" at Line: ").and_then(|(cause, place)| {
         let (line, column) = place.split_once(", Column: ")?;
@@ -78,12 +85,9 @@ fn schema(error: &SchemaError) -> Error {
             names.push(column.name());
         }
     }
-    let closeness = |name: &&&str| strsim::jaro_winkler(&field.name().to_lowercase(), name);
-    let advice = match names.iter().max_by(|a, b| closeness(a).total_cmp(&closeness(b))) {
-        None => "Name a table after FROM, or put text in single quotes.".to_owned(),
-        Some(best) if closeness(&best) > 0.85 => format!("Did you mean {best}?"),
-        Some(_) if names.len() > LISTED_COLUMNS => format!("Use one of: {}, …", names[..LISTED_COLUMNS].join(", ")),
-        Some(_) => format!("Use one of: {}.", names.join(", ")),
+    let advice = match names.is_empty() {
+        true => "Name a table after FROM, or put text in single quotes.".to_owned(),
+        false => suggest(field.name(), names),
     };
     Error::invalid(format!("There is no column {}. {advice}", field.flat_name()))
 }

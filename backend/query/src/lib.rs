@@ -3,11 +3,14 @@
 mod catalog;
 mod engine;
 mod errors;
+mod fetched;
 mod microseconds;
 mod row_query;
 mod scan;
+pub mod spark;
 mod table_functions;
 
 pub use catalog::{Batches, Catalog, Relation, Source};
 pub use engine::{Engine, QueryResult};
+pub use fetched::{Part, Wanted};
 pub use row_query::RowQuery;

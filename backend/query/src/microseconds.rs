@@ -3,7 +3,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{DFSchema, ScalarValue, internal_err};
 use datafusion::config::ConfigOptions;
@@ -15,18 +15,14 @@ use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprSchemable, ScalarFunctionArgs, ScalarUDFImpl, Signature, Volatility, cast, lit,
 };
 use datafusion::sql::sqlparser::ast;
-
-pub(crate) fn timestamp_type() -> DataType {
-    DataType::Timestamp(TimeUnit::Microsecond, Some("UTC".into()))
-}
+use limna_formats::time_type;
 
 #[derive(Debug)]
 pub(crate) struct MicrosecondTimes;
 
 impl TypePlanner for MicrosecondTimes {
     fn plan_type_field(&self, sql_type: &ast::DataType) -> Result<Option<FieldRef>> {
-        Ok(matches!(sql_type, ast::DataType::Timestamp(None, _))
-            .then(|| Arc::new(Field::new("", timestamp_type(), true))))
+        Ok(matches!(sql_type, ast::DataType::Timestamp(None, _)).then(|| Arc::new(Field::new("", time_type(), true))))
     }
 }
 
@@ -44,12 +40,12 @@ impl FunctionRewrite for MicrosecondTimes {
             _ => Vec::new(),
         };
         let types: Vec<Option<DataType>> = operands.iter().map(|operand| operand.get_type(schema).ok()).collect();
-        if !types.contains(&Some(timestamp_type())) {
+        if !types.contains(&Some(time_type())) {
             return Ok(Transformed::no(expr));
         }
         for (operand, data_type) in operands.into_iter().zip(types) {
             if data_type.is_some_and(|data_type| data_type.is_string() || data_type == DataType::Date32) {
-                *operand = cast(std::mem::take(operand), timestamp_type());
+                *operand = cast(std::mem::take(operand), time_type());
             }
         }
         Ok(Transformed::yes(expr))
@@ -82,7 +78,7 @@ impl ScalarUDFImpl for Now {
     }
 
     fn return_type(&self, _: &[DataType]) -> Result<DataType> {
-        Ok(timestamp_type())
+        Ok(time_type())
     }
 
     fn simplify(&self, args: Vec<Expr>, context: &SimplifyContext) -> Result<ExprSimplifyResult> {

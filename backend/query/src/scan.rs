@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::pruning::PrunableStatistics;
@@ -12,6 +12,7 @@ use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::memory::MemorySourceConfig;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
+use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::Result;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::utils::conjunction;
@@ -20,7 +21,7 @@ use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::union::UnionExec;
 use limna_model::stored;
-use limna_storage::{DataFile, TableView, ValueRange, conform};
+use limna_storage::{DataFile, TableView, ValueRange, conform, typed_value};
 
 use crate::errors::pass_on;
 
@@ -56,11 +57,51 @@ impl LakeTable {
         Ok(files.zip(may_match).filter_map(|(file, may_match)| may_match.then_some(file)).collect())
     }
 
+    /// Partition values come from the log or the folders, and DataFusion wants their columns last.
+    fn scan_files(
+        &self,
+        state: &dyn Session,
+        files: &[&DataFile],
+        projection: Option<&Vec<usize>>,
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let is_constant = |field: &FieldRef| self.view.stored.partition_columns.contains(field.name());
+        let (constant, in_files): (Vec<_>, Vec<_>) = self.schema.fields().iter().cloned().partition(is_constant);
+        let table =
+            TableSchema::builder(Arc::new(Schema::new(in_files))).with_table_partition_cols(constant.clone()).build();
+        let wanted = project_schema(&self.schema, projection)?;
+        let projection = wanted
+            .fields()
+            .iter()
+            .map(|field| table.table_schema().index_of(field.name()))
+            .collect::<Result<_, _>>()?;
+        let listed = files.iter().map(|file| {
+            let mut listed = PartitionedFile::new("", file.bytes);
+            listed.object_meta.location = file.location.clone();
+            for field in &constant {
+                listed
+                    .partition_values
+                    .push(partition_value(file, field)?.map_or_else(|| field.data_type().try_into(), Ok)?);
+            }
+            Ok(listed)
+        });
+        let rows = Precision::Exact(files.iter().map(|file| file.rows() as usize).sum());
+        let statistics = Statistics::new_unknown(table.table_schema()).with_num_rows(rows);
+        let source = ParquetSource::new(table).with_table_parquet_options(state.table_options().parquet.clone());
+        let config = FileScanConfigBuilder::new(ObjectStoreUrl::parse(STORE_URL)?, Arc::new(source))
+            .with_file_group(FileGroup::new(listed.collect::<Result<_>>()?))
+            .with_statistics(statistics)
+            .with_projection_indices(Some(projection))?
+            .with_limit(limit);
+        Ok(DataSourceExec::from_data_source(config.build()))
+    }
+
     /// Only for pruning, which takes nothing but "exact" bounds. A plan would answer `max()` from them.
     fn bounds(&self, file: &DataFile) -> Statistics {
         let mut statistics = Statistics::new_unknown(&self.schema);
         for (column, field) in statistics.column_statistics.iter_mut().zip(self.schema.fields()) {
             let [low, high] = match (file.range(field.name()), field.data_type()) {
+                _ if let Ok(Some(value)) = partition_value(file, field) => [value.clone(), value],
                 (Some(ValueRange::Integer(low, high)), DataType::Int64) => [low, high].map(ScalarValue::from),
                 (Some(ValueRange::Double(low, high)), DataType::Float64) => [low, high].map(ScalarValue::from),
                 (Some(ValueRange::Time(low, high)), DataType::Timestamp(_, zone)) => {
@@ -75,6 +116,12 @@ impl LakeTable {
         }
         statistics
     }
+}
+
+fn partition_value(file: &DataFile, field: &Field) -> Result<Option<ScalarValue>> {
+    let typed =
+        |text| ScalarValue::try_from_array(&typed_value(field.name(), text, field.data_type()).map_err(pass_on)?, 0);
+    file.partition.value(field.name()).map(typed).transpose()
 }
 
 #[async_trait]
@@ -101,20 +148,7 @@ impl TableProvider for LakeTable {
         let mut parts: Vec<Arc<dyn ExecutionPlan>> = Vec::new();
         let files = self.files_for(state, filters)?;
         if !files.is_empty() {
-            let rows = Precision::Exact(files.iter().map(|file| file.rows() as usize).sum());
-            let listed = files.iter().map(|file| {
-                let mut listed = PartitionedFile::new("", file.bytes);
-                listed.object_meta.location = file.location.clone();
-                listed
-            });
-            let source =
-                ParquetSource::new(self.schema()).with_table_parquet_options(state.table_options().parquet.clone());
-            let config = FileScanConfigBuilder::new(ObjectStoreUrl::parse(STORE_URL)?, Arc::new(source))
-                .with_file_group(FileGroup::new(listed.collect()))
-                .with_statistics(Statistics::new_unknown(&self.schema).with_num_rows(rows))
-                .with_projection_indices(projection.cloned())?
-                .with_limit(limit);
-            parts.push(DataSourceExec::from_data_source(config.build()));
+            parts.push(self.scan_files(state, &files, projection, limit)?);
         }
         if parts.is_empty() || !self.view.batches.is_empty() {
             let schema = project_schema(&self.schema, projection)?;

@@ -9,12 +9,11 @@ use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident, lit, try_cast};
-use limna_model::names::other_fix_columns;
+use limna_model::names::{column_name, other_fix_columns};
 use limna_model::{Error, MovingPoint};
 
 use crate::catalog::{ALL_OBJECTS, Catalog, Relation};
 use crate::errors::pass_on;
-use crate::microseconds::timestamp_type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Rows {
@@ -42,18 +41,20 @@ struct OfObject {
 impl TableFunctionImpl for OfObject {
     fn call_with_args(&self, args: TableFunctionArgs<'_, '_>) -> Result<Arc<dyn TableProvider>> {
         let relation = self.relation(args.exprs())?;
+        // A table function cannot wait, and opening a database's table does.
+        let opening = relation.provider(self.rows == Rows::WithOrigin);
+        let table = tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(opening))?;
         if self.rows == Rows::WithOrigin {
-            return relation.provider(true);
+            return Ok(table);
         }
-        let Some(roles) = relation.roles() else {
+        let Some(roles) = &relation.roles else {
             return plan_err!(
                 "{} has no fixes, since no columns are named as its time and position. Add \
                  movingPoint {{ id, time, lon, lat }} to its configuration",
                 relation.name
             );
         };
-        let mut plan =
-            LogicalPlanBuilder::scan(relation.name.as_str(), provider_as_source(relation.provider(false)?), None)?;
+        let mut plan = LogicalPlanBuilder::scan(relation.name.as_str(), provider_as_source(table), None)?;
         if let Some(valid) = roles.valid.as_ref().filter(|_| self.rows == Rows::ValidFixes) {
             let state = args.session().as_any().downcast_ref::<SessionState>();
             let condition =
@@ -86,14 +87,16 @@ impl OfObject {
 
 fn fixes(table: LogicalPlanBuilder, name: &str, roles: &MovingPoint) -> Result<LogicalPlanBuilder> {
     let schema = Arc::clone(table.schema());
-    let role = |column: &str, wanted: DataType| match schema.field_with_unqualified_name(column) {
-        Ok(field) if *field.data_type() == wanted => Ok(ident(column)),
-        Ok(_) => Ok(try_cast(ident(column), wanted)),
-        Err(_) => plan_err!(
-            "movingPoint of {name} names the column {column}, which it does not have. Correct its configuration"
-        ),
-    };
-    let (id, t) = (role(&roles.id, DataType::Utf8)?, role(&roles.time, timestamp_type())?);
+    let role =
+        |column: &str, wanted: DataType| match schema.fields().iter().find(|field| column_name(field.name()) == column)
+        {
+            Some(field) if *field.data_type() == wanted => Ok(ident(field.name())),
+            Some(field) => Ok(try_cast(ident(field.name()), wanted)),
+            None => plan_err!(
+                "movingPoint of {name} names the column {column}, which it does not have. Correct its configuration"
+            ),
+        };
+    let (id, t) = (role(&roles.id, DataType::Utf8)?, role(&roles.time, limna_formats::time_type())?);
     let (lon, lat) = (role(&roles.lon, DataType::Float64)?, role(&roles.lat, DataType::Float64)?);
     let is_fix = t
         .clone()

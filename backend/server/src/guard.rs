@@ -39,7 +39,8 @@ fn identify(request: &Request, token: Option<&str>) -> Result<Caller, Failure> {
         let detail = "That token is not this server's. Use the one in its lake's data/server.json, or none.";
         return Err(Failure::new(StatusCode::UNAUTHORIZED, detail.to_owned()));
     }
-    Ok(Caller::owner())
+    // With no token there is no socket: the caller has opened the lake itself.
+    Ok(if bearer.is_some() || token.is_none() { Caller::owner_of_files() } else { Caller::owner() })
 }
 
 fn is_loopback(host: &str) -> bool {

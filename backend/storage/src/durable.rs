@@ -21,11 +21,11 @@ fn parent(path: &Path) -> &Path {
 }
 
 /// Makes a new or removed name in the folder durable. Windows does so by itself, and cannot open a folder.
-pub(crate) fn sync_folder(folder: &Path) -> io::Result<()> {
+pub fn sync_folder(folder: &Path) -> io::Result<()> {
     if cfg!(unix) { File::open(folder)?.sync_all() } else { Ok(()) }
 }
 
-pub(crate) fn create_folder(folder: &Path) -> io::Result<()> {
+pub fn create_folder(folder: &Path) -> io::Result<()> {
     if folder.is_dir() {
         return Ok(());
     }
@@ -38,7 +38,14 @@ pub(crate) fn create_folder(folder: &Path) -> io::Result<()> {
 pub(crate) fn link(finished: &Path, name: &Path) -> io::Result<()> {
     File::options().write(true).open(finished)?.sync_all()?;
     create_folder(parent(name))?;
-    fs::hard_link(finished, name)?;
+    match fs::hard_link(finished, name) {
+        // A table with a path of its own may be on another disk. Nothing refers to the name until this returns.
+        Err(cause) if cause.kind() == io::ErrorKind::CrossesDevices => {
+            fs::copy(finished, name)?;
+            File::options().write(true).open(name)?.sync_all()?;
+        }
+        outcome => outcome?,
+    }
     sync_folder(parent(name))
 }
 

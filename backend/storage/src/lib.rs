@@ -3,7 +3,7 @@
 //! Every call that stores something returns only once it would survive a power cut.
 
 mod blobs;
-mod durable;
+pub mod durable;
 mod folder;
 mod log;
 mod table;
@@ -12,8 +12,9 @@ pub use blobs::{Blob, BlobDraft, Blobs};
 pub use folder::{DataFolder, FORMAT_VERSION};
 pub use log::{Envelope, Log, LogRecord, Recovery, Sequence};
 pub use table::{
-    Change, DataFile, DeltaTable, FileWriter, Mark, StagedFile, Stored, TableView, ValueRange, conform, needs_rewrite,
-    read_parquet, with_origin, with_origin_columns,
+    Change, DataFile, DeltaTable, FileWriter, Mark, Origin, StagedFile, Stored, TableView, ValueRange, conform,
+    needs_rewrite, read_parquet, split_by_partition, typed_value, value_text, with_origin, with_origin_columns,
+    with_partition,
 };
 
 /// Runs blocking work without holding up the runtime's threads.

@@ -4,20 +4,34 @@ use std::sync::Arc;
 
 use limna_metadata::{KeyedAnswer, RawFile, RawSource, RawStatus};
 use limna_model::{Context, Format, Result};
-use limna_storage::{Blob, Blobs, Envelope, Sequence, blocking};
-use serde::Serialize;
+use limna_storage::{Blob, Blobs, Envelope, LogRecord, Sequence, blocking};
+use serde::{Deserialize, Serialize};
 
 use crate::container::{Message, Table};
 use crate::intake::body_hash;
 use crate::lake::Shared;
 
-#[derive(Serialize)]
-struct IndexLine<'a> {
+#[derive(Serialize, Deserialize)]
+struct IndexLine {
     seq: Sequence,
     offset: u64,
     bytes: usize,
     #[serde(flatten)]
-    envelope: &'a Envelope,
+    envelope: Envelope,
+}
+
+/// The messages of an archive. Blocks.
+pub(crate) fn read_archive(blobs: &Blobs, file: &RawFile) -> Result<Vec<LogRecord>> {
+    let attempt = format!("read {} in raw", file.name);
+    let read = |sha256: &str| std::fs::read(blobs.path(sha256)).could_not(&attempt);
+    let (bodies, index) =
+        (bytes::Bytes::from(read(&file.sha256)?), read(file.index_sha256.as_deref().unwrap_or(&file.sha256))?);
+    let record = |line: serde_json::Result<IndexLine>| {
+        let IndexLine { seq, offset, bytes, envelope } = line.could_not(&attempt)?;
+        let body = bodies.get(offset as usize..offset as usize + bytes).ok_or("it is cut off").could_not(&attempt)?;
+        Ok(LogRecord { sequence: seq, envelope, body: bodies.slice_ref(body) })
+    };
+    serde_json::Deserializer::from_slice(&index).into_iter().map(record).collect()
 }
 
 /// Archives those of the messages that are not archived yet, with their rejects and idempotency keys.
@@ -63,7 +77,7 @@ fn write_blobs(blobs: &Blobs, messages: &[Arc<Message>]) -> Result<(Blob, Blob)>
             seq: record.sequence,
             offset: bodies.bytes(),
             bytes: record.body.len(),
-            envelope: &record.envelope,
+            envelope: record.envelope.clone(),
         };
         index.append(&serde_json::to_vec(&line).or_bug()?)?;
         index.append(b"\n")?;

@@ -1,73 +1,94 @@
-//! The configuration in force, and where a name sends the data that comes under it.
+//! The configuration in force.
 
 use std::collections::HashMap;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::datatypes::Schema;
-use limna_config::{Declaration, Fingerprint};
-use limna_formats::{check_time_settings, column_settings};
-use limna_model::names::{check_id, free_name, same_id, sql_name};
-use limna_model::{
-    Action, Context, DataObject, DataObjectKind, DecodeSettings, Decoding, Error, ErrorKind, Project, Result, Zone,
-};
+use limna_config::{Fingerprint, Parsed, Sources};
+use limna_formats::check_time_settings;
+use limna_formats::declared::{CsvLayout, parse_schema};
+use limna_model::settings::ObjectType;
+use limna_model::wire::Finding;
+use limna_model::{DataObject, DecodeSettings, Error, ErrorKind, Result};
 use limna_storage::blocking;
 use parking_lot::Mutex;
 
-use crate::container::{Table, Tables};
+use crate::container::Tables;
+use crate::target::{Route, Target};
 
-/// While the files on disk are broken, the last good configuration stays in force.
+const LISTED_PROBLEMS: usize = 10;
+
+/// While the files on disk are broken, the last good configuration stays in force. At first that is an empty one.
 pub(crate) struct Configuration {
     root: PathBuf,
+    pub(crate) sources: Sources,
     current: Mutex<Arc<Loaded>>,
-    problem: Mutex<Option<Error>>,
+    /// The files as last read, good or not.
+    latest: Mutex<Arc<Parsed>>,
+    has_been_good: AtomicBool,
+    reports_problems: AtomicBool,
     /// Of the files as last read. Held while they are read or written.
     fingerprint: tokio::sync::Mutex<Fingerprint>,
 }
 
-/// Each table that it declares is open.
+/// Each table that it keeps under `data/` is open.
 pub(crate) struct Loaded {
-    pub(crate) project: Project,
+    parsed: Arc<Parsed>,
     /// By the name that was pushed to.
     pub(crate) routes: Mutex<HashMap<String, Arc<Route>>>,
 }
 
-/// All that a record needs on its way into a table, with the ids under which the log will know it.
-pub(crate) struct Route {
-    pub(crate) table: Arc<Table>,
-    pub(crate) stream: i64,
-    pub(crate) decoding: i64,
-    pub(crate) settings: DecodeSettings,
-}
+impl Deref for Loaded {
+    type Target = Parsed;
 
-/// The stream and table that a name stands for, whether or not they are declared yet.
-#[derive(Clone, Debug)]
-pub(crate) struct Target {
-    pub(crate) id: String,
-    pub(crate) stream_id: String,
-    pub(crate) table_name: String,
-    /// None until the table is declared.
-    pub(crate) settings: Option<DecodeSettings>,
-    pub(crate) is_connected: bool,
+    fn deref(&self) -> &Parsed {
+        &self.parsed
+    }
 }
 
 impl Configuration {
-    pub(crate) async fn load(root: &Path, tables: &Tables) -> Result<Self> {
-        let fingerprint = limna_config::fingerprint(root)?.into();
-        Ok(Self {
+    pub(crate) async fn load(root: &Path, given: &[String], tables: &Tables) -> Result<Self> {
+        let (sources, parsed) = (Sources::new(root, given), Arc::new(Parsed::empty()?));
+        let configuration = Self {
             root: root.to_owned(),
-            current: Mutex::new(read(root, tables).await?),
-            problem: Mutex::default(),
-            fingerprint,
-        })
+            sources,
+            current: Mutex::new(Arc::new(Loaded { parsed: Arc::clone(&parsed), routes: Mutex::default() })),
+            latest: Mutex::new(parsed),
+            has_been_good: AtomicBool::new(false),
+            reports_problems: AtomicBool::new(false),
+            fingerprint: Default::default(),
+        };
+        configuration.read(&mut *configuration.fingerprint.lock().await, tables).await?;
+        Ok(configuration)
     }
 
     pub(crate) fn current(&self) -> Arc<Loaded> {
         Arc::clone(&self.current.lock())
     }
 
+    pub(crate) fn latest(&self) -> Arc<Parsed> {
+        Arc::clone(&self.latest.lock())
+    }
+
     pub(crate) fn problem(&self) -> Option<Error> {
-        self.problem.lock().clone()
+        let errors = &self.latest().errors;
+        let mut lines: Vec<String> = errors.iter().take(LISTED_PROBLEMS).map(Finding::to_string).collect();
+        lines.extend((errors.len() > LISTED_PROBLEMS).then(|| "`limna run --test config` lists the rest.".to_owned()));
+        (!lines.is_empty()).then(|| Error::invalid(lines.join("\n")))
+    }
+
+    /// The problem, if no configuration is in force at all.
+    pub(crate) fn blocker(&self) -> Option<Error> {
+        self.problem().filter(|_| !self.has_been_good.load(Ordering::Relaxed))
+    }
+
+    /// Logs the present problem, and each later one.
+    pub(crate) fn report_problems(&self) {
+        self.reports_problems.store(true, Ordering::Relaxed);
+        self.problem().inspect(|problem| tracing::warn!("{problem}"));
     }
 
     /// Reads the files again if they have changed.
@@ -76,18 +97,44 @@ impl Configuration {
         self.current()
     }
 
+    /// As [`Self::refresh`], for work that must not take a broken configuration for an empty one.
+    pub(crate) async fn usable(&self, tables: &Tables) -> Result<Arc<Loaded>> {
+        let loaded = self.refresh(tables).await;
+        self.blocker().map_or(Ok(loaded), Err)
+    }
+
     async fn reload(&self, known: &mut Fingerprint, tables: &Tables) {
-        let fingerprint = limna_config::fingerprint(&self.root);
-        if fingerprint.as_ref() == Ok(known) {
+        if self.sources.fingerprint(&self.latest().included).unwrap_or_default() == *known {
             return;
         }
-        let outcome = read(&self.root, tables).await;
-        *self.problem.lock() = outcome.as_ref().err().cloned();
-        match outcome {
-            Ok(loaded) => *self.current.lock() = loaded,
-            Err(error) => tracing::warn!("{error} The configuration from before stays in force."),
+        let problem = self.read(known, tables).await.err().or_else(|| self.problem());
+        if let Some(problem) = problem.filter(|_| self.reports_problems.load(Ordering::Relaxed)) {
+            tracing::warn!("{problem} The configuration from before stays in force.");
         }
-        *known = fingerprint.unwrap_or_default();
+    }
+
+    async fn read(&self, known: &mut Fingerprint, tables: &Tables) -> Result<()> {
+        // Taken first, so that an edit during the reading is seen next time.
+        *known = self.sources.fingerprint(&self.latest().included).unwrap_or_default();
+        let mut parsed = parse(&self.root, &self.sources).await?;
+        let objects = parsed.project.data_objects().iter().filter(|_| parsed.errors.is_empty());
+        for (id, name) in
+            objects.filter_map(|object| Some((object.id.clone(), parsed.project.table_of(object)?))).collect::<Vec<_>>()
+        {
+            // A table outside may come and go. Whoever uses it is told.
+            if let Err(error) = tables.get_or_open(&name).await
+                && !name.contains('/')
+            {
+                parsed.errors.push(parsed.places.locate(error.in_setting(format_args!("dataObjects.{id}"))));
+            }
+        }
+        let parsed = Arc::new(parsed);
+        if parsed.errors.is_empty() {
+            *self.current.lock() = Arc::new(Loaded { parsed: Arc::clone(&parsed), routes: Mutex::default() });
+            self.has_been_good.store(true, Ordering::Relaxed);
+        }
+        *self.latest.lock() = parsed;
+        Ok(())
     }
 
     /// Writes whatever the target lacks of its stream, table and action. Without `found`, only a bare stream.
@@ -99,108 +146,53 @@ impl Configuration {
     ) -> Result<()> {
         let mut fingerprint = self.fingerprint.lock().await;
         self.reload(&mut fingerprint, tables).await;
-        let declaration = missing_entries(&self.current().project, target, found);
-        if declaration.data_objects.is_empty() && declaration.actions.is_empty() {
-            return Ok(());
-        }
+        let Some(declaration) = target.missing_entries(&self.current().project, found) else { return Ok(()) };
         let blocked = |problem: Error| {
             Error::new(ErrorKind::Conflict, format!("Nothing new can be declared until this is mended. {problem}"))
         };
         self.problem().map(blocked).map_or(Ok(()), Err)?;
-        let (root, name) = (self.root.clone(), target.id.clone());
-        blocking(move || limna_config::declare(&root, &name, &declaration)).await?;
+        if !self.sources.reads_own_folder() {
+            return Err(blocked(Error::invalid(
+                "A new table is declared in config/, which --config leaves out. Add it there.",
+            )));
+        }
+        let root = self.root.clone();
+        blocking(move || limna_config::declare(&root, declaration)).await?;
         self.reload(&mut fingerprint, tables).await;
         self.problem().map(blocked).map_or(Ok(()), Err)
     }
 }
 
-async fn read(root: &Path, tables: &Tables) -> Result<Arc<Loaded>> {
-    let root = root.to_owned();
-    let project = blocking(move || limna_config::load(&root)).await?;
-    for object in &project.data_objects {
-        match &object.kind {
-            DataObjectKind::Table { table_name, .. } => drop(tables.get_or_open(table_name).await?),
-            DataObjectKind::Stream(decoding) => {
-                check_time_settings(decoding)
-                    .map_err(|error| error.within(format_args!("dataObjects.{}", object.id)))?;
-            }
-        }
-    }
-    Ok(Arc::new(Loaded { project, routes: Mutex::default() }))
+/// The parse phase, with the settings that only the readers of formats can judge.
+pub(crate) async fn parse(root: &Path, sources: &Sources) -> Result<Parsed> {
+    let (root, sources) = (root.to_owned(), sources.clone());
+    blocking(move || {
+        let mut parsed = limna_config::load(&sources)?;
+        let faults = parsed.project.data_objects().iter().flat_map(|object| {
+            check_formats(object, &root)
+                .into_iter()
+                .map(|error| error.in_setting(format_args!("dataObjects.{}", object.id)))
+        });
+        parsed.errors.extend(faults.map(|error| parsed.places.locate(error)));
+        Ok(parsed)
+    })
+    .await
 }
 
-impl Target {
-    /// `name` may be that of the table or of its stream.
-    pub(crate) fn of(project: &Project, name: &str) -> Result<Self> {
-        check_id(name)?;
-        let action = project.action_of(name);
-        let id = action.map_or(name, |action| &action.output_id);
-        let stream_id = action.map_or_else(|| format!("{name}-source"), |action| action.input_id.clone());
-        check_id(&stream_id)?;
-        let (table, stream) = (project.data_object(id), project.data_object(&stream_id));
-        let taken = |what: String| Err(Error::new(ErrorKind::Conflict, format!("{what}. Use another name.")));
-        if table.is_some_and(|object| object.table_name().is_none()) {
-            return taken(format!("{name} is a stream that no action reads"));
+fn check_formats(object: &DataObject, root: &Path) -> Vec<Error> {
+    let schemas = [
+        ("schema", object.files().and_then(|files| files.schema.as_ref())),
+        ("schemaMin", object.settings.schema_min.as_ref()),
+    ];
+    let of_schemas =
+        schemas.into_iter().filter_map(|(key, text)| Some(parse_schema(text?, root).err()?.in_setting(key)));
+    let own = match &object.settings.kind {
+        ObjectType::Stream(_) => check_time_settings(&object.decoding().unwrap_or_default()),
+        ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => CsvLayout::new(&csv.csv_options, false, None).map(drop),
+        ObjectType::Delta(delta) if let Some(path) = &delta.path => {
+            limna_connectors::files::check_path(root, &root.join(path)).map_err(|error| error.in_setting("path"))
         }
-        if action.is_none()
-            && stream.is_some_and(|object| object.decoding().is_none() || project.action_of(&stream_id).is_some())
-        {
-            return taken(format!("{name} would need a stream called {stream_id}, and that id is in use"));
-        }
-        let table_name = table.and_then(DataObject::table_name).map_or_else(|| sql_name(id), str::to_owned);
-        let owner = project.data_objects.iter().find(|object| object.table_name() == Some(&table_name));
-        if let Some(owner) = owner.filter(|owner| !same_id(&owner.id, id)) {
-            return taken(format!("The table {table_name} belongs to {}", owner.id));
-        }
-        Ok(Self {
-            id: table.map_or(id, |object| &object.id).to_owned(),
-            settings: table.map(|table| DecodeSettings {
-                decoding: stream.and_then(DataObject::decoding).cloned().unwrap_or_default(),
-                roles: table.moving_point().cloned(),
-            }),
-            is_connected: action.is_some(),
-            stream_id,
-            table_name,
-        })
-    }
-
-    /// Makes the settings durable, so that the log can refer to them.
-    pub(crate) async fn route(&self, tables: &Tables, settings: DecodeSettings) -> Result<Route> {
-        let json = serde_json::to_string(&settings).or_bug()?;
-        Ok(Route {
-            table: tables.get_or_open(&self.table_name).await?,
-            stream: tables.repository.stream_id(&sql_name(&self.stream_id)).await?,
-            decoding: tables.repository.decoding_version(&self.table_name, &json).await?,
-            settings,
-        })
-    }
-}
-
-fn missing_entries(project: &Project, target: &Target, found: Option<(&DecodeSettings, &Schema)>) -> Declaration {
-    let object =
-        |id: &str, zone, kind| DataObject { id: id.to_owned(), zone, description: None, tags: Vec::new(), kind };
-    let mut declaration = Declaration::default();
-    let declared = project.data_object(&target.stream_id);
-    let Some((settings, schema)) = found else {
-        let bare = object(&target.stream_id, Zone::Raw, DataObjectKind::Stream(Decoding::default()));
-        declaration.data_objects.extend(declared.is_none().then_some(bare));
-        return declaration;
+        _ => Ok(()),
     };
-    if project.action_of(&target.id).is_some() {
-        return declaration;
-    }
-    if declared.and_then(DataObject::decoding).is_none_or(|decoding| *decoding == Decoding::default()) {
-        let decoding = Decoding { columns: column_settings(schema, settings), ..settings.decoding.clone() };
-        let zone = declared.map_or(Zone::Raw, |stream| stream.zone);
-        declaration.data_objects.push(object(&target.stream_id, zone, DataObjectKind::Stream(decoding)));
-    }
-    if project.data_object(&target.id).is_none() {
-        let kind =
-            DataObjectKind::Table { table_name: target.table_name.clone(), moving_point: settings.roles.clone() };
-        declaration.data_objects.push(object(&target.id, Zone::Adjusted, kind));
-    }
-    let is_taken = |id: &str| project.actions.iter().any(|action| same_id(&action.id, id));
-    let id = free_name(&format!("load-{}", target.id), is_taken);
-    declaration.actions.push(Action { id, input_id: target.stream_id.clone(), output_id: target.id.clone() });
-    declaration
+    of_schemas.chain(own.err()).collect()
 }

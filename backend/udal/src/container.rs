@@ -62,6 +62,7 @@ pub(crate) fn rejected_record(reject: Reject, sequence: Sequence, at: i64) -> Re
 /// Locks are taken in the order of the fields.
 pub(crate) struct Table {
     pub(crate) name: String,
+    pub(crate) rebuilding: AsyncMutex<()>,
     /// Held throughout an import, and while the table is being declared.
     pub(crate) importing: AsyncMutex<()>,
     /// Held while a message takes its place in the log, and while an import commits.
@@ -81,7 +82,7 @@ pub(crate) struct State {
     pub(crate) message_bytes: u64,
     by_key: HashMap<(i64, String), Arc<Message>>,
     pub(crate) archived_through: Sequence,
-    /// The files that were imported, and for each whether it removed rows.
+    /// The files that were imported or the writes of actions, and for each whether it removed rows.
     pub(crate) imports: Arc<BTreeMap<Sequence, bool>>,
     pub(crate) rate: Rate,
     /// Why the latest flush failed, and when.
@@ -184,6 +185,7 @@ impl Tables {
             return Ok(table);
         }
         let delta = DeltaTable::open(&self.data, name).await?;
+        self.repository.settle_rebuild(name, delta.stored().last_rebuild.as_i64()).await?;
         let state = State {
             stored: delta.stored(),
             messages: VecDeque::new(),
@@ -197,6 +199,7 @@ impl Tables {
         };
         let table = Arc::new(Table {
             name: name.to_owned(),
+            rebuilding: AsyncMutex::default(),
             importing: AsyncMutex::default(),
             admitting: AsyncMutex::default(),
             delta: AsyncMutex::new(delta),
@@ -207,9 +210,33 @@ impl Tables {
         Ok(table)
     }
 
+    /// As [`Self::get_or_open`], with what another program has committed to a table that has a path of its own.
+    pub(crate) async fn fresh(&self, name: &str) -> Result<Arc<Table>> {
+        let table = self.get_or_open(name).await?;
+        if name.contains('/') {
+            let mut delta = table.delta.lock().await;
+            if delta.refresh().await? {
+                self.announce(&table, delta.stored()).await?;
+            }
+        }
+        Ok(table)
+    }
+
+    /// Shows a version that came by neither a push nor an import. The caller holds `delta`.
+    pub(crate) async fn announce(&self, table: &Table, stored: Arc<Stored>) -> Result<()> {
+        let imports = self.settle_imports(&table.name, &stored).await;
+        let mut state = table.state.lock();
+        state.swap(stored);
+        state.imports = Arc::new(imports?);
+        table.changed.send_replace(());
+        Ok(())
+    }
+
     /// A file that was pending at a crash counts as imported exactly if the table's log has its mark.
     async fn settle_imports(&self, name: &str, stored: &Stored) -> Result<BTreeMap<Sequence, bool>> {
-        let mut imports = BTreeMap::new();
+        let writes = stored.files.iter().filter_map(|file| Some((file.origin?.0, false)));
+        let removal = (stored.last_removal > Sequence::default()).then_some((stored.last_removal, true));
+        let mut imports: BTreeMap<Sequence, bool> = writes.chain(removal).collect();
         for file in self.repository.imports(name).await? {
             let sequence = Sequence::from_i64(file.first_seq);
             if file.status == RawStatus::Pending {

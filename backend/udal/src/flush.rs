@@ -7,7 +7,8 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use futures::StreamExt;
-use limna_model::{Limits, Result};
+use limna_model::Result;
+use limna_model::settings::IntakeLimits;
 use limna_storage::{Change, FileWriter, Mark, Sequence, blocking};
 
 use crate::archive::archive;
@@ -22,7 +23,7 @@ const TABLES_AT_ONCE: usize = 4;
 pub(crate) async fn run(lake: Lake) {
     let lake = &*lake.0;
     loop {
-        let limits = lake.configuration.current().project.limits;
+        let limits = lake.configuration.current().project.global.intake.clone();
         let mut due = lake.tables.all();
         let is_crowded = lake.room.was_crowded();
         due.retain(|table| is_due(&table.state.lock(), &limits, is_crowded));
@@ -44,11 +45,11 @@ pub(crate) async fn run(lake: Lake) {
     }
 }
 
-fn is_due(state: &State, limits: &Limits, is_crowded: bool) -> bool {
+fn is_due(state: &State, limits: &IntakeLimits, is_crowded: bool) -> bool {
     let Some(oldest) = state.visible().next() else { return false };
     let is_resting = state.failure.as_ref().is_some_and(|(_, at)| at.elapsed() < RETRY_AFTER);
     !is_resting
-        && (is_crowded || state.message_bytes >= limits.flush_bytes || oldest.taken_at.elapsed() >= limits.flush_after)
+        && (is_crowded || state.message_bytes >= limits.flush_size.0 || oldest.taken_at.elapsed() >= limits.flush_after)
 }
 
 /// When this returns, all that the log had for the table when it was called is in `raw` and in Delta.
@@ -69,7 +70,8 @@ pub(crate) async fn flush(lake: &Shared, table: &Table) -> Result<()> {
     // Not `try_join`: an archive that is dropped halfway may have been registered without the table knowing.
     let (archived, add) = tokio::join!(archive(lake, table, &messages), writing);
     archived?;
-    let outcome = delta.commit(Change { schema, add: add?, remove: HashSet::new(), mark }).await;
+    let outcome =
+        delta.commit(Change { schema, partition_columns: Vec::new(), add: add?, remove: HashSet::new(), mark }).await;
     table.state.lock().swap(delta.stored());
     lake.counters.count_flush();
     release_log(lake);

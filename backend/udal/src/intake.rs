@@ -10,10 +10,10 @@ use limna_model::wire::PushAnswer;
 use limna_model::{Context, DecodeSettings, Decoding, Error, ErrorKind, Format, Overrides, Result};
 use limna_storage::{Envelope, LogRecord, Sequence, blocking, now_micros, with_origin, with_origin_columns};
 
-use crate::configuration::{Route, Target};
 use crate::container::{Message, Table};
 use crate::lake::{Caller, Lake, Shared};
 use crate::room::Held;
+use crate::target::{Route, Target};
 
 pub const MAX_MESSAGE_BYTES: usize = 64 << 20;
 const MAX_DECODED_BYTES: usize = 512 << 20;
@@ -42,16 +42,16 @@ impl Lake {
 }
 
 async fn take_in(lake: &Shared, caller: &Caller, name: &str, push: Push) -> Result<PushAnswer> {
-    let limits = lake.configuration.current().project.limits;
+    let limits = lake.configuration.current().project.global.intake.clone();
     let memory =
-        lake.room.reserve(push.body.len() as u64, limits.container_bytes, || lake.flush_wanted.notify_one()).await?;
+        lake.room.reserve(push.body.len() as u64, limits.memory_limit.0, || lake.flush_wanted.notify_one()).await?;
     let route = route(lake, name, &push).await?;
     refuse_other_settings(&route.settings, &push.overrides)?;
     let table = &route.table;
     let in_message = |error: Error| if error.kind == ErrorKind::Invalid { error.within("The message") } else { error };
     let decode = async |schema: SchemaRef| {
         let (route, input) = (Arc::clone(&route), Input::message(&route.table.name, push.format, push.body.clone()));
-        blocking(move || decode(&route.table, &input, &route.settings, &schema)).await.map_err(in_message)
+        blocking(move || decode(Some(&route.table), &input, &route.settings, &schema)).await.map_err(in_message)
     };
 
     // Messages are decoded side by side. Only one that changes the schema has to be decoded again, in its turn.
@@ -83,7 +83,7 @@ async fn take_in(lake: &Shared, caller: &Caller, name: &str, push: Push) -> Resu
         let (answer, sequence) = (message.answer(), message.record.sequence);
         state.rate.add(answer.accepted);
         state.push(Arc::new(message));
-        if state.message_bytes >= limits.flush_bytes {
+        if state.message_bytes >= limits.flush_size.0 {
             lake.flush_wanted.notify_one();
         }
         (answer, sequence)
@@ -147,12 +147,13 @@ async fn route(lake: &Shared, name: &str, push: &Push) -> Result<Arc<Route>> {
     if let Some(route) = lake.configuration.current().routes.lock().get(name) {
         return Ok(Arc::clone(route));
     }
-    let target = Target::of(&lake.configuration.refresh(&lake.tables).await.project, name)?;
+    let target = Target::of(&lake.configuration.usable(&lake.tables).await?.project, name)?;
     if !target.is_connected {
         declare_stream(lake, target, push).await?;
     }
     let loaded = lake.configuration.current();
     let target = Target::of(&loaded.project, name)?;
+    crate::import::take_back(lake, &target).await?;
     let route = Arc::new(target.route(&lake.tables, target.settings.clone().unwrap_or_default()).await?);
     loaded.routes.lock().insert(name.to_owned(), Arc::clone(&route));
     Ok(route)
@@ -196,7 +197,12 @@ pub(crate) struct Rows {
 }
 
 /// Gives the same rows whenever it is given the same bytes, settings and table, which is what replay rests on.
-pub(crate) fn decode(table: &Table, input: &Input, settings: &DecodeSettings, schema: &SchemaRef) -> Result<Rows> {
+pub(crate) fn decode(
+    table: Option<&Table>,
+    input: &Input,
+    settings: &DecodeSettings,
+    schema: &SchemaRef,
+) -> Result<Rows> {
     let mut decoder = Decoder::new(input, settings, schema)?;
     loop {
         let (mut parts, mut bytes) = (Vec::new(), 0);
@@ -218,8 +224,9 @@ pub(crate) fn decode(table: &Table, input: &Input, settings: &DecodeSettings, sc
 }
 
 /// Whether the pass that the decoder has just finished stands. If not, it has to start over with wider types.
-pub(crate) fn is_settled(decoder: &mut Decoder, table: &Table, before: &Schema) -> bool {
-    let rounded = rounded_columns(table, before, &decoder.schema());
+/// A rebuild has no table, since it decodes all again where a type changes.
+pub(crate) fn is_settled(decoder: &mut Decoder, table: Option<&Table>, before: &Schema) -> bool {
+    let rounded = table.map(|table| rounded_columns(table, before, &decoder.schema())).unwrap_or_default();
     rounded.iter().for_each(|column| decoder.widen_to_text(column));
     rounded.is_empty() && !decoder.is_outdated()
 }

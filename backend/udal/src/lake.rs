@@ -6,10 +6,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use limna_config::Sources;
 use limna_metadata::Repository;
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_query::Engine;
 use limna_storage::{Blobs, DataFolder, Log, blocking};
+use limna_transform::Extensions;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
@@ -20,31 +22,49 @@ use crate::container::Tables;
 use crate::import::Uploads;
 use crate::landing::{self, Landing};
 use crate::metrics::Counters;
+use crate::pipelines::{self, Pipelines};
 use crate::room::Room;
 use crate::{flush, recovery};
 
 const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 const STARTER_FILES: [(&str, &str); 2] = [
     (".gitignore", "/data/\n/landing/\n"),
-    ("config/lake.conf", "# Limna reads every .conf file in this folder. An import or a first push adds one.\n"),
+    (
+        "config/lake.conf",
+        "# Limna reads every .conf, .json and .properties file in this folder. An import or a first push adds one.\n",
+    ),
 ];
 
 /// Who is asking. It is recorded with all that enters the lake.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Caller {
     pub(crate) name: String,
+    /// Could read the lake's folder anyway, and so may name files on this machine.
+    pub(crate) has_files: bool,
 }
 
 impl Caller {
     /// Whoever can reach a lake that has no users.
     pub fn owner() -> Self {
-        Self { name: "owner".to_owned() }
+        Self { name: "owner".to_owned(), has_files: false }
+    }
+
+    /// One who has shown that they can read the lake's folder, as by the server's token.
+    pub fn owner_of_files() -> Self {
+        Self { has_files: true, ..Self::owner() }
     }
 
     /// Limna itself, acting on what it finds.
     pub fn system() -> Self {
-        Self { name: "limna".to_owned() }
+        Self { name: "limna".to_owned(), has_files: false }
     }
+}
+
+#[derive(Clone, Default)]
+pub struct OpenOptions {
+    /// Files and folders to read in place of `config/`.
+    pub config: Vec<String>,
+    pub extensions: Extensions,
 }
 
 /// A handle on an open lake. End with [`Lake::close`]; if that is missed, the next start replays the log.
@@ -62,6 +82,7 @@ pub(crate) struct Shared {
     pub(crate) room: Arc<Room>,
     pub(crate) flush_wanted: Notify,
     pub(crate) uploads: Uploads,
+    pub(crate) pipelines: Pipelines,
     pub(crate) landing: Mutex<Landing>,
     pub(crate) counters: Counters,
     pub(crate) tasks: TaskTracker,
@@ -72,10 +93,9 @@ pub(crate) struct Shared {
 
 impl Lake {
     pub fn exists(folder: &Path) -> bool {
-        folder.join("data/format-version").is_file() || folder.join(STARTER_FILES[1].0).is_file() || {
-            let is_configured = |found: limna_config::Fingerprint| found != limna_config::Fingerprint::default();
-            limna_config::fingerprint(folder).is_ok_and(is_configured)
-        }
+        folder.join("data/format-version").is_file()
+            || folder.join(STARTER_FILES[1].0).is_file()
+            || Sources::of_lake(folder).has_files()
     }
 
     /// Makes an empty lake. Files that are in the folder stay as they are.
@@ -94,8 +114,8 @@ impl Lake {
     }
 
     /// Takes the lake's lock and brings back all that was acknowledged. Fails as `Busy` if the lock is held.
-    pub async fn open(folder: &Path) -> Result<Self> {
-        if !Self::exists(folder) {
+    pub async fn open(folder: &Path, options: OpenOptions) -> Result<Self> {
+        if !Self::exists(folder) && (options.config.is_empty() || !folder.is_dir()) {
             return Err(Error::not_found(format!(
                 "{} is not a lake. Make one with `limna init DIR`, and name it with --lake DIR.",
                 std::path::absolute(folder).unwrap_or_else(|_| folder.to_owned()).display()
@@ -110,11 +130,13 @@ impl Lake {
             open: Mutex::new(HashMap::new()),
             opening: Default::default(),
         };
-        let configuration = Configuration::load(&root, &tables).await?;
+        let configuration = Configuration::load(&root, &options.config, &tables).await?;
         let room = Arc::new(Room::default());
         let log = recovery::replay(&tables, &room).await?;
+        let pipelines = Pipelines::open(&root, &tables, options.extensions).await?;
         let lake = Self(Arc::new(Shared {
-            engine: Engine::new(&data, configuration.current().project.limits.query_bytes)?,
+            pipelines,
+            engine: Engine::new(&data, configuration.current().project.global.query.memory_limit.0)?,
             blobs: Blobs::new(&data),
             root,
             log,
@@ -134,8 +156,10 @@ impl Lake {
         Ok(lake)
     }
 
-    /// From now on, takes in the files that appear in `landing/` and follows edits to the configuration.
+    /// From now on, takes in the files that appear in `landing/`, follows edits to the configuration, and keeps schedules.
     pub fn watch(&self) {
+        self.0.configuration.report_problems();
+        self.0.tasks.spawn(pipelines::keep_schedules(self.clone()));
         // A fresh clone of a lake lacks the folder. If it cannot be made, there is nothing in it to watch.
         fs::create_dir_all(self.0.root.join(landing::FOLDER)).ok();
         let lake = self.clone();
@@ -152,7 +176,7 @@ impl Lake {
         });
     }
 
-    /// Cancels imports and subscriptions, and commits what is in memory.
+    /// Cancels imports, runs and subscriptions, and commits what is in memory.
     pub async fn close(self) -> Result<()> {
         self.0.closing.cancel();
         self.0.tasks.close();

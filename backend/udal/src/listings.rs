@@ -1,10 +1,10 @@
 //! The tables that list what a lake holds: a stream's originals, the files in `landing/`, and the rejects.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
+use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
 use futures::{StreamExt, TryStreamExt, stream};
 use limna_metadata::{ListedReject, RawFile};
 use limna_model::names::sql_name;
@@ -36,13 +36,14 @@ impl Lake {
 }
 
 /// How one column is read off a row.
-enum Column<T> {
+pub(crate) enum Column<T> {
     Text(fn(&T) -> Option<&str>),
     Integer(fn(&T) -> Option<i64>),
     Time(fn(&T) -> Option<i64>),
+    Number(fn(&T) -> Option<f64>),
 }
 
-fn listing<T: Send + 'static>(
+pub(crate) fn listing<T: Send + 'static>(
     columns: &'static [(&'static str, Column<T>)],
     pages: impl Fn() -> stream::BoxStream<'static, Result<Vec<T>>> + Send + Sync + 'static,
 ) -> Source {
@@ -51,6 +52,7 @@ fn listing<T: Send + 'static>(
             let array: ArrayRef = match column {
                 Column::Text(get) => Arc::new(rows.iter().map(get).collect::<StringArray>()),
                 Column::Integer(get) => Arc::new(rows.iter().map(get).collect::<Int64Array>()),
+                Column::Number(get) => Arc::new(rows.iter().map(get).collect::<Float64Array>()),
                 Column::Time(get) => {
                     Arc::new(rows.iter().map(get).collect::<TimestampMicrosecondArray>().with_timezone("UTC"))
                 }
@@ -61,7 +63,7 @@ fn listing<T: Send + 'static>(
     };
     let schema = batch(&[]).map_or_else(|_| Arc::new(arrow::datatypes::Schema::empty()), |empty| empty.schema());
     let rows = move || -> Batches { pages().and_then(move |rows| std::future::ready(batch(&rows))).boxed() };
-    Source::Listing { schema, rows: Arc::new(rows) }
+    Source::stream(schema, rows)
 }
 
 pub(crate) fn raw_files(lake: &Lake, stream_id: &str) -> Source {
@@ -132,10 +134,13 @@ pub(crate) fn rejects(lake: &Lake) -> Source {
 }
 
 fn with_object_ids(mut rejects: Vec<ListedReject>, project: &Project) -> Vec<ListedReject> {
+    let tables =
+        project.data_objects().iter().filter(|object| !object.is_stream() || project.intake(&object.id).is_none());
+    let ids: HashMap<String, &String> =
+        tables.filter_map(|object| Some((project.table_of(object)?, &object.id))).collect();
     for reject in &mut rejects {
-        if let Some(object) = project.data_objects.iter().find(|object| object.table_name() == Some(&reject.table_name))
-        {
-            reject.table_name.clone_from(&object.id);
+        if let Some(id) = ids.get(&reject.table_name) {
+            reject.table_name.clone_from(id);
         }
     }
     rejects

@@ -33,7 +33,8 @@ pub(crate) async fn replay(tables: &Tables, room: &Arc<Room>) -> Result<Log> {
                 continue;
             }
             let input = Input::message(&table.name, format, record.body.clone());
-            let rows = decode(table, &input, settings, &schema).unwrap_or_else(|error| as_one_reject(&schema, &error));
+            let rows =
+                decode(Some(table), &input, settings, &schema).unwrap_or_else(|error| as_one_reject(&schema, &error));
             let memory = room.hold(record.body.len() as u64);
             table.state.lock().push(Arc::new(rows.into_message(record, memory)?));
             table.show_through(sequence);

@@ -1,11 +1,18 @@
 //! What SQL can see of a lake.
 
+use std::sync::Arc;
+
 use arrow::datatypes::SchemaRef;
-use limna_model::{DataObject, DataObjectKind, Project, Result, Zone};
+use futures::{FutureExt, StreamExt};
+use limna_model::settings::ObjectType;
+use limna_model::{DataObject, Error, ErrorKind, Project, Result, Zone};
 use limna_query::{Catalog, QueryResult, Relation, Source};
 use limna_storage::{TableView, with_origin_columns};
 
-use crate::configuration::Target;
+use crate::configuration::Loaded;
+use crate::container::Table;
+use crate::pipelines::{self, Objects};
+use crate::target::Target;
 use crate::{Caller, Lake, listings};
 
 impl Lake {
@@ -13,39 +20,88 @@ impl Lake {
     pub async fn query(&self, caller: &Caller, sql: &str) -> Result<QueryResult> {
         tracing::debug!(caller = caller.name, sql, "query");
         self.0.counters.count_query();
-        let loaded = self.0.configuration.refresh(&self.0.tables).await;
-        self.0.engine.query(self.catalog(&loaded.project), sql).await
+        let (loaded, secrets) = (self.0.configuration.refresh(&self.0.tables).await, self.0.pipelines.secrets.clone());
+        let result = self.0.engine.query(self.catalog(&loaded), sql).await.map_err(|error| {
+            let blocker = self.0.configuration.blocker().filter(|_| error.kind == ErrorKind::NotFound);
+            blocker.unwrap_or_else(|| secrets.mask_error(error))
+        })?;
+        Ok(QueryResult {
+            batches: result.batches.map(move |batch| batch.map_err(|error| secrets.mask_error(error))).boxed(),
+            ..result
+        })
     }
 
-    pub(crate) fn catalog(&self, project: &Project) -> Catalog {
-        let declared = project.data_objects.iter().filter_map(|object| {
-            let source = match &object.kind {
-                DataObjectKind::Stream(_) => listings::raw_files(self, &object.id),
-                DataObjectKind::Table { table_name, moving_point } => {
-                    let table = self.0.tables.get(table_name)?;
-                    let schema = schema_before_rows(project, object, &table.state.lock().visible_schema());
-                    let view = move || {
-                        let view = table.state.lock().view();
-                        TableView {
-                            schema: schema.clone().filter(|_| view.schema.fields().is_empty()).unwrap_or(view.schema),
-                            ..view
-                        }
-                    };
-                    Source::Table { view: Box::new(view), roles: moving_point.clone() }
-                }
-            };
-            Some(Relation::in_zone(object.zone, &object.id, source))
+    pub(crate) fn catalog(&self, loaded: &Arc<Loaded>) -> Catalog {
+        let project = &loaded.project;
+        let declared = project
+            .data_objects()
+            .iter()
+            .filter_map(|object| Some(self.relation(loaded, object)?.with_roles(object.moving_point())));
+        let mut guests = self.0.pipelines.guests.lock().clone();
+        guests.retain(|guest| project.data_object(&guest.id).is_none());
+        let guests = guests.into_iter().map(|guest| {
+            let (lake, name) = (self.clone(), guest.table_name);
+            Relation::outside(Zone::from_name(&guest.zone).unwrap_or(Zone::Adjusted), &guest.id, move || {
+                let (lake, name) = (lake.clone(), name.clone());
+                async move { Ok(table_source(&*lake.0.tables.fresh(&name).await?, None)) }.boxed()
+            })
         });
+        let landing = listings::landing_files(self);
         let built_in = [
-            Relation::in_zone(Zone::Landing, "files", listings::landing_files(self)),
+            Relation::in_zone(Zone::Landing, "files", move || landing.clone()),
             Relation::system("rejects", listings::rejects(self)),
         ];
-        Catalog::new(declared.chain(built_in).collect())
+        Catalog::new(declared.chain(guests).chain(built_in).chain(pipelines::history(self)).collect())
     }
+
+    fn relation(&self, loaded: &Arc<Loaded>, object: &DataObject) -> Option<Relation> {
+        let (lake, id) = (self.clone(), object.id.clone());
+        Some(match &object.settings.kind {
+            ObjectType::Web(_) => return None,
+            ObjectType::Stream(_) => {
+                Relation::in_zone(object.zone, &object.id, move || listings::raw_files(&lake, &id))
+            }
+            ObjectType::Delta(delta) if delta.path.is_none() => {
+                let table = self.0.tables.get(&object.table_name()?)?;
+                let declared = schema_before_rows(&loaded.project, object, &table.state.lock().visible_schema());
+                Relation::in_zone(object.zone, &object.id, move || table_source(&table, declared.clone()))
+            }
+            _ => {
+                let loaded = Arc::clone(loaded);
+                Relation::outside(object.zone, &object.id, move || {
+                    outside_source(lake.clone(), Arc::clone(&loaded), id.clone()).boxed()
+                })
+            }
+        })
+    }
+}
+
+/// `declared` are its columns while it has none of its own.
+fn table_source(table: &Table, declared: Option<SchemaRef>) -> Source {
+    let view = table.state.lock().view();
+    Source::table(TableView {
+        schema: declared.filter(|_| view.schema.fields().is_empty()).unwrap_or(view.schema),
+        ..view
+    })
+}
+
+async fn outside_source(lake: Lake, loaded: Arc<Loaded>, id: String) -> Result<Source> {
+    let objects = Objects::new(&lake, &loaded.project);
+    let object = objects.get(&id)?;
+    let opening = async {
+        if let Some(name) = object.table_name() {
+            return Ok(table_source(&*lake.0.tables.fresh(&name).await?, None));
+        }
+        let rows = objects.rows(object, &[], None).await?;
+        rows.map(|rows| rows.source).ok_or_else(|| Error::not_found(objects.absence(object)))
+    };
+    opening.await.map_err(|error: Error| Error { setting: None, ..error }.within(&id))
 }
 
 /// The declared columns, if the table has none of its own yet.
 pub(crate) fn schema_before_rows(project: &Project, object: &DataObject, own: &SchemaRef) -> Option<SchemaRef> {
-    let target = own.fields().is_empty().then(|| Target::of(project, &object.id).ok())??;
+    let is_taken_in =
+        object.is_stream() || project.intake(&object.id).is_some() || project.writers(&object.id).is_empty();
+    let target = (own.fields().is_empty() && is_taken_in).then(|| Target::of(project, &object.id).ok())??;
     Some(with_origin_columns(&limna_formats::declared_schema(&target.settings?)))
 }

@@ -12,9 +12,9 @@ use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::{Int64Type, SchemaRef};
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use limna_model::{Error, Result, stored};
+use limna_model::{Context, Error, Result, stored};
 use limna_query::RowQuery;
-use limna_storage::{DataFile, Sequence, read_parquet, with_origin_columns};
+use limna_storage::{DataFile, Sequence, with_origin, with_origin_columns};
 use tokio::sync::mpsc;
 
 use crate::container::{State, Table};
@@ -45,7 +45,7 @@ pub enum SubscriptionEvent {
     CaughtUp {
         id: String,
     },
-    /// An import has removed rows, so what the subscriber holds may be out of date.
+    /// An import or an action has removed rows, so what the subscriber holds may be out of date.
     Reset {
         id: String,
     },
@@ -101,10 +101,15 @@ impl Lake {
     pub async fn subscribe(&self, caller: &Caller, sql: &str, start: Start) -> Result<Subscription> {
         tracing::debug!(caller = caller.name, sql, "subscribe");
         let loaded = self.0.configuration.refresh(&self.0.tables).await;
-        let query = self.0.engine.row_query(self.catalog(&loaded.project), sql).await?;
+        let query = self.0.engine.row_query(self.catalog(&loaded), sql).await?;
         let table =
-            loaded.project.data_object(&query.object).and_then(|object| self.0.tables.get(object.table_name()?));
-        let table = table.ok_or_else(|| Error::internal("a subscription's table is not open"))?;
+            loaded.project.data_object(&query.object).and_then(|object| self.0.tables.get(&object.table_name()?));
+        let table = table.ok_or_else(|| {
+            Error::invalid(format!(
+                "{} is not one of the lake's own tables, and only those can be followed. Query it instead.",
+                query.object
+            ))
+        })?;
         let end = Position::end_of(&table.state.lock());
         let position = match &start {
             Start::Now => end,
@@ -226,7 +231,7 @@ impl Subscriber {
 
     async fn compile_for(&mut self, schema: SchemaRef) -> Result<()> {
         if self.compiled.as_ref().is_none_or(|(at, known)| at.elapsed() > RECOMPILE_AFTER || *known != schema) {
-            let catalog = self.lake.catalog(&self.lake.0.configuration.current().project);
+            let catalog = self.lake.catalog(&self.lake.0.configuration.current());
             self.query = Arc::new(self.lake.0.engine.row_query(catalog, &self.sql).await?);
             self.compiled = Some((Instant::now(), schema));
         }
@@ -244,8 +249,8 @@ impl Subscriber {
         if (file.sequences().1, WHOLE) <= *self.last_sent(origin) {
             return Ok(());
         }
-        let (path, schema) = (file.path.clone(), with_origin_columns(&self.query.reads));
-        let mut batches = self.lake.0.engine.compute(move || read_parquet(&path, &schema)).await?;
+        let (file, reads) = (file.clone(), Arc::clone(&self.query.reads));
+        let mut batches = self.lake.0.engine.compute(move || read_with_origin(&file, &reads)).await?;
         loop {
             let next;
             (next, batches) = self.lake.0.engine.compute(move || Ok((batches.next().transpose()?, batches))).await?;
@@ -276,4 +281,19 @@ impl Subscriber {
     async fn send(&self, event: SubscriptionEvent) {
         self.events.send(Ok(event)).await.ok();
     }
+}
+
+/// An action's rows have no hidden columns, and are numbered as they are read.
+fn read_with_origin(
+    file: &DataFile,
+    reads: &SchemaRef,
+) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+    let (mut origin, schema) = (file.origin, with_origin_columns(reads));
+    Ok(file.read(&schema)?.map(move |batch| {
+        let Some((sequence, place)) = &mut origin else { return batch };
+        let batch = batch?;
+        let (first, visible) = (*place, Vec::from_iter(0..batch.num_columns() - 2));
+        *place += batch.num_rows() as i64;
+        with_origin(&batch.project(&visible).or_bug()?, *sequence, (first..*place).collect())
+    }))
 }

@@ -1,9 +1,12 @@
 //! The state of the whole lake at a glance.
 
+use std::collections::BTreeSet;
+
 use arrow::datatypes::Schema;
 use limna_formats::{original_name, type_name};
 use limna_metadata::RawTotals;
-use limna_model::names::{same_id, sql_name};
+use limna_model::names::sql_name;
+use limna_model::settings::ObjectType;
 use limna_model::wire::{ColumnSummary, LakeSummary, ObjectKind, ObjectSummary};
 use limna_model::{DataObject, Project, Result, stored};
 
@@ -21,13 +24,13 @@ impl Lake {
         problems.extend(lake.tables.all().iter().filter_map(|table| Some(table.state.lock().failure.clone()?.0)));
 
         let summarize = |object: &DataObject| {
-            let action = loaded.project.action_of(&object.id);
-            let stream = action.map_or(&object.id, |action| &action.input_id);
+            let action = loaded.project.intake(&object.id);
+            let stream = action.map_or(&object.id, |action| &action.input_ids()[0]);
             self.summarize(&loaded.project, object, totals.get(&sql_name(stream)).copied().unwrap_or_default())
         };
         Ok(LakeSummary {
             name: lake.root.file_name().map_or_else(|| "lake".into(), |name| name.to_string_lossy().into_owned()),
-            objects: loaded.project.data_objects.iter().map(summarize).collect(),
+            objects: loaded.project.data_objects().iter().map(summarize).collect(),
             landing: landing::files(lake),
             problems,
         })
@@ -35,31 +38,40 @@ impl Lake {
 
     /// `raw` is about the object if it is a stream, and else about the stream that feeds it.
     fn summarize(&self, project: &Project, object: &DataObject, raw: RawTotals) -> ObjectSummary {
-        let other_end = project.action_of(&object.id).and_then(|action| {
-            let other = if same_id(&action.input_id, &object.id) { &action.output_id } else { &action.input_id };
-            project.data_object(other).map(|other| other.id.clone())
+        let other_end = project.intake(&object.id).and_then(|action| {
+            let other = if object.is_stream() { action.output_ids() } else { action.input_ids() };
+            project.data_object(&other[0]).map(|other| other.id.clone())
         });
+        let writers = project.writers(&object.id).iter().map(|&index| &project.actions()[index]);
+        let inputs = writers.filter(|action| !project.is_intake(action)).flat_map(|action| action.input_ids());
+        let made_from: BTreeSet<String> = inputs.filter_map(|id| Some(project.data_object(id)?.id.clone())).collect();
         let mut summary = ObjectSummary {
             id: object.id.clone(),
             zone: object.zone,
-            kind: ObjectKind::Stream,
-            description: object.description.clone(),
-            tags: object.tags.clone(),
+            kind: match object.settings.kind {
+                ObjectType::Stream(_) => ObjectKind::Stream,
+                ObjectType::Delta(_) => ObjectKind::Table,
+                ObjectType::Database(_) => ObjectKind::Database,
+                ObjectType::Web(_) => ObjectKind::WebService,
+                _ => ObjectKind::Files,
+            },
+            made_from: made_from.into_iter().collect(),
+            description: object.settings.metadata.description.clone(),
+            tags: object.settings.metadata.tags.clone(),
             rows: raw.files.unsigned_abs(),
             stored_bytes: raw.bytes.unsigned_abs(),
             rejected: raw.rejected.unsigned_abs(),
             updated_at: raw.latest_arrival,
             rows_per_second: None,
             columns: Vec::new(),
-            moving_point: object.moving_point().cloned(),
-            time_zone: object.decoding().and_then(|decoding| decoding.time_zone.clone()),
+            moving_point: object.moving_point().filter(|_| object.table_name().is_some()),
+            time_zone: object.decoding().and_then(|decoding| decoding.time_zone),
             input: None,
             output: other_end,
         };
-        let Some(table) = object.table_name().and_then(|name| self.0.tables.get(name)) else { return summary };
+        let Some(table) = object.table_name().and_then(|name| self.0.tables.get(&name)) else { return summary };
         let state = table.state.lock();
         let (files, schema) = (&state.stored.files, state.visible_schema());
-        summary.kind = ObjectKind::Table;
         summary.input = summary.output.take();
         summary.rows = files.iter().map(|file| file.rows()).sum();
         summary.stored_bytes = files.iter().map(|file| file.bytes).sum();

@@ -17,6 +17,8 @@ export const ICON_NAMES = [
   'file-text',
   'files',
   'flask-conical',
+  'folder',
+  'globe',
   'inbox',
   'info',
   'keyboard',

@@ -45,7 +45,7 @@ pub(super) fn Review() -> impl IntoView {
         workbench
             .objects()
             .into_iter()
-            .filter(|object| object.kind == ObjectKind::Table)
+            .filter(|object| object.kind == ObjectKind::Table && object.made_from.is_empty())
             .map(|object| object.id)
             .collect::<Vec<_>>()
     });

@@ -34,11 +34,13 @@ impl Tab {
 pub(super) fn ObjectPage(id: String) -> impl IntoView {
     let workbench = Workbench::get();
     let first = untrack(|| workbench.object(&id))?;
-    let tabs: &[Tab] = if first.kind == ObjectKind::Table {
-        &[Tab::Rows, Tab::Schema, Tab::Files, Tab::Rejects]
-    } else {
-        &[Tab::Files]
+    let tabs: &[Tab] = match first.kind {
+        ObjectKind::Table if first.made_from.is_empty() => &[Tab::Rows, Tab::Schema, Tab::Files, Tab::Rejects],
+        ObjectKind::Table => &[Tab::Rows, Tab::Schema],
+        ObjectKind::Stream => &[Tab::Files],
+        ObjectKind::Files | ObjectKind::Database | ObjectKind::WebService => &[Tab::Rows],
     };
+    let can_be_queried = first.kind != ObjectKind::WebService;
     let query = Route::to(View::Sql).with("q", Some(format!("SELECT *\nFROM {}\nLIMIT 100", sql_table(&first)))).href();
     // Keeps the last state of an object that has just been removed, until the page is.
     let object = Memo::new(move |last: Option<&ObjectSummary>| {
@@ -80,7 +82,7 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
                         </span>
                         {move || object.get().tags.into_iter().map(|tag| view! { <span class="badge">{tag}</span> }).collect_view()}
                         <span class="spacer" />
-                        <a class="button" href=query><Icon name="terminal" />"Query"</a>
+                        {can_be_queried.then(|| view! { <a class="button" href=query><Icon name="terminal" />"Query"</a> })}
                         <Show when=move || is_moving.get()>
                             <a class="button primary" href=map.clone()><Icon name="play" />"Play"</a>
                         </Show>
@@ -104,10 +106,16 @@ fn Facts(object: Memo<ObjectSummary>) -> impl IntoView {
         // The age has to move on even while the object stays as it is.
         workbench.lake.track();
         let object = object.get();
+        let is_in_lake = matches!(object.kind, ObjectKind::Table | ObjectKind::Stream);
         [
-            Some(fact("In SQL", view! { <code>{sql_table(&object)}</code> })),
-            Some(fact(if object.kind == ObjectKind::Table { "Rows" } else { "Files" }, units::count(object.rows))),
-            Some(fact("On disk", units::bytes(object.stored_bytes))),
+            (object.kind != ObjectKind::WebService)
+                .then(|| fact("In SQL", view! { <code>{sql_table(&object)}</code> })),
+            Some(match object.kind {
+                ObjectKind::Table => fact("Rows", units::count(object.rows)),
+                ObjectKind::Stream => fact("Files", units::count(object.rows)),
+                _ => fact("Kind", format::size(&object)),
+            }),
+            is_in_lake.then(|| fact("On disk", units::bytes(object.stored_bytes))),
             object.updated_at.map(|at| {
                 fact("Updated", view! { <span title=format!("{} UTC", format::time(at))>{format::ago(at)}</span> })
             }),
@@ -115,14 +123,16 @@ fn Facts(object: Memo<ObjectSummary>) -> impl IntoView {
         ]
     };
     let settings = Memo::new(move |_| {
-        object.with(|object| (object.input.clone(), object.output.clone(), object.moving_point.clone()))
+        object.with(|object| {
+            ([object.input.as_slice(), &object.made_from].concat(), object.output.clone(), object.moving_point.clone())
+        })
     });
     let link = |name: &'static str, id: String| {
         fact(name, view! { <a href=Route::to(View::Lake).at(&id).href()>{id.clone()}</a> })
     };
     let lineage = move || {
-        let (input, output, _) = settings.get();
-        [input.map(|id| link("Made from", id)), output.map(|id| link("Feeds", id))]
+        let (inputs, output, _) = settings.get();
+        inputs.into_iter().map(|id| link("Made from", id)).chain(output.map(|id| link("Feeds", id))).collect_view()
     };
     let roles = move || {
         let roles = settings.get().2?;

@@ -19,15 +19,25 @@ const SHOWN_ROWS: usize = 10_000;
 /// The latest file or message first.
 #[component]
 pub(super) fn RowsTab(object: Memo<ObjectSummary>) -> impl IntoView {
-    let id = object.with_untracked(|object| quote_text(&object.id));
-    view! {
-        <Listing
-            label="Rows"
-            sql=format!("SELECT * EXCEPT (_seq, _row) FROM with_origin({id}) ORDER BY _seq DESC, _row")
-            total=Signal::derive(move || object.with(|object| object.rows))
-            empty=("No rows yet", "Import a file under this name, or push to it.")
-        />
+    let first = object.get_untracked();
+    if first.kind == ObjectKind::WebService {
+        return view! { <Empty icon="globe" title="No rows here" text="A web service gives files. Look at the data object that an action downloads them to." /> }.into_any();
     }
+    let (sql, empty) = if first.kind == ObjectKind::Table && first.made_from.is_empty() {
+        let sql = format!(
+            "SELECT * EXCEPT (_seq, _row) FROM with_origin({}) ORDER BY _seq DESC, _row",
+            quote_text(&first.id)
+        );
+        (sql, ("No rows yet", "Import a file under this name, or push to it."))
+    } else if first.made_from.is_empty() {
+        (format!("SELECT * FROM {}", sql_table(&first)), ("No rows", "Its source has none at present."))
+    } else {
+        (
+            format!("SELECT * FROM {}", sql_table(&first)),
+            ("No rows yet", "An action writes it. Start that with limna run."),
+        )
+    };
+    view! { <Listing label="Rows" sql=sql total=Signal::derive(move || object.with(|object| object.rows)) empty=empty /> }.into_any()
 }
 
 #[component]
@@ -136,7 +146,10 @@ fn Listing(
     };
     let shown = move || {
         let rows = answer.get()?.ok()?;
-        Some(if rows.is_cut {
+        // What is outside the lake is not counted.
+        Some(if rows.is_cut && total.get() == 0 {
+            format!("The first {}", counted(rows.len as u64, "row"))
+        } else if rows.is_cut {
             format!("{} of {}", count(rows.len as u64), counted(total.get(), "row"))
         } else {
             counted(rows.len as u64, "row")

@@ -1,5 +1,6 @@
 //! A lake in a temporary folder, driven through the `limna` program.
 
+pub mod databases;
 mod server;
 
 use std::fs;

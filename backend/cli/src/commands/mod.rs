@@ -1,40 +1,64 @@
 mod import;
 mod replay;
+mod run;
 mod serve;
 mod sql;
 mod subscribe;
 
 use std::path::Path;
 
-use anyhow::{Result, anyhow};
-use limna_udal::Lake;
+use anyhow::{Context, Result, anyhow};
+use limna_udal::{Extensions, Lake, OpenOptions};
 
 use crate::arguments::Command;
 use crate::client::Client;
 use crate::output::print;
 
-pub(crate) async fn run(command: Command) -> Result<()> {
+pub(crate) async fn run(command: Command, extensions: Extensions) -> Result<()> {
     let interrupted = || Err(anyhow!("Interrupted."));
+    let opening = OpenOptions { config: Vec::new(), extensions: extensions.clone() };
     match command {
         Command::Init(options) => {
             let folder = options.dir.unwrap_or_else(|| options.lake.folder());
             Lake::init(&folder)?;
             print(format!("Made an empty lake in {}\n", folder.display()))
         }
-        Command::Serve(options) => serve::run(options).await,
+        Command::Serve(options) => serve::run(options, extensions).await,
         Command::Import(options) => {
             let folder = options.lake.folder();
             make_lake_if_vacant(&folder)?;
-            with_lake(&folder, async |client| import::run(client, options).await, interrupted).await
+            with_lake(&folder, opening, async |client| import::run(client, options).await, interrupted).await
         }
         Command::Sql(options) => {
-            with_lake(&options.lake.folder(), async |client| sql::run(client, options).await, interrupted).await
+            with_lake(&options.lake.folder(), opening, async |client| sql::run(client, options).await, interrupted)
+                .await
         }
+        Command::Run(options) => {
+            let (folder, config) = (options.lake.folder(), options.config.paths());
+            if !config.is_empty() {
+                std::fs::create_dir_all(&folder).with_context(|| format!("Could not make {}", folder.display()))?;
+            }
+            let cancelled = || Err(anyhow!("The run was cancelled. The same command resumes it."));
+            with_lake(
+                &folder,
+                OpenOptions { config, ..opening },
+                async |client| run::run(client, options).await,
+                cancelled,
+            )
+            .await
+        }
+        Command::Rebuild(options) => {
+            with_lake(&options.lake.folder(), opening, async |client| run::rebuild(client, options).await, interrupted)
+                .await
+        }
+        Command::Cancel(options) => run::cancel(options).await,
         Command::Replay(options) => {
-            with_lake(&options.lake.folder(), async |client| replay::run(client, options).await, interrupted).await
+            with_lake(&options.lake.folder(), opening, async |client| replay::run(client, options).await, interrupted)
+                .await
         }
         Command::Subscribe(options) => {
-            with_lake(&options.lake.folder(), async |client| subscribe::run(client, options).await, || Ok(())).await
+            with_lake(&options.lake.folder(), opening, async |client| subscribe::run(client, options).await, || Ok(()))
+                .await
         }
     }
 }
@@ -42,10 +66,11 @@ pub(crate) async fn run(command: Command) -> Result<()> {
 /// Closes the lake however the command ends.
 async fn with_lake(
     folder: &Path,
+    opening: OpenOptions,
     command: impl AsyncFnOnce(&Client) -> Result<()>,
     when_stopped: impl FnOnce() -> Result<()>,
 ) -> Result<()> {
-    let client = Client::connect(folder).await?;
+    let client = Client::connect(folder, opening).await?;
     let outcome = tokio::select! {
         () = limna_server::stop_signal() => when_stopped(),
         outcome = command(&client) => outcome,

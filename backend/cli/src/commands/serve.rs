@@ -1,11 +1,11 @@
 use anyhow::Result;
 use limna_server::Listener;
-use limna_udal::Lake;
+use limna_udal::{Extensions, Lake, OpenOptions};
 
 use crate::arguments::Serve;
 use crate::output::{print, warn};
 
-pub(super) async fn run(options: Serve) -> Result<()> {
+pub(super) async fn run(options: Serve, extensions: Extensions) -> Result<()> {
     let listener = Listener::bind(&options.listen).await?;
     let folder =
         if options.demo { options.lake.lake.unwrap_or_else(limna_demo::default_folder) } else { options.lake.folder() };
@@ -15,7 +15,7 @@ pub(super) async fn run(options: Serve) -> Result<()> {
     } else {
         super::make_lake_if_vacant(&folder)?;
     }
-    let lake = Lake::open(&folder).await?;
+    let lake = Lake::open(&folder, OpenOptions { config: options.config.paths(), extensions }).await?;
     let feed = if options.demo { Some(tokio::spawn(limna_demo::start(&lake).await?)) } else { None };
     let server = listener.attach(lake, limna_assets::get)?;
     let stop = limna_server::stop_signal();

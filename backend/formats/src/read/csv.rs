@@ -1,17 +1,15 @@
 //! Delimited text.
 
-use std::io::{Cursor, Read};
-use std::ops::Range;
+use std::io::Cursor;
 
-use csv_core::ReadRecordResult;
 use limna_model::units::counted;
 use limna_model::{Error, Result};
 
-use super::{ChunkReader, Text, count_lines, record_too_large};
+use super::splitter::{Record, Splitter};
+use super::{ChunkReader, Text};
+use crate::MAX_COLUMNS;
 use crate::chunk::{Body, Cell, Chunk, Place, Reject, Tag};
-use crate::input::read_error;
 use crate::kind::Kind;
-use crate::{MAX_COLUMNS, MAX_RECORD_BYTES};
 
 const DELIMITERS: [u8; 4] = *b",\t;|";
 const SNIFFED_RECORDS: usize = 50;
@@ -52,122 +50,6 @@ impl Layout {
         let one_column = Self { delimiter: usual.unwrap_or(b','), preamble_records: 0 };
         trials.max_by_key(|(_, merit)| *merit).map_or(one_column, |(layout, _)| layout)
     }
-}
-
-/// Splits records into `text`, unquoted and end to end.
-struct Splitter {
-    input: Text,
-    parser: csv_core::Reader,
-    delimiter: u8,
-    text: Vec<u8>,
-    used: usize,
-    /// Of the latest record: where it starts in `text`, and where its fields end from there.
-    start: usize,
-    ends: Vec<usize>,
-    field_count: usize,
-}
-
-struct Record {
-    line: u64,
-    has_open_quote: bool,
-}
-
-impl Splitter {
-    fn new(input: Text, delimiter: u8) -> Self {
-        // With a final line break added, only an open quote leaves a record unfinished at the end.
-        let input = Box::new(input.chain(Cursor::new(b"\n")));
-        let parser = csv_core::ReaderBuilder::new().delimiter(delimiter).build();
-        Self { input, parser, delimiter, text: vec![0; 1 << 12], used: 0, start: 0, ends: vec![0; 64], field_count: 0 }
-    }
-
-    fn next_record(&mut self) -> Result<Option<Record>> {
-        (self.start, self.field_count) = (self.used, 0);
-        let mut line = self.parser.line();
-        let (mut has_begun, mut as_written) = (false, Vec::new());
-        loop {
-            let input = self.input.fill_buf().map_err(|cause| read_error(line, &cause))?;
-            if !has_begun {
-                let breaks = input.iter().take_while(|byte| matches!(byte, b'\r' | b'\n')).count();
-                line += if breaks > 0 { count_lines(&input[..breaks]) } else { 0 };
-                has_begun = breaks < input.len();
-            }
-            let is_at_end = input.is_empty();
-            let (result, read, written, ended) =
-                self.parser.read_record(input, &mut self.text[self.used..], &mut self.ends[self.field_count..]);
-            self.used += written;
-            let is_whole = result == ReadRecordResult::Record;
-            let has_breaks = is_whole && memchr::memchr(b'\n', &self.text[self.start..self.used]).is_some();
-            if has_breaks || !is_whole {
-                as_written.extend_from_slice(&input[..read]);
-            }
-            self.input.consume(read);
-            self.field_count += ended;
-            if self.used - self.start + self.field_count * 8 > MAX_RECORD_BYTES {
-                return Err(record_too_large(line, "Look there for a quote that is never closed."));
-            }
-            match result {
-                ReadRecordResult::InputEmpty => {}
-                ReadRecordResult::OutputFull => self.text.resize(self.text.len() * 2, 0),
-                ReadRecordResult::OutputEndsFull => self.ends.resize(self.ends.len() * 2, 0),
-                ReadRecordResult::End => return Ok(None),
-                ReadRecordResult::Record => {
-                    let runs_to_the_end = is_at_end && count_lines(self.record().trim_ascii_end()) > 0;
-                    if runs_to_the_end || (has_breaks && closes_within_a_field(&as_written, self.delimiter)) {
-                        return Err(Error::invalid(format!(
-                            "line {line}: a quote opens here and is never closed. Close it, or write it as \"\"."
-                        )));
-                    }
-                    return Ok(Some(Record { line, has_open_quote: is_at_end }));
-                }
-            }
-        }
-    }
-
-    fn record(&self) -> &[u8] {
-        &self.text[self.start..self.used]
-    }
-
-    fn fields(&self) -> impl Iterator<Item = Range<usize>> {
-        self.ends[..self.field_count].iter().scan(self.start, |from, end| {
-            let to = self.start + end;
-            Some(std::mem::replace(from, to)..to)
-        })
-    }
-
-    fn values(&self) -> impl Iterator<Item = &[u8]> {
-        self.fields().map(|span| &self.text[span])
-    }
-
-    fn is_utf8(&self) -> bool {
-        self.record().is_ascii() || self.values().all(|value| std::str::from_utf8(value).is_ok())
-    }
-
-    fn drop_record(&mut self) {
-        self.used = self.start;
-    }
-
-    fn take_text(&mut self) -> Vec<u8> {
-        let fresh = vec![0; self.text.len()];
-        self.used = 0;
-        std::mem::replace(&mut self.text, fresh)
-    }
-}
-
-/// The parser lets any later quote close a stray one, and so would make one value of all the lines between them.
-fn closes_within_a_field(record: &[u8], delimiter: u8) -> bool {
-    let is_boundary = |byte: u8| byte == delimiter || byte == b'\r' || byte == b'\n';
-    let (mut is_quoted, mut previous, mut bytes) = (false, delimiter, record.iter().copied().peekable());
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'"' if !is_quoted => is_quoted = is_boundary(previous),
-            b'"' if bytes.next_if_eq(&b'"').is_some() => {}
-            b'"' if bytes.peek().is_some_and(|&next| !is_boundary(next)) => return true,
-            b'"' => is_quoted = false,
-            _ => {}
-        }
-        previous = byte;
-    }
-    false
 }
 
 pub(super) struct CsvReader {

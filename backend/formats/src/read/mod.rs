@@ -1,8 +1,9 @@
 //! Recognizes a format by its first bytes and cuts it into chunks.
 
 mod csv;
-mod json;
-mod typed;
+pub(crate) mod json;
+pub(crate) mod splitter;
+pub(crate) mod typed;
 
 use std::io::{BufRead, BufReader, Cursor, Read};
 use std::sync::mpsc;
@@ -13,10 +14,10 @@ use crate::chunk::Chunk;
 use crate::input::{Input, read_error};
 
 const HEAD_BYTES: u64 = 64 << 10;
-const BUFFER_BYTES: usize = 256 << 10;
+pub(crate) const BUFFER_BYTES: usize = 256 << 10;
 const SUPPORTED: &str = "Limna reads CSV, TSV, JSON, JSON Lines, GeoJSON and Parquet, plain, gzipped or in zstd.";
 
-type Text = Box<dyn BufRead + Send>;
+pub(crate) type Text = Box<dyn BufRead + Send>;
 
 trait ChunkReader: Send {
     fn next_chunk(&mut self) -> Result<Option<Chunk>>;
@@ -117,7 +118,7 @@ fn sniff(head: &[u8], file_name: &str, usual: Option<Format>) -> Result<Format> 
     }
 }
 
-fn count_lines(bytes: &[u8]) -> u64 {
+pub(crate) fn count_lines(bytes: &[u8]) -> u64 {
     memchr::memchr_iter(b'\n', bytes).count() as u64
 }
 

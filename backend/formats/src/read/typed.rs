@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering;
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader};
 use arrow::buffer::Buffer;
 use arrow::compute::{CastOptions, cast_with_options};
-use arrow::datatypes::{DataType, Field, FieldRef, TimeUnit};
+use arrow::datatypes::{DataType, Field, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
 use limna_model::{Context, Error, Result};
@@ -17,6 +17,7 @@ use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use super::{ChunkReader, Text};
 use crate::chunk::{Body, CHUNK_ROWS, Chunk, Place};
 use crate::input::{Input, Origin, read_error};
+use crate::types::{Numbers, storable};
 
 /// Ends with an empty batch, so that the columns become known even if there are no rows.
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch, ArrowError>> + Send>;
@@ -88,7 +89,7 @@ pub(super) fn arrow_stream(mut content: Text) -> TypedReader {
 }
 
 /// Both libraries panic on some damaged input.
-fn guarded<T, E: ToString>(read: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
+pub(crate) fn guarded<T, E: ToString>(read: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
     match catch_unwind(AssertUnwindSafe(read)) {
         Ok(outcome) => outcome.map_err(|cause| cause.to_string()),
         Err(_) => Err("its parts contradict each other".to_owned()),
@@ -125,44 +126,9 @@ fn normalize(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
         // The decoder decides these, from their values or the table's time zone.
         kept @ (DataType::Null | DataType::Float32 | DataType::UInt64) => kept.clone(),
         DataType::Timestamp(_, None) => DataType::Timestamp(TimeUnit::Microsecond, None),
-        other => storable(other),
+        other => storable(other, Numbers::Widest),
     };
     cast_with_options(array, &wanted, &CastOptions { safe: false, ..CastOptions::default() }).map_err(|cause| {
         Error::invalid(format!("the column {} cannot be stored ({cause}). Export it as text.", field.name()))
     })
-}
-
-/// The nearest type that Delta has, with nested fields named as Delta names them.
-fn storable(data_type: &DataType) -> DataType {
-    use DataType::*;
-    let nested =
-        |name: &str, field: &FieldRef, nullable| Arc::new(Field::new(name, storable(field.data_type()), nullable));
-    match data_type {
-        Boolean => Boolean,
-        Int8 | Int16 | Int32 | Int64 | UInt8 | UInt16 | UInt32 => Int64,
-        UInt64 => Decimal128(20, 0),
-        Float16 | Float32 | Float64 => Float64,
-        Decimal32(digits, scale) | Decimal64(digits, scale) | Decimal128(digits, scale) | Decimal256(digits, scale)
-            if *digits <= 38 && *scale >= 0 =>
-        {
-            Decimal128(*digits, *scale)
-        }
-        Date32 | Date64 => Date32,
-        Timestamp(..) => Timestamp(TimeUnit::Microsecond, Some("UTC".into())),
-        Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => Binary,
-        Dictionary(_, values) => storable(values),
-        RunEndEncoded(_, values) => storable(values.data_type()),
-        List(item) | LargeList(item) | ListView(item) | LargeListView(item) | FixedSizeList(item, _) => {
-            List(nested("element", item, true))
-        }
-        Struct(fields) => Struct(fields.iter().map(|field| nested(field.name(), field, true)).collect()),
-        Map(entries, _) => match entries.data_type() {
-            Struct(pair) if pair.len() == 2 => {
-                let pair = vec![nested("key", &pair[0], false), nested("value", &pair[1], true)];
-                Map(Arc::new(Field::new("key_value", Struct(pair.into()), false)), false)
-            }
-            _ => Utf8,
-        },
-        _ => Utf8,
-    }
 }

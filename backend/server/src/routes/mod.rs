@@ -3,6 +3,7 @@
 mod imports;
 mod lake;
 mod operations;
+mod runs;
 mod sql;
 mod streams;
 mod subscribe;
@@ -34,6 +35,9 @@ pub(crate) fn router(app: App) -> Router {
         .routes(routes!(imports::discard))
         .routes(routes!(imports::preview))
         .routes(routes!(imports::import))
+        .routes(routes!(runs::run))
+        .routes(routes!(runs::cancel))
+        .routes(routes!(runs::rebuild))
         .routes(routes!(lake::summary))
         .routes(routes!(lake::original))
         .routes(routes!(operations::openapi))

@@ -18,7 +18,7 @@ pub use self::recovery::Recovery;
 use self::writer::{Command, Writer};
 
 /// Orders all that enters a lake. It starts at 1 and never goes back.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Sequence(pub u64);
 
 impl Sequence {

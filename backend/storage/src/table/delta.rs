@@ -1,35 +1,49 @@
-//! Commits to one Delta table. Only the holder of the lake's lock writes it.
+//! Commits to one Delta table. Within Limna, only the holder of the lake's lock writes it.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use arrow::datatypes::{Schema, SchemaRef};
-use deltalake_core::kernel::engine::arrow_conversion::{TryFromArrow, TryFromKernel};
+use deltalake_core::kernel::engine::arrow_conversion::TryFromArrow;
 use deltalake_core::kernel::transaction::{CommitBuilder, CommitProperties, TableReference};
 use deltalake_core::kernel::{Action, Add, MetadataExt, Remove, StructType, Transaction, new_metadata};
 use deltalake_core::protocol::{DeltaOperation, SaveMode};
-use deltalake_core::{DeltaResult, DeltaTableBuilder};
-use limna_model::{Context, Error, Result};
-use object_store::path::Path as Location;
+use deltalake_core::{DeltaResult, DeltaTableBuilder, DeltaTableError};
+use limna_model::{Context, Result};
+use object_store::ObjectStore;
 
-use super::{DataFile, FileWriter, StagedFile, Statistics, Stored, needs_rewrite};
+use super::snapshot::{self, IMPORT_MARKER, PUSH_MARKER, REBUILD_MARKER, REMOVAL_MARKER};
+use super::{DataFile, StagedFile, Stored, needs_rewrite};
 use crate::{DataFolder, Sequence, blocking, durable, now_micros};
 
-const PUSH_MARKER: &str = "limna.push";
-const IMPORT_MARKER: &str = "limna.import";
+/// A query may still be reading the version before.
+const SHORTEST_RETENTION: Duration = Duration::from_secs(600);
+const USUAL_RETENTION: Duration = Duration::from_secs(7 * 24 * 3_600);
 
 /// What a commit contains. It is stored in that commit, so that after a crash the table itself tells.
 #[derive(Clone, Copy, Debug)]
 pub enum Mark {
     PushedThrough(Sequence),
     Import(Sequence),
+    /// An action's write, which counts as an import for those who follow the table.
+    Written(Sequence),
+    /// The same rows made anew, which is no news to those who follow the table.
+    Rebuilt {
+        sequence: Sequence,
+        pushed_through: Sequence,
+        last_import: Sequence,
+    },
 }
 
 #[derive(Debug)]
 pub struct Change {
     /// The table's schema from this commit on.
     pub schema: SchemaRef,
+    /// May only differ from the table's if every stored file is removed.
+    pub partition_columns: Vec<String>,
     /// Written with the types of `schema`.
     pub add: Vec<StagedFile>,
     /// Names of stored files.
@@ -40,25 +54,29 @@ pub struct Change {
 pub struct DeltaTable {
     folder: PathBuf,
     scratch: PathBuf,
-    table: deltalake_core::DeltaTable,
+    store: Arc<dyn ObjectStore>,
+    /// None while there is no folder.
+    table: Option<deltalake_core::DeltaTable>,
+    /// When its log had last changed, as it was loaded.
+    loaded_as_of: Option<SystemTime>,
     stored: Arc<Stored>,
 }
 
 impl DeltaTable {
-    /// The table need not exist: its first commit makes it.
+    /// The table need not exist: its first commit makes it. A name with a `/` in it is a path from the lake's folder.
     pub async fn open(data: &DataFolder, name: &str) -> Result<Self> {
-        let folder = data.path().join("tables").join(name);
-        let attempt = format!("open the table {name}");
-        durable::create_folder(&folder).could_not(&attempt)?;
-        let url =
-            url::Url::from_directory_path(&folder).map_err(|()| Error::internal("the lake's path is not absolute"))?;
-        let builder = DeltaTableBuilder::from_url(url.clone()).could_not(&attempt)?;
-        let table = builder.with_storage_backend(data.object_store(), url).build().could_not(&attempt)?;
-        let (pushed_through, last_import) = Default::default();
-        let stored =
-            Arc::new(Stored { schema: Arc::new(Schema::empty()), files: Vec::new(), pushed_through, last_import });
-        let mut table = Self { folder, scratch: data.scratch(), table, stored };
-        table.load().await.could_not(&attempt)?;
+        let base =
+            if name.contains('/') { data.path().parent().unwrap_or(data.path()) } else { &data.path().join("tables") };
+        let (folder, stored) = (base.join(name), Arc::new(Stored::empty()));
+        let mut table = Self {
+            folder,
+            scratch: data.scratch(),
+            store: data.object_store(),
+            table: None,
+            loaded_as_of: None,
+            stored,
+        };
+        table.refresh().await?;
         Ok(table)
     }
 
@@ -66,55 +84,62 @@ impl DeltaTable {
         Arc::clone(&self.stored)
     }
 
+    fn log_changed_at(&self) -> Option<SystemTime> {
+        fs::metadata(self.folder.join("_delta_log")).and_then(|metadata| metadata.modified()).ok()
+    }
+
+    /// Takes in what another program has committed. True if there was anything.
+    pub async fn refresh(&mut self) -> Result<bool> {
+        let as_of = self.log_changed_at();
+        if as_of == self.loaded_as_of {
+            return Ok(false);
+        }
+        self.load().await.could_not(format_args!("open the table in {}", self.folder.display()))?;
+        self.loaded_as_of = as_of;
+        Ok(true)
+    }
+
+    fn handle(&mut self) -> DeltaResult<&mut deltalake_core::DeltaTable> {
+        if let Some(table) = self.table.take() {
+            return Ok(self.table.insert(table));
+        }
+        self.folder = self.folder.canonicalize()?;
+        let url = url::Url::from_directory_path(&self.folder)
+            .map_err(|()| DeltaTableError::generic("its path is not absolute"))?;
+        let builder = DeltaTableBuilder::from_url(url.clone())?.with_storage_backend(Arc::clone(&self.store), url);
+        Ok(self.table.insert(builder.build()?))
+    }
+
     async fn load(&mut self) -> DeltaResult<()> {
-        if !self.folder.join("_delta_log").exists() || !self.table.verify_deltatable_existence().await? {
+        self.table = None;
+        if self.log_changed_at().is_none() || !self.handle()?.verify_deltatable_existence().await? {
+            self.stored = Arc::new(Stored::empty());
             return Ok(());
         }
-        self.table.load().await?;
-        let (snapshot, log) = (self.table.snapshot()?, self.table.log_store());
-        let schema = Arc::new(Schema::try_from_kernel(snapshot.schema().as_ref())?);
-        let mut files = Vec::new();
-        for file in snapshot.log_data().iter() {
-            let statistics = file.stats().and_then(|json| Statistics::from_json(&json, &schema));
-            let statistics = statistics.filter(|_| file.deletion_vector_descriptor().is_none()).ok_or_else(|| {
-                let cause = "another program has written to it. Restore the version that Limna wrote";
-                deltalake_core::DeltaTableError::Generic(cause.to_owned())
-            })?;
-            let (bytes, written_at) = (file.size().unsigned_abs(), file.modification_time() * 1_000);
-            files.push(self.data_file(file.path().into_owned(), bytes, written_at, statistics)?);
-        }
-        files.sort_by_key(|file| file.order());
-        let marked = |version: Option<i64>| Sequence::from_i64(version.unwrap_or(0));
-        let pushed_through = marked(snapshot.transaction_version(&log, PUSH_MARKER).await?);
-        let last_import = marked(snapshot.transaction_version(&log, IMPORT_MARKER).await?);
-        self.stored = Arc::new(Stored { schema, files, pushed_through, last_import });
+        let folder = self.folder.clone();
+        let table = self.handle()?;
+        table.load().await?;
+        self.stored = Arc::new(snapshot::read(table, &folder).await?);
         Ok(())
     }
 
-    fn data_file(
-        &self,
-        name: String,
-        bytes: u64,
-        written_at: i64,
-        statistics: Statistics,
-    ) -> DeltaResult<Arc<DataFile>> {
-        let path = self.folder.join(&name);
-        let location = Location::from_absolute_path(&path).map_err(object_store::Error::from)?;
-        Ok(Arc::new(DataFile { name, path, location, bytes, written_at, statistics }))
-    }
-
-    /// Applies the change as one commit, which rewrites every stored file if a column's type changes.
+    /// Applies the change as one commit, which rewrites every stored file if a column goes or its type changes.
     ///
     /// After an error the commit may still have happened; [`Self::stored`] then shows its mark.
     pub async fn commit(&mut self, change: Change) -> Result<()> {
         let (stored, scratch, folder) = (self.stored(), self.scratch.clone(), self.folder.clone());
         let (change, names) = blocking(move || {
             let change = retype(change, &stored, &scratch)?;
+            durable::create_folder(&folder).could_not(format_args!("make {}", folder.display()))?;
             let place = |file: &StagedFile| {
-                let name = format!("part-{}.parquet", uuid::Uuid::new_v4());
+                let name = snapshot::file_name(file.origin);
                 durable::link(&file.path, &folder.join(&name)).could_not("store a Parquet file").map(|()| name)
             };
             let names = change.add.iter().map(place).collect::<Result<Vec<_>>>()?;
+            // The time of change tells a later vacuum when the file left the table.
+            for file in stored.files.iter().filter(|file| change.remove.contains(&file.name)) {
+                File::options().write(true).open(&file.path).and_then(|file| file.set_modified(SystemTime::now())).ok();
+            }
             Ok((change, names))
         })
         .await?;
@@ -122,13 +147,15 @@ impl DeltaTable {
         if outcome.is_err() {
             self.load().await.ok();
         }
+        self.loaded_as_of = self.log_changed_at();
         outcome.could_not(format_args!("commit to {}", self.folder.display()))
     }
 
     async fn write_commit(&mut self, change: Change, names: Vec<String>) -> DeltaResult<()> {
         let now = now_micros();
-        let mut next = Stored { schema: Arc::clone(&change.schema), ..Stored::clone(&self.stored) };
-        let mut actions = self.schema_actions(&change.schema)?;
+        let (schema, partition_columns) = (Arc::clone(&change.schema), change.partition_columns);
+        let mut next = Stored { schema, partition_columns, ..Stored::clone(&self.stored) };
+        let mut actions = schema_actions(self.handle()?, &next.schema, &next.partition_columns)?;
         for removed in next.files.extract_if(.., |file| change.remove.contains(&file.name)) {
             actions.push(Action::Remove(Remove {
                 path: removed.name.clone(),
@@ -141,68 +168,114 @@ impl DeltaTable {
             actions.push(Action::Add(Add {
                 path: name.clone(),
                 size: file.bytes.cast_signed(),
+                partition_values: file.partition.0.iter().cloned().collect(),
                 modification_time: now / 1_000,
                 data_change: true,
-                stats: Some(file.statistics.to_json()),
+                stats: Some(file.statistics.without(&next.partition_columns).to_json()),
                 ..Add::default()
             }));
-            next.files.push(self.data_file(name, file.bytes, now, file.statistics)?);
+            let stored = file.as_data_file().and_then(|staged| staged.moved_to(&self.folder, name));
+            next.files.push(Arc::new(DataFile { written_at: now, ..stored.map_err(DeltaTableError::generic)? }));
         }
         next.files.sort_by_key(|file| file.order());
-        let (marker, slot, sequence) = match change.mark {
-            Mark::PushedThrough(sequence) => (PUSH_MARKER, &mut next.pushed_through, sequence),
-            Mark::Import(sequence) => (IMPORT_MARKER, &mut next.last_import, sequence),
-        };
-        *slot = sequence;
 
-        let properties = CommitProperties::default()
-            .with_application_transaction(Transaction::new(marker, sequence.as_i64()))
-            .with_max_retries(0);
+        let mut properties = CommitProperties::default().with_max_retries(0);
+        for (marker, sequence) in next.take_mark(change.mark, !change.remove.is_empty()) {
+            properties = properties.with_application_transaction(Transaction::new(marker, sequence.as_i64()));
+        }
         let mode = if change.remove.is_empty() { SaveMode::Append } else { SaveMode::Overwrite };
-        let operation = DeltaOperation::Write { mode, partition_by: None, predicate: None };
-        let before = self.table.snapshot().ok().map(|snapshot| snapshot as &dyn TableReference);
+        let partition_by = Some(next.partition_columns.clone()).filter(|columns| !columns.is_empty());
+        let operation = DeltaOperation::Write { mode, partition_by, predicate: None };
+        let table = self.handle()?;
+        let before = table.snapshot().ok().map(|snapshot| snapshot as &dyn TableReference);
         let builder = CommitBuilder::from(properties).with_actions(actions);
-        let committed = builder.build(before, self.table.log_store(), operation).await?;
-        self.table.state = Some(committed.snapshot());
+        let committed = builder.build(before, table.log_store(), operation).await?;
+        table.state = Some(committed.snapshot());
         self.stored = Arc::new(next);
         Ok(())
     }
 
-    fn schema_actions(&self, schema: &Schema) -> DeltaResult<Vec<Action>> {
-        let delta_schema = StructType::try_from_arrow(schema)?;
-        Ok(match self.table.snapshot() {
-            Ok(snapshot) if *snapshot.schema() == delta_schema => Vec::new(),
-            Ok(snapshot) => vec![Action::Metadata(snapshot.metadata().clone().with_schema(&delta_schema)?)],
-            Err(_) => {
-                // The oldest protocol, which every Delta reader has.
-                let protocol = serde_json::from_str(r#"{"minReaderVersion": 1, "minWriterVersion": 2}"#)?;
-                let metadata = new_metadata(&delta_schema, Vec::<String>::new(), HashMap::<String, String>::new())?;
-                vec![Action::Protocol(protocol), Action::Metadata(metadata)]
+    /// Deletes the files that Limna wrote and that left the table longer ago than this. One that resists stays.
+    ///
+    /// Without a stated time there is a limit on their size too, since a schedule may overwrite a table every second.
+    pub fn vacuum(&self, retention: Option<Duration>) {
+        let current: HashSet<&str> = self.stored.files.iter().map(|file| file.name.as_str()).collect();
+        let unused = |entry: fs::DirEntry| {
+            entry.file_name().to_str().filter(|name| snapshot::is_own_file(name) && !current.contains(name))?;
+            let metadata = entry.metadata().ok()?;
+            Some((metadata.modified().ok()?.elapsed().ok()?, metadata.len(), entry.path()))
+        };
+        let mut files: Vec<_> = fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(unused).collect();
+        files.sort();
+        let table_bytes: u64 = self.stored.files.iter().map(|file| file.bytes).sum();
+        let (allowance, mut kept_bytes) = (retention.map_or((10 * table_bytes).max(1 << 30), |_| u64::MAX), 0);
+        for (age, bytes, path) in files {
+            kept_bytes += bytes;
+            if age > SHORTEST_RETENTION && (age > retention.unwrap_or(USUAL_RETENTION) || kept_bytes > allowance) {
+                fs::remove_file(path).ok();
             }
-        })
-    }
-}
-
-impl DataFile {
-    /// Sorts files by the first row that came in.
-    fn order(&self) -> (Sequence, i64) {
-        match self.range(limna_model::stored::PLACE_COLUMN) {
-            Some(super::ValueRange::Integer(first, _)) => (self.sequences().0, first),
-            _ => (self.sequences().0, 0),
         }
     }
 }
 
-/// Extends the change so that no file is left with a narrower type than its schema's.
-fn retype(mut change: Change, stored: &Stored, scratch: &std::path::Path) -> Result<Change> {
-    let mut writer = FileWriter::new(scratch);
-    if needs_rewrite(&stored.schema, &change.schema) {
+impl Stored {
+    /// Gives the markers to store.
+    fn take_mark(&mut self, mark: Mark, removes_rows: bool) -> Vec<(&'static str, Sequence)> {
+        let set = |marker, slot: &mut Sequence, sequence| {
+            *slot = sequence;
+            (marker, sequence)
+        };
+        match mark {
+            Mark::PushedThrough(sequence) => vec![set(PUSH_MARKER, &mut self.pushed_through, sequence)],
+            Mark::Written(sequence) if removes_rows => {
+                vec![
+                    set(IMPORT_MARKER, &mut self.last_import, sequence),
+                    set(REMOVAL_MARKER, &mut self.last_removal, sequence),
+                ]
+            }
+            Mark::Import(sequence) | Mark::Written(sequence) => {
+                vec![set(IMPORT_MARKER, &mut self.last_import, sequence)]
+            }
+            Mark::Rebuilt { sequence, pushed_through, last_import } => vec![
+                set(REBUILD_MARKER, &mut self.last_rebuild, sequence),
+                set(PUSH_MARKER, &mut self.pushed_through, pushed_through),
+                set(IMPORT_MARKER, &mut self.last_import, last_import),
+            ],
+        }
+    }
+}
+
+fn schema_actions(
+    table: &deltalake_core::DeltaTable,
+    schema: &Schema,
+    partitions: &[String],
+) -> DeltaResult<Vec<Action>> {
+    let delta_schema = StructType::try_from_arrow(schema)?;
+    let fresh = || new_metadata(&delta_schema, partitions, HashMap::<String, String>::new());
+    Ok(match table.snapshot() {
+        Ok(snapshot) if snapshot.metadata().partition_columns() != partitions => {
+            vec![Action::Metadata(fresh()?.with_table_id(snapshot.metadata().id().to_owned())?)]
+        }
+        Ok(snapshot) if *snapshot.schema() == delta_schema => Vec::new(),
+        Ok(snapshot) => vec![Action::Metadata(snapshot.metadata().clone().with_schema(&delta_schema)?)],
+        Err(_) => {
+            // The oldest protocol, which every Delta reader has.
+            let protocol = serde_json::from_str(r#"{"minReaderVersion": 1, "minWriterVersion": 2}"#)?;
+            vec![Action::Protocol(protocol), Action::Metadata(fresh()?)]
+        }
+    })
+}
+
+/// Extends the change so that no file is left with a narrower type than its schema's, or a column that is gone.
+fn retype(mut change: Change, stored: &Stored, scratch: &Path) -> Result<Change> {
+    let is_gone = |name: &String| change.schema.field_with_name(name).is_err();
+    if needs_rewrite(&stored.schema, &change.schema) || stored.schema.fields().iter().any(|field| is_gone(field.name()))
+    {
         for file in &stored.files {
             if change.remove.insert(file.name.clone()) {
-                writer.copy(&file.path, &change.schema, Ok)?;
+                change.add.extend(file.copy(scratch, &change.schema, Ok)?);
             }
         }
     }
-    change.add.extend(writer.finish()?);
     Ok(change)
 }

@@ -1,19 +1,24 @@
 //! Delta tables, and the view of one that a query holds.
 
+mod conform;
 mod delta;
 mod parquet;
+mod partitions;
+mod snapshot;
 mod statistics;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Int64Array, RecordBatch, RecordBatchOptions, new_null_array};
-use arrow::compute::{CastOptions, cast_with_options};
+use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use limna_model::{Context, Result, stored};
+use limna_model::{Context, Partition, Result, stored};
 
+pub use self::conform::conform;
 pub use self::delta::{Change, DeltaTable, Mark};
+use self::parquet::count_rows;
 pub use self::parquet::{FileWriter, StagedFile, read_parquet};
+pub use self::partitions::{split_by_partition, typed_value, value_text, with_partition};
 use self::statistics::Statistics;
 pub use self::statistics::ValueRange;
 use crate::Sequence;
@@ -23,14 +28,41 @@ use crate::Sequence;
 pub struct Stored {
     /// Empty before the first commit.
     pub schema: SchemaRef,
+    pub partition_columns: Vec<String>,
+    /// In the order that their rows came in.
     pub files: Vec<Arc<DataFile>>,
     /// Every pushed message up to this one is in the files.
     pub pushed_through: Sequence,
+    /// The latest file that was imported, or the latest write of an action.
     pub last_import: Sequence,
+    /// The latest write of an action that removed rows.
+    pub last_removal: Sequence,
+    pub last_rebuild: Sequence,
 }
 
-/// A Parquet file of a table. Its rows are all imported or all pushed, and in the order that they came in.
-#[derive(Debug)]
+impl Stored {
+    /// The write that the files of another program count as having come with.
+    pub const FOREIGN: Sequence = Sequence(1);
+
+    pub fn empty() -> Self {
+        let (partition_columns, files, pushed_through, last_import, last_removal, last_rebuild) = Default::default();
+        Self {
+            schema: Arc::new(Schema::empty()),
+            partition_columns,
+            files,
+            pushed_through,
+            last_import,
+            last_removal,
+            last_rebuild,
+        }
+    }
+}
+
+/// The write that a file's rows came with, and the place of its first row in that.
+pub type Origin = (Sequence, i64);
+
+/// A Parquet file of a table. Its rows are all pushed, or all of one import or write, and in the order that they came in.
+#[derive(Clone, Debug)]
 pub struct DataFile {
     /// Relative to the table.
     pub name: String,
@@ -40,10 +72,60 @@ pub struct DataFile {
     pub bytes: u64,
     /// Microseconds since 1970.
     pub written_at: i64,
+    /// These values hold for all its rows, whether or not the file has the columns.
+    pub partition: Partition,
+    /// None if its rows have the hidden columns.
+    pub origin: Option<Origin>,
     statistics: Statistics,
 }
 
 impl DataFile {
+    /// Any Parquet file, so that it can be scanned as a table's are.
+    pub fn outside(path: &Path, bytes: u64, rows: u64, partition: Partition) -> Result<Self> {
+        let location = object_store::path::Path::from_absolute_path(path)
+            .could_not(format_args!("use the path {}", path.display()))?;
+        let (name, statistics) = (path.to_string_lossy().into_owned(), Statistics::of_rows(rows));
+        Ok(Self { name, path: path.to_owned(), location, bytes, written_at: 0, partition, origin: None, statistics })
+    }
+
+    fn moved_to(self, folder: &Path, name: String) -> Result<Self> {
+        let Self { path, location, .. } = Self::outside(&folder.join(&name), 0, 0, Partition::default())?;
+        Ok(Self { name, path, location, ..self })
+    }
+
+    /// Its rows in order, with just the columns of `schema`. Blocks.
+    pub fn read(&self, schema: &SchemaRef) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+        let (partition, schema) = (self.partition.clone(), Arc::clone(schema));
+        Ok(read_parquet(&self.path, &schema)?.map(move |batch| with_partition(&batch?, &partition, &schema)))
+    }
+
+    /// Writes the rows that `keep` lets through anew, to take this file's place. Blocks.
+    pub fn copy(
+        &self,
+        scratch: &Path,
+        schema: &SchemaRef,
+        mut keep: impl FnMut(RecordBatch) -> Result<RecordBatch>,
+    ) -> Result<Vec<StagedFile>> {
+        let mut writer = FileWriter::new(scratch);
+        self.read(schema)?.try_for_each(|batch| writer.write(&keep(batch?)?, schema))?;
+        let mut files = writer.finish()?;
+        files.iter_mut().for_each(|file| file.partition = self.partition.clone());
+        self.origin.inspect(|&origin| StagedFile::number(&mut files, origin));
+        Ok(files)
+    }
+
+    /// Whether another program wrote it.
+    pub fn is_foreign(&self) -> bool {
+        self.origin.is_some() && !snapshot::is_own_file(&self.name)
+    }
+
+    fn order(&self) -> Origin {
+        match self.range(stored::PLACE_COLUMN) {
+            Some(ValueRange::Integer(first, _)) => (self.sequences().0, first),
+            _ => self.origin.unwrap_or_default(),
+        }
+    }
+
     pub fn rows(&self) -> u64 {
         self.statistics.rows
     }
@@ -57,7 +139,7 @@ impl DataFile {
     pub fn sequences(&self) -> (Sequence, Sequence) {
         match self.range(stored::SEQUENCE_COLUMN) {
             Some(ValueRange::Integer(first, last)) => (Sequence::from_i64(first), Sequence::from_i64(last)),
-            _ => (Sequence(0), Sequence(u64::MAX)),
+            _ => self.origin.map_or((Sequence(0), Sequence(u64::MAX)), |(sequence, _)| (sequence, sequence)),
         }
     }
 }
@@ -86,18 +168,6 @@ pub fn with_origin(batch: &RecordBatch, sequence: Sequence, places: Int64Array) 
     let origin: [ArrayRef; 2] = [Arc::new(Int64Array::from_value(sequence.as_i64(), places.len())), Arc::new(places)];
     let columns = batch.columns().iter().cloned().chain(origin).collect();
     RecordBatch::try_new(with_origin_columns(batch.schema_ref()), columns).or_bug()
-}
-
-/// The batch with the columns of `schema`: matched by name, widened where needed, and null where missing.
-pub fn conform(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
-    let exact = CastOptions { safe: false, ..CastOptions::default() };
-    let columns = schema.fields().iter().map(|field| match batch.column_by_name(field.name()) {
-        Some(array) if array.data_type() == field.data_type() => Ok(Arc::clone(array)),
-        Some(array) if array.null_count() < array.len() => cast_with_options(array, field.data_type(), &exact).or_bug(),
-        _ => Ok(new_null_array(field.data_type(), batch.num_rows())),
-    });
-    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    RecordBatch::try_new_with_options(Arc::clone(schema), columns.collect::<Result<_>>()?, &options).or_bug()
 }
 
 /// Delta cannot widen a column, so files written for one schema may be no good for another.

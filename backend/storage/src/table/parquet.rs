@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
-use limna_model::{Context, Result, stored};
+use limna_model::{Context, Partition, Result, stored};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
 use parquet::arrow::{ArrowWriter, ProjectionMask};
@@ -16,7 +16,7 @@ use parquet::schema::types::ColumnPath;
 use tempfile::{NamedTempFile, TempPath};
 
 use super::statistics::Statistics;
-use super::{ValueRange, conform, is_typed};
+use super::{DataFile, Origin, ValueRange, conform, is_typed};
 use crate::blobs::scratch_file;
 
 const FILE_BYTES: usize = 128 << 20;
@@ -32,9 +32,29 @@ pub struct StagedFile {
     pub(super) path: TempPath,
     pub(super) bytes: u64,
     pub(super) statistics: Statistics,
+    pub partition: Partition,
+    pub(super) origin: Option<Origin>,
 }
 
 impl StagedFile {
+    /// Gives the files of an action's write their origin: the first this one, and each next the place after it.
+    pub fn number(files: &mut [Self], (sequence, mut place): Origin) {
+        for file in files {
+            file.origin = Some((sequence, place));
+            place += file.rows().cast_signed();
+        }
+    }
+
+    /// Valid for as long as this is.
+    pub fn as_data_file(&self) -> Result<DataFile> {
+        let file = DataFile::outside(&self.path, self.bytes, self.rows(), self.partition.clone())?;
+        Ok(DataFile { origin: self.origin, statistics: self.statistics.clone(), ..file })
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }
@@ -104,7 +124,13 @@ impl FileWriter {
         let Some(OpenFile { writer, statistics, .. }) = self.open.take() else { return Ok(()) };
         let file = writer.into_inner().could_not("write a Parquet file")?;
         let bytes = file.as_file().metadata().could_not("write a Parquet file")?.len();
-        self.finished.push(StagedFile { path: file.into_temp_path(), bytes, statistics });
+        self.finished.push(StagedFile {
+            path: file.into_temp_path(),
+            bytes,
+            statistics,
+            partition: Partition::default(),
+            origin: None,
+        });
         Ok(())
     }
 }
@@ -144,4 +170,11 @@ pub fn read_parquet(
     let batches = builder.with_projection(projection).with_batch_size(READ_BATCH_ROWS).build().could_not(&attempt)?;
     let schema = Arc::clone(schema);
     Ok(batches.map(move |batch| conform(&batch.could_not(&attempt)?, &schema)))
+}
+
+pub(super) fn count_rows(path: &Path) -> Result<u64> {
+    let attempt = format!("read {}", path.display());
+    let builder =
+        ParquetRecordBatchReaderBuilder::try_new(File::open(path).could_not(&attempt)?).could_not(&attempt)?;
+    Ok(builder.metadata().file_metadata().num_rows().unsigned_abs())
 }

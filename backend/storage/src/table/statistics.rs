@@ -82,6 +82,18 @@ pub(super) struct Statistics {
 }
 
 impl Statistics {
+    pub(super) fn of_rows(rows: u64) -> Self {
+        Self { rows, ..Self::default() }
+    }
+
+    /// Delta's log has no bounds for partition columns.
+    pub(super) fn without(&self, columns: &[String]) -> Self {
+        let mut statistics = self.clone();
+        statistics.ranges.retain(|name, _| !columns.contains(name));
+        statistics.nulls.retain(|name, _| !columns.contains(name));
+        statistics
+    }
+
     pub(super) fn add(&mut self, batch: &RecordBatch) {
         self.rows += batch.num_rows() as u64;
         for (field, array) in batch.schema_ref().fields().iter().zip(batch.columns()) {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use limna_formats::merge_schemas;
 use limna_metadata::{RawFile, RawStatus};
+use limna_model::names::column_name;
 use limna_model::wire::OverlapRule;
-use limna_model::{Error, Result};
+use limna_model::{Context, DecodeSettings, Error, Overrides, Result};
 use limna_storage::{
     Change, Envelope, Mark, Sequence, Stored, blocking, needs_rewrite, now_micros, with_origin_columns,
 };
@@ -13,12 +14,12 @@ use limna_storage::{
 use super::Job;
 use super::overlap::Merged;
 use super::staging::Staged;
-use crate::configuration::{Route, Target};
 use crate::container::rejected_record;
 use crate::flush::{flush, release_log};
 use crate::intake::rounded_columns;
+use crate::target::{Route, Target};
 
-const REJECTS_PER_WRITE: usize = 10_000;
+pub(super) const REJECTS_PER_WRITE: usize = 10_000;
 
 pub(super) fn rule_name(rule: OverlapRule) -> &'static str {
     match rule {
@@ -61,6 +62,24 @@ impl Job {
         })
     }
 
+    /// The options that a rebuild has to repeat. Those that the configuration spells out are for a person to correct there.
+    pub(super) fn own_options(&self, target: &Target) -> Result<Option<String>> {
+        let Some(DecodeSettings { decoding, roles }) = &target.settings else { return Ok(None) };
+        let given = self.request.overrides.clone();
+        let role = |given: Option<String>, index: usize| {
+            given.filter(|name| roles.as_ref().map_or("", |roles| roles.columns()[index]) != column_name(name))
+        };
+        let own = Overrides {
+            id: role(given.id, 0),
+            time: role(given.time, 1),
+            lon: role(given.lon, 2),
+            lat: role(given.lat, 3),
+            time_format: given.time_format.filter(|given| Some(given) != decoding.time_format.as_ref()),
+            time_zone: given.time_zone.filter(|given| Some(given) != decoding.time_zone.as_ref()),
+        };
+        (own != Overrides::default()).then(|| serde_json::to_string(&own).or_bug()).transpose()
+    }
+
     pub(super) async fn keep_original(&self) -> Result<()> {
         let (blobs, received) = (self.lake.0.blobs.clone(), Arc::clone(&self.received));
         blocking(move || blobs.keep(&received.blob)).await
@@ -72,8 +91,12 @@ impl Job {
         lake.configuration.declare(&lake.tables, target, None).await?;
         self.keep_original().await?;
         let route = target.route(&lake.tables, target.settings.clone().unwrap_or_default()).await?;
-        let file =
-            RawFile { status: RawStatus::Failed, error: Some(error.message.clone()), ..self.number(&route).await? };
+        let file = RawFile {
+            overrides: self.own_options(target)?,
+            status: RawStatus::Failed,
+            error: Some(error.message.clone()),
+            ..self.number(&route).await?
+        };
         lake.repository.add_raw_file(&file, &[], &[]).await
     }
 
@@ -109,7 +132,15 @@ impl Job {
                 lake.repository.add_rejects(file.first_seq, &group).await?;
             }
             let add = staged.files.into_iter().chain(merged.remainders).collect();
-            delta.commit(Change { schema, add, remove: merged.remove, mark: Mark::Import(sequence) }).await
+            delta
+                .commit(Change {
+                    schema,
+                    partition_columns: Vec::new(),
+                    add,
+                    remove: merged.remove,
+                    mark: Mark::Import(sequence),
+                })
+                .await
         };
         let outcome = committing.await;
         let failure = outcome.err().filter(|_| delta.stored().last_import != sequence);

@@ -4,6 +4,7 @@ mod commit;
 mod matching;
 mod overlap;
 mod preview;
+mod rebuild;
 mod staging;
 mod uploads;
 
@@ -23,11 +24,12 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use self::overlap::{Merge, Merged, key_columns};
+pub(crate) use self::rebuild::{rebuild_stream, take_back};
 use self::staging::{Staged, Staging};
 pub(crate) use self::uploads::{Received, Uploads};
-use crate::configuration::Target;
 use crate::container::Table;
 use crate::flush::flush;
+use crate::target::Target;
 use crate::{Caller, Lake};
 
 #[derive(Clone, Debug)]
@@ -47,7 +49,10 @@ impl Lake {
             let outcome = job.run().await?;
             job.lake.discard_upload(&job.caller, &job.request.upload).ok();
             match outcome {
-                Outcome::Imported(report) => Ok(*report),
+                Outcome::Imported(report) => {
+                    let stream_id = job.target().await?.stream_id;
+                    job.lake.run_after_import(&job.caller, &stream_id).await.map(|()| *report)
+                }
                 Outcome::OnlyKept(error) => Err(error),
             }
         });
@@ -125,7 +130,9 @@ impl Job {
     }
 
     pub(crate) async fn run(&self) -> Result<Outcome> {
-        let table = self.lake.0.tables.get_or_open(&self.target().await?.table_name).await?;
+        let target = self.target().await?;
+        take_back(&self.lake.0, &target).await?;
+        let table = self.lake.0.tables.get_or_open(&target.table_name).await?;
         let _one_at_a_time = table.importing.lock().await;
         // The import that this one waited for may have declared the table.
         let target = self.target().await?;
@@ -170,7 +177,7 @@ impl Job {
         question.map_or(Ok(()), |question| Err(Error::invalid(question)))?;
 
         let route = target.route(&lake.tables, settings).await?;
-        let file = self.number(&route).await?;
+        let file = RawFile { overrides: self.own_options(target)?, ..self.number(&route).await? };
         loop {
             flush(lake, table).await?;
             let base = Arc::clone(&table.state.lock().stored);
@@ -207,7 +214,7 @@ impl Job {
 
     async fn target(&self) -> Result<Target> {
         let name = self.request.name.clone().unwrap_or_else(|| id_for_file(&self.received.file_name));
-        Target::of(&self.lake.0.configuration.refresh(&self.lake.0.tables).await.project, &name)
+        Target::of(&self.lake.0.configuration.usable(&self.lake.0.tables).await?.project, &name)
     }
 
     fn input(&self) -> Input {
@@ -256,7 +263,7 @@ impl Job {
         let staging = Staging {
             input: self.input(),
             settings: settings.clone(),
-            table: Arc::clone(table),
+            table: Some(Arc::clone(table)),
             base: Arc::clone(base),
             sequence,
             scratch: self.lake.0.data.scratch(),

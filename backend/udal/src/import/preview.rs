@@ -13,8 +13,8 @@ use limna_motion::is_possible_position;
 use limna_storage::{Sequence, blocking, conform};
 
 use super::Job;
-use crate::configuration::Target;
 use crate::flush::flush;
+use crate::target::Target;
 use crate::{Caller, Lake, summary};
 
 const SHOWN_ROWS: usize = 50;

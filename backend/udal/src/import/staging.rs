@@ -20,7 +20,7 @@ const SPOOL: &str = "keep the rejected records";
 pub(super) struct Staging {
     pub(super) input: Input,
     pub(super) settings: DecodeSettings,
-    pub(super) table: Arc<Table>,
+    pub(super) table: Option<Arc<Table>>,
     /// The table's schema before the file.
     pub(super) base: SchemaRef,
     pub(super) sequence: Sequence,
@@ -71,7 +71,7 @@ impl Staging {
         let mut step = "Reading";
         loop {
             let staged = self.pass(&mut decoder, step)?;
-            if is_settled(&mut decoder, &self.table, &self.base) {
+            if is_settled(&mut decoder, self.table.as_deref(), &self.base) {
                 return match staged.rejects.first.as_ref().filter(|_| staged.rows() == 0) {
                     Some(first) => Err(Error::invalid(format!(
                         "{}, and no other record can be read either. Correct the file, or the roles and time format.",

@@ -23,22 +23,22 @@ enum State {
     },
 }
 
-pub(super) struct Framer {
+pub(crate) struct Framer {
     input: Text,
     line: u64,
     state: State,
     expects_collection: bool,
-    pub(super) record: Vec<u8>,
+    pub(crate) record: Vec<u8>,
 }
 
 impl Framer {
-    pub(super) fn new(input: Text, format: Format) -> Self {
+    pub(crate) fn new(input: Text, format: Format) -> Self {
         let state = if format == Format::JsonLines { State::Lines } else { State::Outside };
         Self { input, line: 1, state, expects_collection: format == Format::GeoJson, record: Vec::new() }
     }
 
     /// Puts the next record into `self.record`, and gives the line that it starts on.
-    pub(super) fn next_record(&mut self) -> Result<Option<u64>> {
+    pub(crate) fn next_record(&mut self) -> Result<Option<u64>> {
         if self.state == State::Lines {
             return self.next_line();
         }
@@ -156,14 +156,14 @@ impl Framer {
 
 /// Follows brackets and quotes through one value. Whether it is valid JSON is for the parser to say.
 #[derive(Default)]
-pub(super) struct Scanner {
-    pub(super) depth: usize,
+pub(crate) struct Scanner {
+    pub(crate) depth: usize,
     in_string: bool,
     is_escaped: bool,
 }
 
 impl Scanner {
-    pub(super) fn end_of_value(&mut self, bytes: &[u8]) -> Option<usize> {
+    pub(crate) fn end_of_value(&mut self, bytes: &[u8]) -> Option<usize> {
         for (index, &byte) in bytes.iter().enumerate() {
             match byte {
                 _ if self.is_escaped => self.is_escaped = false,

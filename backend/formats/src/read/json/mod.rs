@@ -1,6 +1,6 @@
 //! JSON, JSON Lines and GeoJSON. A record's members become columns, and nested values stay JSON text.
 
-mod framing;
+pub(crate) mod framing;
 
 use std::borrow::Cow;
 use std::collections::HashMap;

@@ -13,6 +13,10 @@ macro_rules! wire_types {
     )*};
 }
 
+mod runs;
+
+pub use runs::*;
+
 wire_types! {
     /// An error, as RFC 9457 lays it out.
     pub struct Problem {
@@ -51,7 +55,7 @@ wire_types! {
         pub kind: ObjectKind,
         pub description: Option<String>,
         pub tags: Vec<String>,
-        /// A table's rows, or the number of a stream's raw files.
+        /// A table's rows, or the number of a stream's raw files. Zero for what is outside the lake.
         pub rows: u64,
         pub stored_bytes: u64,
         pub rejected: u64,
@@ -60,6 +64,7 @@ wire_types! {
         /// Pushed rows a second over the last ten seconds. Null when nothing was pushed for a minute.
         pub rows_per_second: Option<f64>,
         pub columns: Vec<ColumnSummary>,
+        /// Of a table, which the map can play.
         pub moving_point: Option<MovingPoint>,
         /// The zone in which a stream reads times that state none.
         pub time_zone: Option<String>,
@@ -67,12 +72,19 @@ wire_types! {
         pub input: Option<String>,
         /// The table that this stream feeds.
         pub output: Option<String>,
+        /// What the actions that write it read, other than a stream that feeds it directly.
+        pub made_from: Vec<String>,
     }
 
     #[derive(Copy, Eq)]
     pub enum ObjectKind {
         Stream,
         Table,
+        /// A folder of files.
+        Files,
+        /// A table in a database outside the lake.
+        Database,
+        WebService,
     }
 
     pub struct ColumnSummary {

@@ -1,0 +1,35 @@
+//! The `limna` program, for a `main` of your own that adds to it. Each command is written once, against the HTTP routes.
+
+mod arguments;
+mod client;
+mod commands;
+mod output;
+
+use std::io::IsTerminal;
+use std::process::ExitCode;
+
+/// The version of Arrow that a [`Transformer`] is handed.
+pub use arrow;
+use clap::Parser;
+pub use limna_udal::{Extensions, Options, Transformer, TransformerError};
+use tracing_subscriber::EnvFilter;
+
+use crate::arguments::Command;
+use crate::output::{ReaderLeft, printable_lines};
+
+/// Reads the command line, and does what it says.
+#[tokio::main]
+pub async fn main_with(extensions: Extensions) -> ExitCode {
+    let command = Command::parse();
+    let filter = EnvFilter::try_from_env("LIMNA_LOG").unwrap_or_else(|_| EnvFilter::new("limna=info"));
+    let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
+    log.with_ansi(std::io::stderr().is_terminal()).init();
+    match commands::run(command, extensions).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) if error.is::<ReaderLeft>() => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {}", printable_lines(&format!("{error:#}")));
+            ExitCode::FAILURE
+        }
+    }
+}

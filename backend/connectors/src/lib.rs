@@ -1,0 +1,9 @@
+//! Outside systems: folders, web services, databases and Python. Each yields or takes bytes or batches.
+
+pub mod database;
+pub mod files;
+pub mod python;
+mod secrets;
+pub mod web;
+
+pub use secrets::Secrets;

@@ -1,0 +1,294 @@
+use std::time::Duration;
+
+use super::{
+    AuthMode, Constraint, CsvOptions, Entries, Expectation, JsonOptions, ParquetOptions, Secret, Sql, WithSecrets,
+};
+use crate::{ColumnType, Format, Zone};
+
+family! {
+    pub enum ObjectType: "Data objects" {
+        /// Keeps imported files and pushed messages as they came. An action reads it as rows.
+        Stream(StreamSettings) = "StreamDataObject",
+        /// A Delta Lake table.
+        Delta(DeltaSettings) = "DeltaLakeTableDataObject",
+        /// A folder of `*.csv*` files.
+        Csv(CsvFiles) = "CsvFileDataObject",
+        /// A folder of `*.csv*` files, in which a file may lack columns and a row may lack fields.
+        RelaxedCsv(CsvFiles) = "RelaxedCsvFileDataObject",
+        /// A folder of `*.json*` files, each an array of objects or one object after another.
+        Json(JsonFiles) = "JsonFileDataObject",
+        /// A folder of `*.parquet*` files.
+        Parquet(ParquetFiles) = "ParquetFileDataObject",
+        /// A folder of any files. As rows it has `path`, `modificationTime`, `length` and `content`.
+        Raw(RawFiles) = "RawFileDataObject",
+        /// A table or query in PostgreSQL, MySQL, MariaDB or SQLite.
+        Database(DatabaseTable) = "JdbcTableDataObject",
+        /// A URL that a FileTransferAction downloads from or uploads to.
+        Web(WebService) = "WebserviceFileDataObject",
+    }
+}
+
+family! {
+    pub enum Housekeeping: "Housekeeping" {
+        /// After each write, deletes the partitions that are not to be kept.
+        Retention(Retention) = "PartitionRetentionMode",
+    }
+}
+
+choice! {
+    pub enum SaveMode { Overwrite, Append, Error, Ignore, OverwritePreserveDirectories, OverwriteOptimized, Merge }
+}
+
+choice! {
+    pub enum WriteMethod { Post, Put }
+}
+
+impl SaveMode {
+    pub fn overwrites(self) -> bool {
+        matches!(self, Self::Overwrite | Self::OverwritePreserveDirectories | Self::OverwriteOptimized)
+    }
+}
+
+blocks! {
+    pub struct ObjectSettings [kind: ObjectType] {
+        /// Data may not flow upstream between objects that state a zone.
+        zone: Option<Zone>,
+        /// What the catalog shows.
+        metadata: ObjectMetadata,
+        /// Makes the rows the fixes of moving objects.
+        moving_point: Option<Roles>,
+        /// Columns that must be there when it is read or written, as in `schema`.
+        schema_min: Option<String>,
+        /// Conditions on each row that an action writes.
+        constraints: Vec<Constraint>,
+        /// Figures that are recorded, and checked after each write.
+        expectations: Vec<Expectation>,
+        /// Which of the partitions that a run names must exist, over `elements['column']`. Without it, all must.
+        expected_partitions_condition: Option<Sql>,
+        /// Clears away old partitions.
+        housekeeping_mode: Option<Housekeeping>,
+    }
+
+    pub struct ObjectMetadata {
+        /// A title.
+        name: Option<String>,
+        /// What it holds.
+        description: Option<String>,
+        /// Places an object that states no zone: a zone's name, or extern, staging, integration or btl.
+        layer: Option<String>,
+        /// The field that it belongs to.
+        subject_area: Option<String>,
+        /// Words to find it by.
+        tags: Vec<String>,
+    }
+
+    pub struct Roles {
+        /// The column that names the moving object.
+        id: String,
+        /// The column with the time of a fix.
+        time: String,
+        /// The column with the longitude.
+        lon: String,
+        /// The column with the latitude.
+        lat: String,
+        /// The column with the altitude.
+        alt: Option<String>,
+        /// A condition that is false for outliers.
+        valid: Option<Sql>,
+        /// The longest silence to draw or measure across.
+        max_gap: Option<Duration>,
+    }
+
+    pub struct Retention {
+        /// True for a partition to keep, over `elements['column']` and `now`.
+        retention_condition: Sql,
+    }
+
+    pub struct StreamSettings {
+        /// The usual format. Content that is plainly of another format is read as that.
+        format: Option<Format>,
+        /// How delimited text is split.
+        csv_options: Option<StreamCsvOptions>,
+        /// `iso`, `epoch_s`, `epoch_ms`, `epoch_us`, `epoch_ns`, or a pattern.
+        time_format: Option<String>,
+        /// The zone of times that state none.
+        time_zone: Option<String>,
+        /// Each file is one moving object, named after the file.
+        id_from_file_name: bool,
+        /// The columns, by their names in Limna.
+        columns: Entries<StreamColumn>,
+    }
+
+    pub struct StreamCsvOptions {
+        /// The usual separator, used whenever the first lines contain it.
+        delimiter: char,
+    }
+
+    pub struct StreamColumn {
+        /// The name in the source, where it differs.
+        from: Option<String>,
+        /// The column's type.
+        r#type: Option<ColumnType>,
+        /// A value that does not fit widens the type. Without this, its record is rejected.
+        widen: bool,
+    }
+
+    pub struct Table {
+        /// The table's name. By default it is the data object's id.
+        name: Option<String>,
+        /// The database or schema.
+        db: Option<String>,
+        /// Only shown.
+        catalog: Option<String>,
+        /// The columns that identify a row.
+        primary_key: Vec<String>,
+        /// For a database: a query in its own SQL, read in place of the table.
+        query: Option<Sql>,
+        /// Only shown.
+        foreign_keys: Vec<ForeignKey>,
+    }
+
+    pub struct ForeignKey {
+        /// The other table's database.
+        db: Option<String>,
+        /// The other table.
+        table: String,
+        /// Columns of this table, each with the other table's.
+        columns: Entries<String>,
+        /// A name for the relation.
+        name: Option<String>,
+    }
+
+    pub struct TableWriting {
+        /// The table's name and key.
+        table: Table,
+        /// What a write does with the rows that are there.
+        save_mode: SaveMode = "Overwrite",
+        /// Lets an append, a merge or an overwrite of some partitions add, lack and widen columns.
+        allow_schema_evolution: bool,
+    }
+
+    pub struct DeltaSettings [writing: TableWriting] {
+        /// The table's folder, if it is not to be kept under `data/tables`.
+        path: Option<String>,
+        /// A DeltaLakeTableConnection.
+        connection_id: Option<String>,
+        /// The columns that it is partitioned by.
+        partitions: Vec<String>,
+        /// For how many hours the files of earlier versions are kept. By default for a week, but only up to ten
+        /// times the table's size or 1 GiB, whichever is more.
+        retention_period: Option<u32>,
+    }
+
+    pub struct DatabaseTable [writing: TableWriting] {
+        /// A JdbcTableConnection.
+        connection_id: String,
+        /// Makes the table if it is missing. Without it, the first write makes one that fits its rows.
+        create_sql: Option<Sql>,
+        /// Run before an action reads it.
+        pre_read_sql: Option<Sql>,
+        /// Run once an action that read it has written its outputs.
+        post_read_sql: Option<Sql>,
+        /// Run first in the transaction that writes.
+        pre_write_sql: Option<Sql>,
+        /// Run last in the transaction that writes.
+        post_write_sql: Option<Sql>,
+        /// Columns whose values count as partitions.
+        virtual_partitions: Vec<String>,
+        /// A rising value in the database's SQL, by which DataObjectStateIncrementalMode finds new rows.
+        incremental_output_expr: Option<Sql>,
+    }
+
+    pub struct Files {
+        /// The folder. To read, it may also be one file, or end in a pattern such as `ais-*.txt`.
+        path: String,
+        /// A HadoopFileConnection.
+        connection_id: Option<String>,
+        /// The columns that name its subfolders, as in `day=2020-06-30/`.
+        partitions: Vec<String>,
+        /// The columns, as `a string, b bigint`, `ddlFile#PATH` or `jsonSchemaFile#PATH`.
+        schema: Option<String>,
+        /// What a write does with the files that are there. Merge needs a table.
+        save_mode: SaveMode = "Overwrite",
+        /// Adds a column of this name with the path of each row's file.
+        filename_column: Option<String>,
+    }
+
+    pub struct CsvFiles [files: Files] {
+        /// How the text is laid out.
+        csv_options: CsvOptions,
+        /// Whether dates are written as dates or as text makes no difference in a CSV file.
+        date_column_type: Option<String>,
+    }
+
+    pub struct JsonFiles [files: Files] {
+        /// How the text is laid out.
+        json_options: JsonOptions,
+    }
+
+    pub struct ParquetFiles [files: Files] {
+        /// How the files are written.
+        parquet_options: ParquetOptions,
+    }
+
+    pub struct RawFiles [files: Files] {
+        /// Which files count.
+        file_name: String = "*",
+    }
+
+    pub struct WebService {
+        /// Where to call.
+        url: WithSecrets,
+        /// Sent with each request.
+        additional_headers: Entries<Secret>,
+        /// How long to wait.
+        timeouts: Timeouts,
+        /// How to sign in.
+        auth_mode: Option<AuthMode>,
+        /// The `Content-Type` of an upload.
+        mime_type: Option<String>,
+        /// The method of an upload.
+        write_method: WriteMethod = "Post",
+        /// A proxy to go through.
+        proxy: Option<Proxy>,
+        /// Follows up to 10 redirects. Another host gets none of the headers, and no upload.
+        follow_redirects: bool,
+        /// The partitions to download. Each combination of values is one request.
+        partition_defs: Vec<PartitionDefinition>,
+        /// Added to the URL, with `%name%` for a partition's value.
+        partition_layout: Option<String>,
+        /// Finds the next page's link in an answer or its `Link` header: the first group, or else the whole match.
+        paging_link_regex: Option<String>,
+        /// The most pages of one download. More is an error.
+        max_pages: u32 = "10000",
+        /// How often to try again after a broken connection, a timeout or the status 408, 429 or 5xx.
+        retries: u32 = "3",
+        /// The wait before the first retry. It doubles each time, and gives way to a `Retry-After` of up to 5 minutes.
+        retry_delay: Duration = "1s",
+    }
+
+    pub struct Timeouts {
+        /// Milliseconds to wait for a connection.
+        connection_timeout_ms: u32 = "10000",
+        /// Milliseconds to wait for each part of the answer.
+        read_timeout_ms: u32 = "60000",
+    }
+
+    pub struct Proxy {
+        /// Its host.
+        host: String,
+        /// Its port.
+        port: u32,
+        /// The user's name.
+        user: Option<WithSecrets>,
+        /// The password.
+        password: Option<Secret>,
+    }
+
+    pub struct PartitionDefinition {
+        /// The partition column.
+        name: String,
+        /// Its values, unless the run names some.
+        values: Vec<String>,
+    }
+}

@@ -1,0 +1,122 @@
+//! The description of a setting.
+
+use std::sync::Arc;
+
+pub trait Described {
+    fn shape() -> Shape;
+}
+
+/// What may be written for a setting.
+#[derive(Clone, Debug)]
+pub enum Shape {
+    Text,
+    /// One ASCII character.
+    Character,
+    Sql,
+    /// Text in which `###ENV#NAME###` and the like are filled in when it is used.
+    Secret,
+    Flag,
+    /// A whole number from zero up.
+    Count,
+    Number,
+    Duration,
+    Size,
+    Choice(Vec<&'static str>),
+    Optional(Box<Shape>),
+    List(Box<Shape>),
+    /// A block whose keys are the user's own.
+    Entries(Box<Shape>),
+    /// A single value, or else a block.
+    Either(Box<Shape>, Box<Shape>),
+    Block(Block),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Block {
+    pub name: &'static str,
+    pub settings: Vec<Setting>,
+    pub family: Option<Family>,
+}
+
+/// The types among which a block's `type` chooses.
+#[derive(Clone, Debug)]
+pub struct Family {
+    pub title: &'static str,
+    /// Made on demand, since a transformer may hold a transformer.
+    types: Arc<std::sync::LazyLock<Vec<Type>>>,
+}
+
+impl Family {
+    pub fn types(&self) -> &[Type] {
+        &self.types
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Type {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub settings: Vec<Setting>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Setting {
+    /// Of the struct that it is read into.
+    pub field: &'static str,
+    /// In camel case.
+    pub key: String,
+    pub description: &'static str,
+    pub shape: Shape,
+    /// As it would be written.
+    pub default: Option<&'static str>,
+}
+
+impl Setting {
+    pub(super) fn new<T: Described>(
+        field: &'static str,
+        description: &'static str,
+        default: Option<&'static str>,
+    ) -> Self {
+        let field = field.trim_start_matches("r#");
+        let mut words = field.split('_');
+        let first = words.next().unwrap_or_default().to_owned();
+        let key = words.fold(first, |key, word| key + &word[..1].to_uppercase() + &word[1..]);
+        let key = key.replace("Cdc", "CDC").replace("SqlName", "SQLName");
+        Self { field, key, description: description.trim(), shape: T::shape(), default }
+    }
+
+    pub fn is_required(&self) -> bool {
+        self.default.is_none()
+            && match &self.shape {
+                Shape::Optional(_) | Shape::Flag | Shape::List(_) | Shape::Entries(_) => false,
+                Shape::Block(block) => block.family.is_some() || block.settings.iter().any(Self::is_required),
+                _ => true,
+            }
+    }
+}
+
+impl Type {
+    pub(super) fn new<T: Described>(name: &'static str, description: &'static str) -> Self {
+        let settings = if let Shape::Block(block) = T::shape() { block.settings } else { Vec::new() };
+        Self { name, description: description.trim(), settings }
+    }
+}
+
+impl Shape {
+    pub(super) fn block(name: &'static str, own: Vec<Setting>, shared: Vec<Self>) -> Self {
+        let mut block = Block { name, ..Block::default() };
+        for shape in shared {
+            if let Self::Block(other) = shape {
+                block.settings.extend(other.settings);
+                block.family = block.family.or(other.family);
+            }
+        }
+        block.settings.extend(own);
+        Self::Block(block)
+    }
+
+    pub(super) fn family(title: &'static str, types: fn() -> Vec<Type>) -> Self {
+        let family = Family { title, types: Arc::new(std::sync::LazyLock::new(types)) };
+        Self::Block(Block { name: title, settings: Vec::new(), family: Some(family) })
+    }
+}

@@ -1,0 +1,193 @@
+//! Spark SQL, which is what actions speak.
+//!
+//! DataFusion matches names exactly. So within a plan every name is in lower case, and a [`Frame`] keeps the spellings.
+
+mod calls;
+mod frame;
+mod functions;
+mod parse;
+mod row_expression;
+mod semantics;
+mod syntax;
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::RecordBatch;
+use arrow::compute::concat_batches;
+use datafusion::error::DataFusionError;
+use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
+use datafusion::sql::parser::Statement;
+use datafusion::sql::sqlparser::ast;
+use futures::{StreamExt, TryStreamExt, stream};
+use limna_model::{Context, Error, Result};
+use limna_storage::conform;
+
+pub use self::frame::Frame;
+use self::parse::Text;
+pub use self::row_expression::RowExpression;
+use crate::engine::{self, check_length};
+use crate::errors::explain;
+use crate::{Batches, Catalog, Relation, Source};
+
+/// A view also answers to its name with this after it.
+pub const VIEW_SUFFIX: &str = "_sdltemp";
+/// The name of the frame in [`Spark::on`].
+pub const ROWS: &str = "`the rows`";
+
+pub fn quote_name(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}
+
+pub fn quote_text(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
+}
+
+/// A person's expression, safe to put into a longer statement once [`Spark::check`] has passed it.
+pub fn enclose(expression: &str) -> String {
+    format!("({expression}\n)")
+}
+
+pub(crate) fn session(base: &SessionState) -> Result<SessionState, DataFusionError> {
+    let own: [Arc<dyn datafusion::logical_expr::planner::ExprPlanner>; 2] =
+        [Arc::new(semantics::SparkRules), Arc::new(datafusion_spark::planner::SparkFunctionPlanner)];
+    let planners = own.into_iter().chain(base.expr_planners().iter().cloned()).collect();
+    let mut state = SessionStateBuilder::new_from_existing(base.clone()).with_expr_planners(planners).build();
+    let options = state.config_mut().options_mut();
+    options.sql_parser.default_null_ordering = "nulls_min".to_owned();
+    options.catalog.information_schema = false;
+    for function in datafusion_spark::all_default_scalar_functions().into_iter().chain(functions::all()) {
+        state.register_udf(function)?;
+    }
+    // Their `avg` takes only doubles.
+    for function in datafusion_spark::all_default_aggregate_functions().into_iter().filter(|own| own.name() != "avg") {
+        state.register_udaf(function)?;
+    }
+    state.register_function_rewrite(Arc::new(semantics::SparkRules))?;
+    Ok(state)
+}
+
+#[derive(Clone)]
+pub struct Spark {
+    base: Arc<SessionState>,
+    has_lenient_casts: bool,
+    keeps_order: bool,
+    warnings: Arc<Mutex<Vec<String>>>,
+}
+
+impl Spark {
+    pub(crate) fn new(base: Arc<SessionState>, has_lenient_casts: bool) -> Self {
+        Self { base, has_lenient_casts, keeps_order: false, warnings: Arc::default() }
+    }
+
+    /// Runs plans on one core, so that rows come in the same order each time.
+    #[must_use]
+    pub fn keeping_order(&self) -> Self {
+        Self { keeps_order: true, ..self.clone() }
+    }
+
+    pub fn warn(&self, message: String) {
+        let mut warnings = self.warnings.lock().unwrap_or_else(PoisonError::into_inner);
+        if !warnings.contains(&message) {
+            warnings.push(message);
+        }
+    }
+
+    pub fn take_warnings(&self) -> Vec<String> {
+        std::mem::take(&mut self.warnings.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    /// Plans a query that can see these frames, and nothing else. The first of a name has it.
+    pub async fn query(&self, sql: &str, views: &[(String, Frame)]) -> Result<Frame> {
+        check_length(sql)?;
+        self.plan(sql, views).await.map_err(|error| error.in_sql(sql))
+    }
+
+    /// For a query whose inputs are not known yet.
+    pub fn check_syntax(&self, sql: &str) -> Result<()> {
+        check_length(sql).and_then(|()| Text::new(sql, &[])?.query()).map(drop).map_err(|error| error.in_sql(sql))
+    }
+
+    /// Plans a query of our own making on one frame, which goes by [`ROWS`].
+    pub async fn on(&self, frame: &Frame, sql: &str) -> Result<Frame> {
+        let planned = self.plan(sql, &[(ROWS.trim_matches('`').to_owned(), frame.clone())]).await;
+        planned.map(|result| result.with_roles_of(frame)).map_err(|error| Error { position: None, ..error })
+    }
+
+    /// Plans a person's expression as the one column of a frame, with errors that point into it.
+    pub async fn check(&self, frame: &Frame, expression: &str) -> Result<Frame> {
+        let checking = async {
+            check_length(expression)?;
+            Text::new(expression, frame.names())?.expression()?;
+            let sql = format!("SELECT (\n{expression}\n) AS value FROM {ROWS}");
+            self.plan(&sql, &[(ROWS.trim_matches('`').to_owned(), frame.clone())]).await.map_err(|mut error| {
+                error.position = error
+                    .position
+                    .filter(|at| at.line > 1)
+                    .map(|at| limna_model::TextPosition { line: at.line - 1, ..at });
+                error
+            })
+        };
+        checking.await.map_err(|error| error.in_sql(expression))
+    }
+
+    /// As [`Self::check`], and it must be true or false. Gives it enclosed.
+    pub async fn condition(&self, frame: &Frame, expression: &str) -> Result<String> {
+        let schema = self.check(frame, expression).await?.plan.schema().clone();
+        row_expression::check_truth(schema.field(0).data_type()).map_err(|error| error.in_sql(expression))?;
+        Ok(enclose(expression))
+    }
+
+    async fn plan(&self, sql: &str, views: &[(String, Frame)]) -> Result<Frame> {
+        let columns: Vec<String> = views.iter().flat_map(|(_, frame)| frame.names()).cloned().collect();
+        let text = Text::new(sql, &columns)?;
+        text.warnings.iter().for_each(|warning| self.warn(warning.clone()));
+        let mut query = text.query()?;
+        syntax::translate(&mut query, self.has_lenient_casts)?;
+
+        let step = |(name, frame): &(String, Frame)| {
+            Relation::step(name, Source::plan(frame.plan.clone())).with_roles(frame.roles.clone())
+        };
+        let catalog = Catalog::new(views.iter().map(step).collect());
+        let state = engine::session(&self.base, &catalog);
+        let planned = state.statement_to_plan(Statement::Statement(Box::new(ast::Statement::Query(query)))).await;
+        let plan = planned.and_then(|plan| engine::refuse_writes(&plan).map(|()| plan));
+        Frame::spelled(plan.map_err(|error| explain(&error, &catalog))?, |name| text.spelling(name))
+    }
+
+    async fn physical(&self, frame: &Frame) -> Result<(Arc<dyn ExecutionPlan>, SessionState)> {
+        let mut state = engine::session(&self.base, &Catalog::new(Vec::new()));
+        if self.keeps_order {
+            state.config_mut().options_mut().execution.target_partitions = 1;
+        }
+        Ok((state.create_physical_plan(&frame.plan).await.map_err(unplaced)?, state))
+    }
+
+    /// Finds what only the last steps of planning do, such as types that do not go together.
+    pub async fn verify(&self, frame: &Frame) -> Result<()> {
+        self.physical(frame).await.map(drop)
+    }
+
+    /// The rows, with [`Frame::schema`]. Dropping the stream stops the work.
+    pub async fn execute(&self, frame: &Frame) -> Result<Batches> {
+        let ((plan, state), schema) = (self.physical(frame).await?, frame.schema());
+        let batches = if self.keeps_order {
+            let parts = stream::iter(0..plan.output_partitioning().partition_count());
+            parts.map(move |part| plan.execute(part, state.task_ctx())).try_flatten().boxed()
+        } else {
+            execute_stream(plan, state.task_ctx()).map_err(unplaced)?.boxed()
+        };
+        Ok(batches.map(move |batch| conform(&batch.map_err(unplaced)?, &schema)).boxed())
+    }
+
+    /// For a result that is known to be small.
+    pub async fn collect(&self, frame: &Frame) -> Result<RecordBatch> {
+        let batches: Vec<RecordBatch> = self.execute(frame).await?.try_collect().await?;
+        concat_batches(&frame.schema(), &batches).or_bug()
+    }
+}
+
+/// A plan is made of many queries, so a position in it says nothing.
+fn unplaced(error: DataFusionError) -> Error {
+    Error { position: None, ..explain(&error, &Catalog::new(Vec::new())) }
+}

@@ -1,0 +1,106 @@
+//! Reads one version of a Delta table from its log.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use deltalake_core::kernel::engine::arrow_conversion::TryFromKernel;
+use deltalake_core::kernel::scalars::ScalarExt;
+use deltalake_core::{DeltaResult, DeltaTableError};
+use limna_model::{Partition, stored};
+
+use super::{DataFile, Origin, Statistics, Stored, count_rows};
+use crate::Sequence;
+
+pub(super) const PUSH_MARKER: &str = "limna.push";
+pub(super) const IMPORT_MARKER: &str = "limna.import";
+pub(super) const REMOVAL_MARKER: &str = "limna.removal";
+pub(super) const REBUILD_MARKER: &str = "limna.rebuild";
+
+/// An action's rows have no hidden columns. Their origin is in the name of their file instead.
+pub(super) fn file_name(origin: Option<Origin>) -> String {
+    let unique = uuid::Uuid::new_v4();
+    match origin {
+        Some((sequence, first_row)) => format!("rows-{}-{first_row}-{unique}.parquet", sequence.0),
+        None => format!("part-{unique}.parquet"),
+    }
+}
+
+fn origin_in(name: &str) -> Option<Origin> {
+    let mut parts = name.strip_prefix("rows-")?.split('-');
+    Some((Sequence(parts.next()?.parse().ok()?), parts.next()?.parse().ok()?))
+}
+
+pub(super) fn is_own_file(name: &str) -> bool {
+    let unique = name.strip_prefix("part-").and_then(|name| name.strip_suffix(".parquet"));
+    origin_in(name).is_some() || unique.is_some_and(|unique| uuid::Uuid::try_parse(unique).is_ok())
+}
+
+pub(super) async fn read(table: &deltalake_core::DeltaTable, folder: &Path) -> DeltaResult<Stored> {
+    let (snapshot, log) = (table.snapshot()?, table.log_store());
+    let schema = Arc::new(Schema::try_from_kernel(snapshot.schema().as_ref())?);
+    let partition_columns = snapshot.metadata().partition_columns().to_vec();
+    let unsupported =
+        |what: &str| DeltaTableError::generic(format!("it has {what}, which Limna cannot read. Write it without"));
+    if snapshot.metadata().configuration().get("delta.columnMapping.mode").is_some_and(|mode| mode != "none") {
+        return Err(unsupported("column mapping"));
+    }
+    let has_origin_columns = schema.field_with_name(stored::SEQUENCE_COLUMN).is_ok();
+    let (mut files, mut foreign_rows) = (Vec::new(), 0);
+    for entry in snapshot.log_data().iter() {
+        if entry.deletion_vector_descriptor().is_some() {
+            return Err(unsupported("deletion vectors"));
+        }
+        let name = entry.path().into_owned();
+        let statistics = match entry.stats().and_then(|json| Statistics::from_json(&json, &schema)) {
+            Some(statistics) => statistics,
+            None => Statistics::of_rows(count_rows(&folder.join(&name)).map_err(DeltaTableError::generic)?),
+        };
+        let values = entry.partition_values();
+        let value = |column: &String| {
+            let values = values.as_ref()?;
+            let index = values.fields().iter().position(|field| field.name() == column)?;
+            Some(&values.values()[index]).filter(|value| !value.is_null()).map(|value| value.serialize())
+        };
+        let partition = canonical(
+            Partition(partition_columns.iter().map(|column| (column.clone(), value(column))).collect()),
+            &schema,
+        );
+        let mut origin = origin_in(&name);
+        if origin.is_none() && !has_origin_columns {
+            origin = Some((Stored::FOREIGN, foreign_rows + 1));
+            foreign_rows += statistics.rows.cast_signed();
+        }
+        let file = DataFile::outside(&folder.join(&name), entry.size().unsigned_abs(), statistics.rows, partition);
+        let (file, written_at) = (file.map_err(DeltaTableError::generic)?, entry.modification_time() * 1_000);
+        files.push(Arc::new(DataFile { name, written_at, origin, statistics, ..file }));
+    }
+    files.sort_by_key(|file| file.order());
+    let marked = async |marker| {
+        snapshot.transaction_version(&log, marker).await.map(|version| Sequence::from_i64(version.unwrap_or(0)))
+    };
+    let at_least = if foreign_rows > 0 { Stored::FOREIGN } else { Sequence::default() };
+    Ok(Stored {
+        schema,
+        partition_columns,
+        files,
+        pushed_through: marked(PUSH_MARKER).await?,
+        last_import: marked(IMPORT_MARKER).await?.max(at_least),
+        last_removal: marked(REMOVAL_MARKER).await?,
+        last_rebuild: marked(REBUILD_MARKER).await?,
+    })
+}
+
+/// Writers differ in how they spell times and fractions, and partitions are compared as text.
+fn canonical(mut partition: Partition, schema: &Schema) -> Partition {
+    for (column, text) in &mut partition.0 {
+        let typed = schema
+            .field_with_name(column)
+            .ok()
+            .and_then(|field| super::typed_value(column, text.as_deref(), field.data_type()).ok());
+        if let Some(Ok(respelled)) = typed.map(|value| super::value_text(&value, 0)) {
+            *text = respelled;
+        }
+    }
+    partition
+}

@@ -1,0 +1,125 @@
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch, StringArray};
+use aws_lc_rs::aead::{AES_128_GCM, AES_192_GCM, AES_256_GCM, Aad, LessSafeKey, NONCE_LEN, Nonce, UnboundKey};
+use aws_lc_rs::cipher::{
+    AES_128, AES_192, AES_256, DecryptionContext, PaddedBlockDecryptingKey, PaddedBlockEncryptingKey, UnboundCipherKey,
+};
+use aws_lc_rs::error::Unspecified;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use limna_connectors::Secrets;
+use limna_model::settings::{self, DecryptStep, EncryptStep, Encryption};
+use limna_model::{Context, Error, Result};
+use limna_query::spark::Frame;
+
+use super::Environment;
+use super::columns::{columns, replace};
+use super::own_code::map_batches;
+
+pub(super) enum Cipher {
+    Gcm(Box<LessSafeKey>),
+    Ecb(Box<(PaddedBlockEncryptingKey, PaddedBlockDecryptingKey)>),
+}
+
+impl Cipher {
+    pub(super) fn new(settings: &Encryption, secrets: &Secrets) -> Result<Self> {
+        let key = secrets.reveal(&settings.key).map_err(|error| error.in_setting("key"))?.into_bytes();
+        let (gcm, block) = match key.len() {
+            16 => (&AES_128_GCM, &AES_128),
+            24 => (&AES_192_GCM, &AES_192),
+            32 => (&AES_256_GCM, &AES_256),
+            _ => {
+                return Err(Error::invalid(
+                    "The key must have 16, 24 or 32 bytes. Make one with `openssl rand -hex 16`.",
+                )
+                .in_setting("key"));
+            }
+        };
+        let make = || {
+            let block_key = || UnboundCipherKey::new(block, &key);
+            Ok::<_, Unspecified>(match settings.algorithm {
+                settings::Cipher::Gcm => Self::Gcm(Box::new(LessSafeKey::new(UnboundKey::new(gcm, &key)?))),
+                settings::Cipher::Ecb => Self::Ecb(Box::new((
+                    PaddedBlockEncryptingKey::ecb_pkcs7(block_key()?)?,
+                    PaddedBlockDecryptingKey::ecb_pkcs7(block_key()?)?,
+                ))),
+            })
+        };
+        make().or_bug()
+    }
+
+    fn encrypt(&self, text: &str) -> Option<String> {
+        let (mut bytes, mut nonce) = (text.as_bytes().to_vec(), [0; NONCE_LEN]);
+        match self {
+            Self::Gcm(key) => {
+                aws_lc_rs::rand::fill(&mut nonce).ok()?;
+                key.seal_in_place_append_tag(Nonce::assume_unique_for_key(nonce), Aad::empty(), &mut bytes).ok()?;
+                bytes.splice(..0, nonce);
+            }
+            Self::Ecb(keys) => _ = keys.0.encrypt(&mut bytes).ok()?,
+        }
+        Some(STANDARD.encode(bytes))
+    }
+
+    fn decrypt(&self, text: &str) -> Option<String> {
+        let mut bytes = STANDARD.decode(text).ok()?;
+        let plain = match self {
+            Self::Gcm(key) => {
+                let (nonce, sealed) = bytes.split_at_mut_checked(NONCE_LEN)?;
+                key.open_in_place(Nonce::try_assume_unique_for_key(nonce).ok()?, Aad::empty(), sealed)
+            }
+            Self::Ecb(keys) => keys.1.decrypt(&mut bytes, DecryptionContext::None),
+        };
+        String::from_utf8(plain.ok()?.to_vec()).ok()
+    }
+}
+
+pub(super) async fn encrypt(environment: &Environment, step: &EncryptStep, frame: &Frame) -> Result<Frame> {
+    let (cipher, names) = (
+        Cipher::new(&step.encryption, &environment.secrets)?,
+        columns(frame, &step.encrypt_columns, "encryptColumns")?,
+    );
+    convert(environment, frame, names, move |_, text| {
+        cipher.encrypt(text).ok_or_else(|| Error::internal("encryption failed"))
+    })
+    .await
+}
+
+pub(super) async fn decrypt(environment: &Environment, step: &DecryptStep, frame: &Frame) -> Result<Frame> {
+    let (cipher, names) = (
+        Cipher::new(&step.encryption, &environment.secrets)?,
+        columns(frame, &step.decrypt_columns, "decryptColumns")?,
+    );
+    let wrong = |column: &str| {
+        Error::invalid(format!("A value of the column {column} cannot be decrypted. Check the key and the algorithm."))
+    };
+    convert(environment, frame, names, move |column, text| cipher.decrypt(text).ok_or_else(|| wrong(column))).await
+}
+
+async fn convert(
+    environment: &Environment,
+    frame: &Frame,
+    names: Vec<String>,
+    each: impl Fn(&str, &str) -> Result<String> + Send + Sync + 'static,
+) -> Result<Frame> {
+    if names.is_empty() {
+        return Err(Error::invalid("It lists no column. Name at least one."));
+    }
+    let as_text = replace(&environment.spark, frame, |field, name| {
+        names.contains(field.name()).then(|| format!("CAST({name} AS STRING)"))
+    })
+    .await?;
+    let convert = move |batch: &RecordBatch| {
+        let mut columns = batch.columns().to_vec();
+        for (array, field) in
+            columns.iter_mut().zip(batch.schema_ref().fields()).filter(|(_, field)| names.contains(field.name()))
+        {
+            let values =
+                array.as_string::<i32>().iter().map(|text| text.map(|text| each(field.name(), text)).transpose());
+            *array = Arc::new(values.collect::<Result<StringArray>>()?);
+        }
+        RecordBatch::try_new(batch.schema(), columns).or_bug()
+    };
+    map_batches(environment, &as_text, as_text.schema(), convert).await
+}

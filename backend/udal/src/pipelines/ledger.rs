@@ -1,0 +1,154 @@
+//! What an action has written so far. Each write is entered before it commits, with a way to tell later whether it did.
+
+use limna_connectors::files::FileChanges;
+use limna_metadata::Memory;
+use limna_model::wire::ActionMetric;
+use limna_model::{Context, Result};
+use limna_storage::{Sequence, blocking};
+use limna_transform::quality::Figure;
+use serde::{Deserialize, Serialize};
+
+use super::planning::Step;
+use super::selection::Selection;
+use crate::container::Tables;
+
+const UNREADABLE: &str = "read what an action had written";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Receipt {
+    /// It has committed, or had nothing to commit.
+    Done,
+    /// The table's marker shows it, until another write comes. None can before the ledger is settled.
+    Delta {
+        table_name: String,
+        sequence: Sequence,
+    },
+    /// These can always be completed.
+    Files(FileChanges),
+    Database(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub(super) output_id: String,
+    pub(super) receipt: Receipt,
+    pub(super) metrics: Vec<ActionMetric>,
+    /// For each expectation of this write's own rows, by its path in the configuration.
+    pub(super) figures: Vec<(String, Vec<Figure>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Ledger {
+    pub(super) run_id: i64,
+    pub(super) selection: Selection,
+    pub(super) entries: Vec<Entry>,
+    /// All is written, and the inputs are marked as read.
+    pub(super) is_concluded: bool,
+}
+
+/// For when the lake opens. A database's receipts wait for their action, which has the connection.
+pub(super) async fn settle_all(tables: &Tables) -> Result<()> {
+    for (key, json) in tables.repository.recall_all(Memory::Ledger).await? {
+        let mut ledger: Ledger = serde_json::from_str(&json).could_not(UNREADABLE)?;
+        if ledger.entries.iter().all(|entry| matches!(entry.receipt, Receipt::Done | Receipt::Database(_))) {
+            continue;
+        }
+        match ledger.settle_here(tables).await {
+            Ok(()) => tables.repository.remember(&key, &[ledger.as_memory()?]).await?,
+            Err(error) => tracing::warn!("{error} The action's next run tries again."),
+        }
+    }
+    Ok(())
+}
+
+impl Ledger {
+    pub(super) fn has_written(&self, output_id: &str) -> bool {
+        self.entries.iter().any(|entry| entry.output_id == output_id && matches!(entry.receipt, Receipt::Done))
+    }
+
+    pub(super) fn as_memory(&self) -> Result<(Memory, Option<String>)> {
+        Ok((Memory::Ledger, (!self.entries.is_empty()).then(|| serde_json::to_string(self)).transpose().or_bug()?))
+    }
+
+    /// Only the last entry can be open.
+    fn settle(&mut self, has_committed: bool) {
+        match self.entries.last_mut() {
+            Some(entry) if has_committed => entry.receipt = Receipt::Done,
+            _ => drop(self.entries.pop()),
+        }
+    }
+
+    /// Settles a write to a table or folder.
+    pub(super) async fn settle_here(&mut self, tables: &Tables) -> Result<()> {
+        let has_committed = match self.entries.last().map(|entry| entry.receipt.clone()) {
+            Some(Receipt::Delta { table_name, sequence }) => {
+                tables.get_or_open(&table_name).await?.state.lock().stored.last_import >= sequence
+            }
+            Some(Receipt::Files(changes)) => blocking(move || changes.apply()).await.map(|()| true)?,
+            _ => return Ok(()),
+        };
+        self.settle(has_committed);
+        Ok(())
+    }
+}
+
+impl Step<'_> {
+    pub(super) async fn save(&self, ledger: &Ledger) -> Result<()> {
+        self.run.lake.0.repository.remember(&self.objects.memory_key(self.action), &[ledger.as_memory()?]).await
+    }
+
+    /// The ledger to go on with: this run's own, or one whose input would else reach some outputs twice.
+    pub(super) async fn resume(&self) -> Result<Option<Ledger>> {
+        let lake = &self.run.lake.0;
+        let Some(json) = lake.repository.recall(&self.objects.memory_key(self.action), Memory::Ledger).await? else {
+            return Ok(None);
+        };
+        let mut ledger: Ledger = serde_json::from_str(&json).could_not(UNREADABLE)?;
+        let is_own = ledger.run_id == self.run.id.run_id;
+        ledger.settle_here(&lake.tables).await?;
+        if let Some(Entry { output_id, receipt: Receipt::Database(receipt), .. }) = ledger.entries.last() {
+            let has_committed = match self.run.project().data_object(output_id) {
+                Some(output) => self.objects.database(output)?.has_committed(receipt).await,
+                None => Ok(false),
+            };
+            let may_start_over =
+                self.run.order.request.restart && self.run.order.trigger == super::run::Trigger::Command;
+            ledger.settle(has_committed.or_else(|error| {
+                if may_start_over && error.kind == limna_model::ErrorKind::Conflict { Ok(false) } else { Err(error) }
+            })?);
+        }
+        let is_whole = self.outputs()?.iter().all(|output| ledger.has_written(&output.id));
+        if !is_own && is_whole {
+            self.conclude(&mut ledger).await?;
+        }
+        let goes_on = !ledger.entries.is_empty()
+            && (is_own || (!is_whole && self.action.is_incremental() && !self.run.is_rebuild()));
+        if !is_own && (is_whole || goes_on) {
+            lake.repository.mark_finished(ledger.run_id, &self.action.id).await?;
+        }
+        ledger.run_id = self.run.id.run_id;
+        ledger.entries.retain(|_| goes_on);
+        self.save(&ledger).await?;
+        Ok(goes_on.then_some(ledger))
+    }
+
+    /// Marks the inputs as read. Doing so again does no harm.
+    pub(super) async fn conclude(&self, ledger: &mut Ledger) -> Result<()> {
+        if std::mem::replace(&mut ledger.is_concluded, true) {
+            return Ok(());
+        }
+        let concluding = async {
+            let afterwards = ledger.selection.afterwards.clone();
+            blocking(move || afterwards.apply()).await?;
+            self.run_read_hooks("postReadSql", |table| table.post_read_sql.as_ref()).await?;
+            let cursors = ledger.selection.cursors.as_ref().map(serde_json::to_string).transpose().or_bug()?;
+            let remembered: Vec<_> = cursors
+                .map(|cursors| (Memory::Cursor, Some(cursors)))
+                .into_iter()
+                .chain([ledger.as_memory()?])
+                .collect();
+            self.run.lake.0.repository.remember(&self.objects.memory_key(self.action), &remembered).await
+        };
+        concluding.await.inspect_err(|_| ledger.is_concluded = false)
+    }
+}

@@ -1,0 +1,150 @@
+//! Runs of declared actions: parse, prepare, init and exec.
+//!
+//! A run lives on the query engine's threads, where its blocking work is done in place.
+
+mod action;
+mod checks;
+mod claims;
+mod execution;
+mod history;
+mod ledger;
+mod objects;
+mod planning;
+mod quality;
+mod read_files;
+mod rebuild;
+mod run;
+mod schedule;
+mod selection;
+mod transfer;
+mod write;
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use futures::StreamExt;
+use futures::stream::BoxStream;
+use limna_connectors::Secrets;
+use limna_metadata::GuestTable;
+use limna_model::wire::{RunEvent, RunReport, RunRequest, RunState};
+use limna_model::{Context, Error, ErrorKind, Result};
+use limna_transform::Extensions;
+use parking_lot::Mutex;
+use tokio::sync::mpsc;
+use tokio_util::sync::CancellationToken;
+
+use self::claims::Claims;
+pub(crate) use self::history::history;
+pub(crate) use self::objects::Objects;
+use self::run::{Order, Trigger};
+pub(crate) use self::schedule::keep_schedules;
+use crate::container::Tables;
+use crate::{Caller, Lake};
+
+/// The last is `Ended`. Dropping the stream cancels the run.
+pub type RunEvents = BoxStream<'static, RunEvent>;
+
+pub(crate) struct Pipelines {
+    pub(crate) secrets: Secrets,
+    pub(crate) guests: Mutex<Vec<GuestTable>>,
+    extensions: Extensions,
+    claims: Claims,
+    /// By run id.
+    running: Mutex<HashMap<i64, CancellationToken>>,
+}
+
+impl Pipelines {
+    /// Settles what the runs of an earlier process left open.
+    pub(crate) async fn open(root: &Path, tables: &Tables, extensions: Extensions) -> Result<Self> {
+        tables.repository.fail_running().await?;
+        ledger::settle_all(tables).await?;
+        let guests = Mutex::new(tables.repository.guest_tables().await?);
+        Ok(Self {
+            secrets: Secrets::new(root),
+            guests,
+            extensions,
+            claims: Claims::default(),
+            running: Mutex::default(),
+        })
+    }
+}
+
+impl Lake {
+    pub fn run(&self, caller: &Caller, request: RunRequest) -> Result<RunEvents> {
+        if !request.config.is_empty() && !caller.has_files {
+            let message = "Naming files of configuration needs the server's token. Send the one in data/server.json.";
+            return Err(Error::new(ErrorKind::Forbidden, message));
+        }
+        self.start(Order::new(caller, Trigger::Command, request)?)
+    }
+
+    /// Remakes a data object, and what follows it.
+    pub fn rebuild(&self, caller: &Caller, id: &str) -> Result<RunEvents> {
+        let request = RunRequest { name: Some(id.to_owned()), restart: true, ..RunRequest::default() };
+        self.start(Order::new(caller, Trigger::Rebuild, request)?)
+    }
+
+    /// Returns at once. The run ends as soon as the writes that are committing have.
+    pub fn cancel_run(&self, caller: &Caller, run_id: i64) -> Result<()> {
+        tracing::debug!(caller = caller.name, run_id, "cancel");
+        let cancel = self.0.pipelines.running.lock().get(&run_id).cloned();
+        cancel.map(|cancel| cancel.cancel()).ok_or_else(|| {
+            Error::not_found(format!(
+                "Run {run_id} is not running. SELECT * FROM system.runs WHERE state = 'running' lists those that are."
+            ))
+        })
+    }
+
+    fn start(&self, order: Order) -> Result<RunEvents> {
+        // Each action adds a few events, and one of progress each second while it runs.
+        let (events, mut received) = mpsc::unbounded_channel();
+        let cancel = self.0.closing.child_token();
+        let cancel_when_dropped = cancel.clone().drop_guard();
+        let running = self.0.engine.spawn(run::run(self.clone(), order, cancel, events.clone()))?;
+        // The lake waits for this before it closes.
+        self.0
+            .tasks
+            .spawn(async move { events.send(RunEvent::Ended(running.await.or_bug().unwrap_or_else(run::broken))) });
+        Ok(futures::stream::poll_fn(move |context| {
+            let _held = &cancel_when_dropped;
+            received.poll_recv(context)
+        })
+        .boxed())
+    }
+
+    async fn run_to_end(&self, order: Order) -> Result<RunReport> {
+        let mut events = self.start(order)?;
+        while let Some(event) = events.next().await {
+            if let RunEvent::Ended(report) = event {
+                return Ok(report);
+            }
+        }
+        Err(Error::internal("a run left no report"))
+    }
+
+    /// Where a stream's rows reach their table only by an action, an import includes that action.
+    pub(crate) async fn run_after_import(&self, caller: &Caller, stream_id: &str) -> Result<()> {
+        let project = &self.0.configuration.current().project;
+        let readers = project.readers(stream_id).iter().map(|&index| &project.actions()[index]);
+        let following =
+            readers.filter(|action| action.settings.schedule.as_ref().is_some_and(|schedule| schedule.on_input_change));
+        let ids: Vec<&str> = following.map(|action| action.id.as_str()).collect();
+        if ids.is_empty() || project.intake(stream_id).is_some() {
+            return Ok(());
+        }
+        let report = self.run_to_end(Order::new(caller, Trigger::Import, request_for(&ids))?).await?;
+        let causes: Vec<String> = report.errors.iter().map(ToString::to_string).collect();
+        match report.state {
+            RunState::Succeeded => Ok(()),
+            _ => Err(Error::invalid(format!(
+                "The file is kept in {stream_id}, but did not reach its table. Mend this, and use `limna run`. {}",
+                causes.join("\n")
+            ))),
+        }
+    }
+}
+
+/// A new run of just these actions.
+fn request_for(action_ids: &[&str]) -> RunRequest {
+    RunRequest { feed_sel: Some(format!("ids:{}", action_ids.join("|"))), restart: true, ..RunRequest::default() }
+}

@@ -1,0 +1,369 @@
+//! Any data object as rows and partitions.
+
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::datatypes::SchemaRef;
+use futures::{StreamExt, TryStreamExt};
+use limna_connectors::database::{self, CursorRange};
+use limna_connectors::files::{Folder, ListedFile, resolve};
+use limna_formats::declared::{Misfits, parse_schema};
+use limna_model::names::sql_name;
+use limna_model::settings::ObjectType;
+use limna_model::{Action, DataObject, Error, Partition, Project, Result, stored};
+use limna_query::spark::{Frame, ROWS, Spark, quote_name};
+use limna_query::{Batches, Source};
+use limna_storage::{Sequence, Stored, TableView, value_text};
+use serde::{Deserialize, Serialize};
+use tokio::task::block_in_place;
+
+use super::read_files;
+use crate::Lake;
+use crate::container::Table;
+use crate::flush::flush;
+use crate::sql::schema_before_rows;
+
+/// The part of an input that an execution mode has chosen.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Cut {
+    Files(Vec<ListedFile>),
+    Commits { after: Position, through: Position },
+    Rows(CursorRange),
+}
+
+/// Messages are in order among themselves, and so are imports and writes, but not with each other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Position {
+    pushed: Sequence,
+    imported: Sequence,
+}
+
+impl Position {
+    /// False for a cursor in a table that has since been deleted and begun anew.
+    pub(super) fn is_within(self, end: Self) -> bool {
+        self.pushed <= end.pushed && self.imported <= end.imported
+    }
+
+    pub(super) fn end_of(stored: &Stored) -> Self {
+        Self { pushed: stored.pushed_through, imported: stored.last_import }
+    }
+}
+
+pub(crate) struct Rows {
+    pub(crate) source: Source,
+    /// For rows that are not counted beforehand: how many the latest scan has fetched.
+    pub(super) fetched: Option<Arc<AtomicU64>>,
+    pub(super) misfits: Arc<Misfits>,
+    /// A condition on the hidden columns that completes the cut, where whole files do not.
+    origin_filter: Option<String>,
+}
+
+impl Rows {
+    pub(super) fn of(source: Source) -> Self {
+        Self { source, fetched: None, misfits: Arc::default(), origin_filter: None }
+    }
+
+    pub(super) fn counted(source: Source, fetched: Arc<AtomicU64>, misfits: Arc<Misfits>) -> Self {
+        Self { source, fetched: Some(fetched), misfits, origin_filter: None }
+    }
+
+    pub(super) async fn frame(&self, spark: &Spark) -> Result<Frame> {
+        let frame = Frame::of(&self.source)?;
+        let Some(filter) = &self.origin_filter else { return Ok(frame) };
+        let cut = spark.on(&frame, &format!("SELECT * FROM {ROWS} WHERE {filter}")).await?;
+        cut.renamed(|name| (!stored::is_hidden(name)).then(|| name.to_owned()))
+    }
+}
+
+pub(super) fn counting(batches: Batches, count: &Arc<AtomicU64>) -> Batches {
+    let count = Arc::clone(count);
+    batches.inspect_ok(move |batch| _ = count.fetch_add(batch.num_rows() as u64, Ordering::Relaxed)).boxed()
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Objects<'a> {
+    pub(super) lake: &'a Lake,
+    pub(super) project: &'a Project,
+}
+
+/// Makes an error one about this object's settings.
+pub(super) fn about(object: &DataObject) -> impl Fn(Error) -> Error {
+    |error| error.in_setting(format_args!("dataObjects.{}", object.id))
+}
+
+impl<'a> Objects<'a> {
+    pub(crate) fn new(lake: &'a Lake, project: &'a Project) -> Self {
+        Self { lake, project }
+    }
+
+    pub(crate) fn get(self, id: &str) -> Result<&'a DataObject> {
+        self.project.data_object(id).ok_or_else(|| Error::internal(format_args!("{id} is not declared")))
+    }
+
+    pub(super) fn folder(self, object: &DataObject) -> Result<Folder> {
+        Folder::of(object, &self.lake.0.root).map_err(about(object))
+    }
+
+    pub(super) fn database(self, object: &DataObject) -> Result<database::Table> {
+        database::Table::of(object, self.project, &self.lake.0.pipelines.secrets, &self.lake.0.root)
+    }
+
+    pub(super) async fn table(self, object: &DataObject) -> Result<Option<Arc<Table>>> {
+        let Some(name) = self.project.table_of(object) else { return Ok(None) };
+        self.lake.0.tables.fresh(&name).await.map(Some).map_err(about(object))
+    }
+
+    /// With all that has been pushed so far.
+    pub(super) async fn stored(self, object: &DataObject) -> Result<Option<Arc<Stored>>> {
+        let Some(table) = self.table(object).await? else { return Ok(None) };
+        flush(&self.lake.0, &table).await?;
+        Ok(Some(Arc::clone(&table.state.lock().stored)))
+    }
+
+    pub(super) fn schema_setting(self, object: &DataObject, text: Option<&String>) -> Result<Option<SchemaRef>> {
+        text.map(|text| parse_schema(text, &self.lake.0.root)).transpose().map_err(about(object))
+    }
+
+    /// Where the action writes, and the folders that it reads, each with the object's id.
+    pub(super) fn places(self, action: &'a Action) -> Vec<(String, &'a String)> {
+        let place = |object: &'a DataObject| {
+            let place = match &object.settings.kind {
+                ObjectType::Delta(delta) if let Some(path) = &delta.path => {
+                    resolve(&self.lake.0.root.join(path)).display().to_string()
+                }
+                ObjectType::Delta(_) => object.table_name()?,
+                ObjectType::Database(_) => self.database(object).ok()?.identity(),
+                ObjectType::Stream(_) | ObjectType::Web(_) => format!("id {}", sql_name(&object.id)),
+                _ => self.folder(object).ok()?.root.display().to_string(),
+            };
+            Some((place, &object.id))
+        };
+        // A folder that nothing changes can be read by any number at once.
+        let is_changed = |object: &&DataObject| {
+            !self.project.writers(&object.id).is_empty()
+                || self
+                    .project
+                    .readers(&object.id)
+                    .iter()
+                    .any(|&reader| self.project.actions()[reader].consumes_input())
+        };
+        let declared = |ids: &'a [String]| ids.iter().filter_map(|id| self.project.data_object(id));
+        let folders = declared(action.input_ids()).filter(|input| input.files().is_some()).filter(is_changed);
+        declared(action.output_ids()).chain(folders).filter_map(place).collect()
+    }
+
+    /// Under which an action remembers things. It changes when the action comes to read or write other places.
+    pub(super) fn memory_key(self, action: &Action) -> String {
+        let address = |id: &String| match self.project.data_object(id).map(|object| (object, &object.settings.kind)) {
+            Some((_, ObjectType::Database(table))) => {
+                let named = &table.writing.table;
+                format!(
+                    "{}:{}.{}",
+                    sql_name(&table.connection_id),
+                    named.db.as_deref().unwrap_or_default(),
+                    named.name.as_ref().unwrap_or(id)
+                )
+            }
+            Some((object, _))
+                if let Some(place) = object.table_name().or_else(|| Some(object.files()?.path.clone())) =>
+            {
+                place
+            }
+            _ => sql_name(id),
+        };
+        let main = [self.project.main_input(action), self.project.main_output(action)]
+            .into_iter()
+            .flatten()
+            .map(|object| address(&object.id));
+        [sql_name(&action.id)].into_iter().chain(main).collect::<Vec<_>>().join(" | ")
+    }
+
+    /// Why [`Self::rows`] gave none.
+    pub(crate) fn absence(self, object: &DataObject) -> String {
+        let cause = match (object.files(), &object.settings.kind) {
+            (Some(files), _) => format!("Its path {} has no file with columns, and it has no schema", files.path),
+            (_, ObjectType::Database(table)) => {
+                format!("The database has no table {}", table.writing.table.name.as_ref().unwrap_or(&object.id))
+            }
+            _ => "It has never been written".to_owned(),
+        };
+        match self.project.writers(&object.id).first() {
+            Some(&writer) => format!("{cause}. Run the action {} first.", self.project.actions()[writer].id),
+            None => format!("{cause}. Check its settings, or bring it data."),
+        }
+    }
+
+    /// The files in any of these partitions, or all.
+    pub(super) fn files(self, object: &DataObject, partitions: &[Partition]) -> Result<Vec<ListedFile>> {
+        let folder = self.folder(object)?;
+        let mut files = block_in_place(|| folder.list()).map_err(about(object))?;
+        files.retain(|file| {
+            partitions.is_empty() || partitions.iter().any(|partition| partition.covers(&file.partition))
+        });
+        Ok(files)
+    }
+
+    /// None if not even its columns are known. Only files are cut to the partitions here.
+    pub(crate) async fn rows(
+        self,
+        object: &DataObject,
+        partitions: &[Partition],
+        cut: Option<&Cut>,
+    ) -> Result<Option<Rows>> {
+        let opening = async {
+            if let ObjectType::Database(_) = object.settings.kind {
+                return self.database_rows(object, cut).await;
+            }
+            if object.files().is_none() {
+                return self.table_rows(object, cut).await;
+            }
+            let files = if let Some(Cut::Files(files)) = cut { files.clone() } else { self.files(object, partitions)? };
+            block_in_place(|| read_files::rows(self, object, object, files))
+        };
+        opening.await.map_err(about(object))
+    }
+
+    async fn database_rows(self, object: &DataObject, cut: Option<&Cut>) -> Result<Option<Rows>> {
+        let (table, fetched) = (self.database(object)?, Arc::<AtomicU64>::default());
+        let Some(found) = table.find().await? else { return Ok(None) };
+        let (range, count, blame) = (
+            if let Some(Cut::Rows(range)) = cut { Some(range.clone()) } else { None },
+            Arc::clone(&fetched),
+            object.id.clone(),
+        );
+        let source = Source::fetched(found.schema(), move |wanted| {
+            let (table, found, range, count, blame) =
+                (table.clone(), found.clone(), range.clone(), Arc::clone(&count), blame.clone());
+            count.store(0, Ordering::Relaxed);
+            Ok(vec![Box::new(move || {
+                let (rows, blame) =
+                    (table.read(&found, &wanted.columns, &wanted.filters, range.as_ref(), wanted.limit), blame.clone());
+                counting(rows.map_err(move |error| error.within(&blame)).boxed(), &count)
+            })])
+        });
+        Ok(Some(Rows::counted(source, fetched, Arc::default())))
+    }
+
+    async fn table_rows(self, object: &DataObject, cut: Option<&Cut>) -> Result<Option<Rows>> {
+        let Some((table, mut stored)) = self.table(object).await?.zip(self.stored(object).await?) else {
+            return Ok(None);
+        };
+        let schema =
+            schema_before_rows(self.project, object, &stored.schema).unwrap_or_else(|| Arc::clone(&stored.schema));
+        if schema.fields().iter().all(|field| stored::is_hidden(field.name())) {
+            return Ok(None);
+        }
+        let Some(&Cut::Commits { after, through }) = cut else {
+            return Ok(Some(Rows::of(Source::table(TableView { schema, stored, batches: Vec::new() }))));
+        };
+        let imports = Arc::clone(&table.state.lock().imports);
+        let is_new_import = |sequence: &Sequence| *sequence > after.imported && *sequence <= through.imported;
+        Arc::make_mut(&mut stored).files.retain(|file| match file.sequences() {
+            (first, _) if imports.contains_key(&first) => is_new_import(&first),
+            (first, last) => last > after.pushed && first <= through.pushed,
+        });
+        // A rebuild may have put messages from both sides of the cursor into one file.
+        let straddles = stored
+            .files
+            .iter()
+            .map(|file| file.sequences())
+            .any(|(first, last)| !imports.contains_key(&first) && (first <= after.pushed || last > through.pushed));
+        let view = TableView { schema, stored, batches: Vec::new() };
+        if !straddles {
+            return Ok(Some(Rows::of(Source::table(view))));
+        }
+        let imported: Vec<String> = imports
+            .keys()
+            .filter(|sequence| is_new_import(sequence))
+            .map(|sequence| sequence.0.to_string())
+            .chain(["-1".to_owned()])
+            .collect();
+        let filter = format!(
+            "{0} > {1} AND {0} <= {2} OR {0} IN ({3})",
+            stored::SEQUENCE_COLUMN,
+            after.pushed.0,
+            through.pushed.0,
+            imported.join(", ")
+        );
+        Ok(Some(Rows { origin_filter: Some(filter), ..Rows::of(Source::files(view)) }))
+    }
+
+    /// Those that have rows or files, lowest first.
+    pub(super) async fn partitions(self, spark: &Spark, object: &DataObject) -> Result<Vec<Partition>> {
+        let columns = object.partitions();
+        let found: BTreeSet<Partition> = match &object.settings.kind {
+            ObjectType::Web(settings) => limna_connectors::web::Service::new(settings, &self.lake.0.pipelines.secrets)?
+                .partitions(&[])
+                .into_iter()
+                .collect(),
+            ObjectType::Delta(_) | ObjectType::Stream(_) => self
+                .stored(object)
+                .await?
+                .iter()
+                .flat_map(|stored| &stored.files)
+                .map(|file| file.partition.narrowed(&columns))
+                .collect(),
+            ObjectType::Database(_) => {
+                let Some(rows) = self.rows(object, &[], None).await? else { return Ok(Vec::new()) };
+                let names: Vec<String> = columns.iter().map(|name| quote_name(name)).collect();
+                let distinct = spark
+                    .on(&rows.frame(spark).await?, &format!("SELECT DISTINCT {} FROM {ROWS}", names.join(", ")))
+                    .await;
+                let batch = spark.collect(&distinct.map_err(about(object))?).await?;
+                let values = |row| {
+                    columns
+                        .iter()
+                        .zip(batch.columns())
+                        .map(move |(name, array)| Ok((name.clone(), value_text(array, row)?)))
+                };
+                (0..batch.num_rows())
+                    .map(|row| values(row).collect::<Result<_>>().map(Partition))
+                    .collect::<Result<_>>()?
+            }
+            _ => self.files(object, &[])?.into_iter().map(|file| file.partition).collect(),
+        };
+        // Numbers by their value, so that 9 comes before 10.
+        let key = |partition: &Partition| -> Vec<_> {
+            partition
+                .0
+                .iter()
+                .map(|(_, text)| (text.as_ref().and_then(|text| text.parse::<i128>().ok()), text.clone()))
+                .collect()
+        };
+        let mut found: Vec<Partition> = found.into_iter().collect();
+        found.sort_by_cached_key(key);
+        Ok(found)
+    }
+
+    /// Differs whenever a stream, table or folder that the action reads has changed. None if they hold nothing, or a table is yet to be made.
+    pub(super) async fn fingerprint(self, action: &Action) -> Result<Option<String>> {
+        let mut states = HashMap::new();
+        for input in action.input_ids().iter().filter_map(|id| self.project.data_object(id)) {
+            if input.files().is_some() {
+                let (folder, mut files) = (self.folder(input)?, Vec::new());
+                files.extend(
+                    limna_storage::blocking(move || folder.list())
+                        .await?
+                        .into_iter()
+                        .map(|file| (file.name(), file.bytes, file.modified, file.partition)),
+                );
+                states.extend((!files.is_empty()).then(|| (&input.id, format!("{files:?}"))));
+            } else if let Some(table) = self.table(input).await? {
+                let state = table.state.lock();
+                let pushed =
+                    state.visible().next_back().map_or(state.stored.pushed_through, |message| message.record.sequence);
+                let foreign: Vec<_> =
+                    state.stored.files.iter().filter(|file| file.is_foreign()).map(|file| &file.name).collect();
+                let position = Position { pushed, imported: state.stored.last_import };
+                if state.visible_schema().fields().is_empty() && input.settings.schema_min.is_none() {
+                    return Ok(None);
+                }
+                states
+                    .extend((position != Position::default()).then(|| (&input.id, format!("{position:?}{foreign:?}"))));
+            }
+        }
+        let all: BTreeSet<_> = states.into_iter().collect();
+        Ok((!all.is_empty()).then(|| format!("{:032x}", xxhash_rust::xxh3::xxh3_128(format!("{all:?}").as_bytes()))))
+    }
+}

@@ -1,0 +1,237 @@
+//! A folder's files as rows. All of this blocks.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use arrow::array::{ArrayRef, BinaryArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use futures::{StreamExt, stream};
+use limna_connectors::database::Rows as BatchIterator;
+use limna_connectors::files::{Folder, ListedFile};
+use limna_formats::declared::{CsvLayout, CsvPart, JsonColumns, Misfits, parquet_footer, read_json};
+use limna_formats::{time_type, with_null_types};
+use limna_model::names::same_column;
+use limna_model::settings::ObjectType;
+use limna_model::{Context, DataObject, Error, Partition, Result};
+use limna_query::{Part, Source, Wanted};
+use limna_storage::{DataFile, Stored, TableView, with_partition};
+use limna_transform::evolution::{Dropping, evolve, find};
+
+use super::Objects;
+use super::objects::{Rows, counting};
+
+/// Arrow holds a binary value of up to 2 GiB.
+const MAX_CONTENT_BYTES: u64 = 1 << 30;
+
+/// The columns that come from a file's path: the partitions, and `filenameColumn`.
+pub(super) fn path_columns(object: &DataObject, declared: Option<&SchemaRef>) -> Vec<FieldRef> {
+    let names = object.files().into_iter().flat_map(|files| files.partitions.iter().chain(&files.filename_column));
+    let typed = |name: &String| {
+        declared
+            .and_then(|declared| find(declared.fields(), name))
+            .map_or(DataType::Utf8, |field| field.data_type().clone())
+    };
+    names.map(|name| Arc::new(Field::new(name, typed(name), true))).collect()
+}
+
+/// The schema less the columns that come from the path.
+pub(super) fn in_files(schema: &Schema, from_path: &[FieldRef]) -> SchemaRef {
+    let own =
+        schema.fields().iter().filter(|field| !from_path.iter().any(|other| same_column(other.name(), field.name())));
+    Arc::new(Schema::new(own.cloned().collect::<Vec<_>>()))
+}
+
+#[derive(Clone)]
+enum Reader {
+    Csv(Box<CsvLayout>),
+    Json,
+    Raw,
+}
+
+/// A file, or a part of one.
+#[derive(Clone)]
+struct Piece {
+    file: ListedFile,
+    shown: String,
+    constants: Partition,
+    lines: Option<CsvPart>,
+}
+
+/// Reads files as `object` says. They lie in the folder of `owner`, which differs only while a copy is yet to be made.
+pub(super) fn rows(
+    objects: Objects<'_>,
+    object: &DataObject,
+    owner: &DataObject,
+    files: Vec<ListedFile>,
+) -> Result<Option<Rows>> {
+    let (folder, settings) = (objects.folder(owner)?, object.files().ok_or_else(|| Error::internal("no files"))?);
+    let declared = objects.schema_setting(object, settings.schema.as_ref())?;
+    let from_path = path_columns(object, declared.as_ref());
+    let declared = declared.map(|declared| in_files(&declared, &from_path));
+    // With nothing to read, the other files can still tell the columns.
+    let samples = if files.is_empty() && declared.is_none() { folder.list()? } else { files.clone() };
+    let each_sample = |visit: &mut dyn FnMut(&ListedFile) -> Result<()>| {
+        samples
+            .iter()
+            .filter(|_| declared.is_none())
+            .try_for_each(|file| visit(file).map_err(|error| error.within(folder.show(file))))
+    };
+    let piece = |file: ListedFile| {
+        let (shown, mut constants) = (folder.show(&file), file.partition.clone());
+        constants.0.extend(settings.filename_column.iter().map(|name| (name.clone(), Some(shown.clone()))));
+        Piece { file, shown, constants, lines: None }
+    };
+    let pieces: Vec<Piece> = files.iter().cloned().map(piece).collect();
+    let mut found = Schema::empty();
+    let reader = match &object.settings.kind {
+        ObjectType::Parquet(_) => return parquet(&folder, &samples, pieces, declared, from_path),
+        ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => {
+            let layout = CsvLayout::new(
+                &csv.csv_options,
+                matches!(object.settings.kind, ObjectType::RelaxedCsv(_)),
+                declared.clone(),
+            )?;
+            each_sample(&mut |file| layout.find_columns(&file.path, &found).map(|schema| found = schema))?;
+            Reader::Csv(Box::new(layout))
+        }
+        ObjectType::Json(json) => {
+            let mut columns = JsonColumns::default();
+            each_sample(&mut |file| columns.add_file(&file.path))?;
+            found = columns.schema(json.json_options.primitives_as_string);
+            Reader::Json
+        }
+        _ => {
+            found = raw_columns();
+            Reader::Raw
+        }
+    };
+    let own = declared.filter(|_| !matches!(reader, Reader::Raw)).unwrap_or_else(|| in_files(&found, &from_path));
+    if own.fields().is_empty() {
+        return Ok(None);
+    }
+    let schema = Arc::new(Schema::new([own.fields().to_vec(), from_path.clone()].concat()));
+    let (fetched, misfits) = (Arc::<AtomicU64>::default(), Arc::<Misfits>::default());
+    let scan =
+        Arc::new(Scan { reader, pieces, from_path, fetched: Arc::clone(&fetched), misfits: Arc::clone(&misfits) });
+    Ok(Some(Rows::counted(Source::fetched(schema, move |wanted| scan.parts(&wanted)), fetched, misfits)))
+}
+
+fn parquet(
+    folder: &Folder,
+    samples: &[ListedFile],
+    pieces: Vec<Piece>,
+    declared: Option<SchemaRef>,
+    from_path: Vec<FieldRef>,
+) -> Result<Option<Rows>> {
+    let (mut found, mut files, mut pieces) = (Arc::new(Schema::empty()), Vec::new(), pieces.into_iter());
+    for file in samples {
+        let mut add = || {
+            let (schema, rows) = parquet_footer(&file.path)?;
+            // The scan matches names exactly, and would give nulls.
+            let respelled = |field: &FieldRef| {
+                find(found.fields(), field.name()).filter(|known| known.name() != field.name()).cloned()
+            };
+            if let Some(known) = schema.fields().iter().find_map(respelled) {
+                return Err(Error::invalid(format!(
+                    "it spells the column {} in another case than the files before it. Write them alike.",
+                    known.name()
+                )));
+            }
+            let joined = evolve(&found, &schema, Dropping::default());
+            found = joined.or_else(|error| declared.as_ref().map(|_| Arc::clone(&found)).ok_or(error))?;
+            pieces.next().map(|piece| DataFile::outside(&file.path, file.bytes, rows, piece.constants)).transpose()
+        };
+        files.extend(add().map_err(|error: Error| error.within(folder.show(file)))?.map(Arc::new));
+    }
+    let as_in_files = |field: &FieldRef| {
+        Arc::new(field.as_ref().clone().with_name(find(found.fields(), field.name()).unwrap_or(field).name()))
+    };
+    let own: Vec<FieldRef> = match declared {
+        Some(declared) => declared.fields().iter().map(as_in_files).collect(),
+        None => in_files(&with_null_types(&found), &from_path).fields().to_vec(),
+    };
+    if own.is_empty() {
+        return Ok(None);
+    }
+    let partition_columns = from_path.iter().map(|field| field.name().clone()).collect();
+    let schema = Arc::new(Schema::new([own, from_path].concat()));
+    let stored = Arc::new(Stored { schema: Arc::clone(&schema), partition_columns, files, ..Stored::empty() });
+    Ok(Some(Rows::of(Source::files(TableView { schema, stored, batches: Vec::new() }))))
+}
+
+struct Scan {
+    reader: Reader,
+    pieces: Vec<Piece>,
+    from_path: Vec<FieldRef>,
+    fetched: Arc<AtomicU64>,
+    misfits: Arc<Misfits>,
+}
+
+impl Scan {
+    fn parts(self: &Arc<Self>, wanted: &Wanted) -> Result<Vec<Part>> {
+        self.fetched.store(0, Ordering::Relaxed);
+        self.misfits.take();
+        let mut pieces = Vec::new();
+        for piece in &self.pieces {
+            let Reader::Csv(layout) = &self.reader else {
+                pieces.push(piece.clone());
+                continue;
+            };
+            let most = if wanted.limit.is_some() { 1 } else { wanted.parts };
+            let parts =
+                layout.split(&piece.file.path, piece.file.bytes, most).map_err(|error| error.within(&piece.shown))?;
+            pieces.extend(parts.into_iter().map(|lines| Piece { lines: Some(lines), ..piece.clone() }));
+        }
+        let part = |pieces: &[Piece]| -> Part {
+            let (scan, pieces, columns) = (Arc::clone(self), pieces.to_vec(), Arc::clone(&wanted.columns));
+            Box::new(move || {
+                let (reading, columns) = (Arc::clone(&scan), Arc::clone(&columns));
+                let batches = pieces.clone().into_iter().flat_map(move |piece| reading.read(piece, &columns));
+                counting(stream::iter(batches).boxed(), &scan.fetched)
+            })
+        };
+        Ok(pieces.chunks(pieces.len().div_ceil(wanted.parts).max(1)).map(part).collect())
+    }
+
+    fn read(&self, piece: Piece, columns: &SchemaRef) -> BatchIterator {
+        let own = in_files(columns, &self.from_path);
+        let batches: Result<BatchIterator> = match (&self.reader, &piece.lines) {
+            (Reader::Csv(layout), Some(lines)) => {
+                layout.read(lines, &own, Arc::clone(&self.misfits)).map(|rows| Box::new(rows) as _)
+            }
+            (Reader::Json, _) => read_json(&piece.file.path, &own).map(|rows| Box::new(rows) as _),
+            _ => Ok(Box::new(std::iter::once(raw_row(&piece, own.field_with_name("content").is_ok())))),
+        };
+        let (batches, columns) =
+            (batches.unwrap_or_else(|error| Box::new(std::iter::once(Err(error)))), Arc::clone(columns));
+        Box::new(batches.map(move |batch| {
+            batch
+                .and_then(|batch| with_partition(&batch, &piece.constants, &columns))
+                .map_err(|error| error.within(&piece.shown))
+        }))
+    }
+}
+
+fn raw_columns() -> Schema {
+    let columns = [
+        ("path", DataType::Utf8),
+        ("modificationTime", time_type()),
+        ("length", DataType::Int64),
+        ("content", DataType::Binary),
+    ];
+    Schema::new(columns.map(|(name, data_type)| Field::new(name, data_type, true)).to_vec())
+}
+
+fn raw_row(Piece { file, shown, .. }: &Piece, wants_content: bool) -> Result<RecordBatch> {
+    if wants_content && file.bytes > MAX_CONTENT_BYTES {
+        return Err(Error::invalid("it is over 1 GiB, which is too much for one value. Leave the column content out."));
+    }
+    let content = wants_content.then(|| std::fs::read(&file.path)).transpose().could_not("read the file")?;
+    let columns: Vec<ArrayRef> = vec![
+        Arc::new(StringArray::from(vec![shown.as_str()])),
+        Arc::new(TimestampMicrosecondArray::from(vec![(file.modified / 1_000).cast_signed()]).with_timezone("UTC")),
+        Arc::new(Int64Array::from(vec![file.bytes.cast_signed()])),
+        Arc::new(BinaryArray::from(vec![content.as_deref()])),
+    ];
+    RecordBatch::try_new(Arc::new(raw_columns()), columns).or_bug()
+}

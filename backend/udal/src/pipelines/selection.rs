@@ -1,0 +1,423 @@
+//! Execution modes: which part of its inputs an action takes.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use arrow::datatypes::DataType;
+use limna_connectors::files::{FileChanges, ListedFile, check_path, resolve};
+use limna_metadata::Memory;
+use limna_model::names::sql_name;
+use limna_model::settings::{
+    ActionType, CompareMode, Condition, Either, ExecutionMode, ObjectType, PartitionDiffMode, Sql,
+};
+use limna_model::{Context, DataObject, Error, Partition, Result};
+use limna_query::spark::{Frame, ROWS, quote_name};
+use limna_storage::value_text;
+use limna_transform::Variables;
+use limna_transform::evolution::find;
+use serde::{Deserialize, Serialize};
+
+use super::objects::{Cut, Position};
+use super::planning::{Step, cut_to, literal};
+
+const SETTING: &str = "executionMode";
+
+/// It is kept with an action's writes, so that a later attempt gives the other outputs the same rows.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Selection {
+    pub(super) partitions: Vec<Partition>,
+    /// By the input's SQL name.
+    pub(super) cuts: BTreeMap<String, Cut>,
+    /// A condition on the main input.
+    pub(super) filter: Option<String>,
+    /// To remember once all is written.
+    pub(super) cursors: Option<Cursors>,
+    /// To do then with the files that were read.
+    pub(super) afterwards: FileChanges,
+}
+
+/// By the input's SQL name.
+pub(super) type Cursors = BTreeMap<String, Cursor>;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Cursor {
+    /// The newest time of change, and the files that had it: another may come within the same tick.
+    Files(u64, BTreeSet<String>),
+    Commits(Position),
+    Rows(String),
+}
+
+pub(super) enum Choice {
+    Take(Box<Selection>),
+    Skip(String),
+}
+
+impl Step<'_> {
+    pub(super) async fn select(&self) -> Result<Choice> {
+        let mut selection = Selection { partitions: self.given_partitions(), ..Selection::default() };
+        let mode = self.action.settings.execution_mode.as_ref();
+        let choosing = async {
+            match mode {
+                Some(ExecutionMode::State(_)) => self.since_cursors(&mut selection).await,
+                _ if self.run.is_rebuild() => Ok(None),
+                Some(ExecutionMode::Compare(mode)) => self.above_greatest(mode, &mut selection).await,
+                Some(ExecutionMode::PartitionDiff(mode)) => self.missing_partitions(mode, &mut selection).await,
+                Some(ExecutionMode::All(_)) => {
+                    selection.partitions.clear();
+                    Ok(None)
+                }
+                Some(ExecutionMode::NeedsPartitionValues(_)) if selection.partitions.is_empty() => {
+                    Err(needs_partition_values())
+                }
+                _ => Ok(None),
+            }
+        };
+        if let Some(reason) = choosing.await.map_err(|error| error.in_setting(SETTING))? {
+            return Ok(Choice::Skip(reason));
+        }
+        self.check_expected_partitions(&selection.partitions).await?;
+        let input = self.main_input;
+        if input.files().is_some() {
+            // Listed once, so that just the files that were read are moved.
+            let files = match selection.cuts.remove(&sql_name(&input.id)) {
+                Some(Cut::Files(files)) => files,
+                _ => self.objects.files(input, &self.partitions_of(input, &selection.partitions))?,
+            };
+            if files.is_empty() && selection.cursors.is_none() {
+                return Ok(Choice::Skip(format!("{} has no files to read.", input.id)));
+            }
+            selection.afterwards = self.after_reading(&files).map_err(|error| error.in_setting(SETTING))?;
+            selection.cuts.insert(sql_name(&input.id), Cut::Files(files));
+        }
+        Ok(Choice::Take(Box::new(selection)))
+    }
+
+    /// The init phase's part. `frame` is the main input, unless the action copies files.
+    pub(super) async fn check_mode(&self, frame: Option<&Frame>, output: Option<&Frame>) -> Result<()> {
+        let checking = async {
+            let variables = self.variables(&[])?;
+            match &self.action.settings.execution_mode {
+                Some(ExecutionMode::Compare(mode)) => {
+                    self.applies(&variables, mode.apply_condition.as_ref())?;
+                    let compared = output.filter(|_| mode.alternative_output_id.is_none());
+                    compared
+                        .map(|output| {
+                            output
+                                .column(&mode.compare_col)
+                                .map_err(|error| error.within("The output").in_setting("compareCol"))
+                        })
+                        .transpose()?;
+                    frame.map(|frame| look_back(mode, frame)).transpose().map(drop)
+                }
+                Some(ExecutionMode::PartitionDiff(mode)) => {
+                    let variables = diff_variables(variables, &[], &[], &[])?;
+                    self.applies(&variables, mode.apply_condition.as_ref())?;
+                    self.refine(mode, &variables)?;
+                    self.failed_condition(mode, &variables).map(drop)
+                }
+                Some(ExecutionMode::Move(_)) => self.after_reading(&[]).map(drop),
+                Some(ExecutionMode::NeedsPartitionValues(_)) => {
+                    let is_start = self.action.input_ids().iter().all(|id| self.feeds.of(self.run, id).is_start);
+                    if is_start && self.run.order.partitions.is_empty() && !self.run.is_rebuild() {
+                        Err(needs_partition_values())
+                    } else {
+                        Ok(())
+                    }
+                }
+                _ => Ok(()),
+            }
+        };
+        checking.await.map_err(|error| error.in_setting(SETTING))
+    }
+
+    /// None if there is no condition.
+    fn applies(&self, variables: &Variables, condition: Option<&Either<Sql, Condition>>) -> Result<Option<bool>> {
+        condition
+            .map(|condition| variables.holds(&self.spark, condition.expression()))
+            .transpose()
+            .map_err(|error| error.in_setting("applyCondition"))
+    }
+
+    fn compared_output(&self) -> Result<&DataObject> {
+        let alternative = self.action.settings.execution_mode.as_ref().and_then(ExecutionMode::alternative_output_id);
+        alternative.map_or(Ok(self.main_output), |id| self.objects.get(id))
+    }
+
+    /// The object's rows in the run's partitions, and their greatest value.
+    async fn greatest(
+        &self,
+        object: &DataObject,
+        column: &str,
+        partitions: &[Partition],
+    ) -> Result<Option<(Frame, String)>> {
+        let partitions = Partition::narrow_all(partitions, &object.partitions());
+        let Some(rows) = self.objects.rows(object, &partitions, None).await? else { return Ok(None) };
+        let frame = cut_to(&self.spark, rows.frame(&self.spark).await?, &partitions).await?;
+        let name = quote_name(frame.column(column).map_err(|error| error.within(&object.id).in_setting("compareCol"))?);
+        let result =
+            self.spark.collect(&self.spark.on(&frame, &format!("SELECT max({name}) FROM {ROWS}")).await?).await?;
+        Ok(value_text(result.column(0), 0)?.map(|text| (frame, text)))
+    }
+
+    async fn above_greatest(&self, mode: &CompareMode, selection: &mut Selection) -> Result<Option<String>> {
+        if self.applies(&self.variables(&selection.partitions)?, mode.apply_condition.as_ref())? == Some(false) {
+            return Ok(None);
+        }
+        let (column, output) = (&mode.compare_col, self.compared_output()?);
+        let Some((frame, newest)) = self.greatest(self.main_input, column, &selection.partitions).await? else {
+            return Ok(Some(format!("{} has no rows with a {column}.", self.main_input.id)));
+        };
+        let (name, schema) = (quote_name(column), frame.schema());
+        let newest = literal(&schema, column, &newest)?;
+        let Some((stored, reached)) = self.greatest(output, column, &selection.partitions).await? else {
+            selection.filter = Some(format!("{name} <= {newest} OR {name} IS NULL"));
+            return Ok(None);
+        };
+        let is_text = |frame: &Frame| {
+            find(frame.schema().fields(), column).is_some_and(|field| *field.data_type() == DataType::Utf8)
+        };
+        if is_text(&frame) != is_text(&stored) {
+            let message = format!(
+                "{column} is text in only one of {} and {}, so their orders differ. Give it one type, as by a schema.",
+                self.main_input.id, output.id
+            );
+            return Err(Error::invalid(message).in_setting("compareCol"));
+        }
+        let from = format!("{}{}", literal(&stored.schema(), column, &reached)?, look_back(mode, &frame)?);
+        if !Variables::default().holds(&self.spark, &format!("{newest} > {from}"))? {
+            return Ok(Some(format!("{} has no {column} above {reached}.", self.main_input.id)));
+        }
+        selection.filter = Some(format!("{name} > {from} AND {name} <= {newest}"));
+        Ok(None)
+    }
+
+    /// A stated main input is the only one that is followed. Otherwise all are that can be.
+    async fn since_cursors(&self, selection: &mut Selection) -> Result<Option<String>> {
+        let known = self.run.lake.0.repository.recall(&self.objects.memory_key(self.action), Memory::Cursor).await?;
+        let known =
+            known.filter(|_| !self.run.is_rebuild()).map(|json| serde_json::from_str::<Cursors>(&json)).transpose();
+        let (mut cursors, mut has_news) =
+            (known.could_not("read the action's state")?.unwrap_or_default(), self.run.is_rebuild());
+        let has_main =
+            matches!(&self.action.settings.kind, ActionType::Custom(custom) if custom.main_input_id.is_some());
+        let is_followed = |input: &&DataObject| {
+            let has_state =
+                !matches!(&input.settings.kind, ObjectType::Database(table) if table.incremental_output_expr.is_none());
+            input.id == self.main_input.id
+                || (has_state && !has_main && !self.is_recursive(input) && !self.action.ignores_filter(&input.id))
+        };
+        // One cursor stands for all partitions, so none may be left out.
+        if self
+            .inputs()?
+            .into_iter()
+            .filter(is_followed)
+            .any(|input| !self.partitions_of(input, &selection.partitions).is_empty())
+        {
+            selection.partitions.clear();
+        }
+        for input in self.inputs()?.into_iter().filter(is_followed) {
+            let name = sql_name(&input.id);
+            let (cut, next) = self.since(input, cursors.get(&name)).await?;
+            has_news |= next.is_some();
+            cursors.extend(next.map(|next| (name.clone(), next)));
+            selection.cuts.insert(name, cut);
+        }
+        selection.cursors = Some(cursors);
+        Ok((!has_news).then(|| format!("{} has nothing new.", self.main_input.id)))
+    }
+
+    /// What is new, and the cursor after it if there is anything.
+    async fn since(&self, input: &DataObject, cursor: Option<&Cursor>) -> Result<(Cut, Option<Cursor>)> {
+        if let ObjectType::Database(_) = input.settings.kind {
+            let (table, after) = (
+                self.objects.database(input)?,
+                if let Some(Cursor::Rows(after)) = cursor { Some(after.clone()) } else { None },
+            );
+            let found = table.find().await?.ok_or_else(|| Error::not_found(self.objects.absence(input)))?;
+            return Ok(match table.beyond(&found, after).await.map_err(super::objects::about(input))? {
+                Some(range) => (Cut::Rows(range.clone()), Some(Cursor::Rows(range.through))),
+                None => (
+                    Cut::Rows(limna_connectors::database::CursorRange { after: None, through: "NULL".to_owned() }),
+                    None,
+                ),
+            });
+        }
+        if let Some(stored) = self.objects.stored(input).await? {
+            if stored.files.iter().any(|file| file.is_foreign()) {
+                return Err(Error::invalid(format!(
+                    "Another program writes {}, so Limna cannot tell its new rows. Use DataFrameIncrementalMode.",
+                    input.id
+                )));
+            }
+            let through = Position::end_of(&stored);
+            let after = match cursor {
+                Some(Cursor::Commits(after)) if after.is_within(through) => *after,
+                _ => Position::default(),
+            };
+            return Ok((Cut::Commits { after, through }, (after != through).then_some(Cursor::Commits(through))));
+        }
+        let (folder, mut files) = (self.objects.folder(input)?, self.objects.files(input, &[])?);
+        let newest = files.iter().map(|file| file.modified).max().unwrap_or_default();
+        let next = Cursor::Files(
+            newest,
+            files.iter().filter(|file| file.modified == newest).map(|file| folder.show(file)).collect(),
+        );
+        if let Some(Cursor::Files(reached, names)) = cursor {
+            files.retain(|file| {
+                file.modified > *reached || (file.modified == *reached && !names.contains(&folder.show(file)))
+            });
+        }
+        let next = (!files.is_empty()).then_some(next);
+        Ok((Cut::Files(files), next))
+    }
+
+    async fn missing_partitions(&self, mode: &PartitionDiffMode, selection: &mut Selection) -> Result<Option<String>> {
+        let output = self.compared_output()?;
+        let mut columns = self.main_input.partitions();
+        columns.truncate(mode.partition_col_nb.map_or(usize::MAX, |count| count as usize));
+        columns.retain(|column| output.partitions().iter().any(|own| own.eq_ignore_ascii_case(column)));
+        let listed = async |object| {
+            let (mut seen, all) = (BTreeSet::new(), self.objects.partitions(&self.spark, object).await?);
+            Ok::<Vec<Partition>, Error>(
+                all.iter()
+                    .map(|partition| partition.narrowed(&columns))
+                    .filter(|partition| seen.insert(partition.clone()))
+                    .collect(),
+            )
+        };
+        let (has, reached) = (listed(self.main_input).await?, listed(output).await?);
+        let known: BTreeSet<&Partition> = reached.iter().collect();
+        let missing = has.iter().filter(|partition| !known.contains(partition));
+        let missing: Vec<Partition> = missing
+            .take(mode.nb_of_partition_values_per_run.map_or(usize::MAX, |count| count as usize))
+            .cloned()
+            .collect();
+        let with =
+            |selected: &[Partition]| diff_variables(self.variables(&selection.partitions)?, &has, &reached, selected);
+        if !self.applies(&with(&missing)?, mode.apply_condition.as_ref())?.unwrap_or(selection.partitions.is_empty()) {
+            return Ok(None);
+        }
+        let selected = self.refine(mode, &with(&missing)?)?.unwrap_or(missing);
+        self.failed_condition(mode, &with(&selected)?)?.map_or(Ok(()), Err)?;
+        selection.partitions = selected;
+        Ok(selection
+            .partitions
+            .is_empty()
+            .then(|| format!("{} lacks no partition of {}.", output.id, self.main_input.id)))
+    }
+
+    fn refine(&self, mode: &PartitionDiffMode, variables: &Variables) -> Result<Option<Vec<Partition>>> {
+        let selected =
+            mode.select_expression.as_ref().map(|expression| variables.evaluate_partitions(&self.spark, expression));
+        selected.transpose().map_err(|error| error.in_setting("selectExpression"))
+    }
+
+    fn failed_condition(&self, mode: &PartitionDiffMode, variables: &Variables) -> Result<Option<Error>> {
+        let single = mode.fail_condition.iter().map(|condition| ("failCondition".to_owned(), condition.clone()));
+        let listed = mode
+            .fail_conditions
+            .iter()
+            .enumerate()
+            .map(|(index, condition)| (format!("failConditions[{index}]"), Either::Block(condition.clone())));
+        let mut failed = None;
+        for (key, condition) in single.chain(listed) {
+            if variables.holds(&self.spark, condition.expression()).map_err(|error| error.in_setting(&key))? {
+                let message = format!("A condition for failing holds{}. Nothing was written.", condition.explanation());
+                failed.get_or_insert(Error::invalid(message).in_sql(condition.expression()).in_setting(&key));
+            }
+        }
+        Ok(failed)
+    }
+
+    /// Partitions that the command names must be in the inputs that the run starts from.
+    async fn check_expected_partitions(&self, partitions: &[Partition]) -> Result<()> {
+        let input = self.main_input;
+        let wanted = self.partitions_of(input, partitions);
+        let is_given = partitions == self.run.order.partitions && self.feeds.of(self.run, &input.id).is_start;
+        if wanted.is_empty() || !is_given || matches!(input.settings.kind, ObjectType::Web(_) | ObjectType::Database(_))
+        {
+            return Ok(());
+        }
+        let present = self.objects.partitions(&self.spark, input).await?;
+        for partition in wanted.iter().filter(|wanted| !present.iter().any(|own| wanted.covers(own))) {
+            let condition = input.settings.expected_partitions_condition.as_deref().unwrap_or("true");
+            let is_expected =
+                self.variables(partitions)?.partition("elements", partition)?.holds(&self.spark, condition);
+            if is_expected
+                .map_err(|error| super::objects::about(input)(error.in_setting("expectedPartitionsCondition")))?
+            {
+                let message = format!(
+                    "{} has no partition {partition}. Check the partition values, or set its expectedPartitionsCondition.",
+                    input.id
+                );
+                return Err(Error::invalid(message));
+            }
+        }
+        Ok(())
+    }
+
+    fn after_reading(&self, files: &[ListedFile]) -> Result<FileChanges> {
+        let mut changes = FileChanges::default();
+        match &self.action.settings.execution_mode {
+            Some(ExecutionMode::Move(mode)) if let Some(path) = &mode.archive_path => {
+                let root = self.objects.folder(self.main_input)?.root;
+                let archive = resolve(&root.join(path));
+                let is_usable = if archive == root {
+                    Err(Error::invalid("It is the input's own folder. Choose another."))
+                } else {
+                    check_path(&self.run.lake.0.root, &archive)
+                };
+                is_usable.map_err(|error| error.in_setting("archivePath"))?;
+                for file in files {
+                    let own = file.path.parent().unwrap_or(&root);
+                    let folder = if mode.archive_inside_partition {
+                        own.join(path)
+                    } else {
+                        archive.join(own.strip_prefix(&root).unwrap_or(Path::new("")))
+                    };
+                    changes.archive(file.clone(), folder);
+                }
+            }
+            _ if self.action.consumes_input() => changes.delete(files.iter().cloned()),
+            _ => {}
+        }
+        Ok(changes)
+    }
+}
+
+fn needs_partition_values() -> Error {
+    Error::invalid("It needs partition values, and none came in. Give some with --partition-values.")
+}
+
+fn diff_variables(
+    variables: Variables,
+    input: &[Partition],
+    output: &[Partition],
+    selected: &[Partition],
+) -> Result<Variables> {
+    let variables = variables.partitions("inputPartitionValues", input)?.partitions("outputPartitionValues", output)?;
+    variables
+        .partitions("selectedPartitionValues", selected)?
+        .partitions("selectedInputPartitionValues", selected)?
+        .partitions("selectedOutputPartitionValues", selected)
+}
+
+/// SQL to put after the greatest value.
+fn look_back(mode: &CompareMode, input: &Frame) -> Result<String> {
+    let (name, schema) =
+        (input.column(&mode.compare_col).map_err(|error| error.in_setting("compareCol"))?, input.schema());
+    let Some(text) = &mode.look_back else { return Ok(String::new()) };
+    let number = text.parse::<f64>().ok().filter(|number| number.is_finite() && *number >= 0.0);
+    let (sql, wanted) = match schema.field_with_name(name).or_bug()?.data_type() {
+        time if time.is_temporal() => {
+            let duration = limna_config::duration(text).filter(|_| number.is_none());
+            (
+                duration.map(|duration| format!(" - INTERVAL '{} microseconds'", duration.as_micros())),
+                "a duration, such as \"2 hours\"",
+            )
+        }
+        own if own.is_numeric() => (number.map(|number| format!(" - {number}")), "a number"),
+        _ => (None, "left out, unless a schema makes the column a time or a number"),
+    };
+    sql.ok_or_else(|| Error::invalid(format!("For the column {name} it must be {wanted}.")).in_setting("lookBack"))
+}

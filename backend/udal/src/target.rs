@@ -1,0 +1,141 @@
+//! Where a name sends the data that comes under it.
+
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use limna_config::Declaration;
+use limna_formats::column_settings;
+use limna_model::names::{check_id, free_name, same_id, sql_name};
+use limna_model::{Context, DataObject, DecodeSettings, Decoding, Error, ErrorKind, Project, Result};
+
+use crate::container::{Table, Tables};
+
+/// All that a record needs on its way into a table, with the ids under which the log will know it.
+pub(crate) struct Route {
+    pub(crate) table: Arc<Table>,
+    pub(crate) stream: i64,
+    pub(crate) decoding: i64,
+    pub(crate) settings: DecodeSettings,
+}
+
+/// The stream and table that a name stands for, whether or not they are declared yet.
+#[derive(Clone, Debug)]
+pub(crate) struct Target {
+    pub(crate) id: String,
+    pub(crate) stream_id: String,
+    pub(crate) table_name: String,
+    /// None until the table is declared.
+    pub(crate) settings: Option<DecodeSettings>,
+    pub(crate) is_connected: bool,
+}
+
+impl Target {
+    /// `name` may be that of the table or of its stream.
+    pub(crate) fn of(project: &Project, name: &str) -> Result<Self> {
+        check_id(name)?;
+        let taken = |what: String| Err(Error::new(ErrorKind::Conflict, format!("{what}. Use another name.")));
+        let named = project.data_object(name);
+        let writer = project.writers(name).first().map(|&index| &project.actions()[index]);
+        let feeding = writer.and_then(|writer| {
+            let [input] = writer.input_ids() else { return None };
+            project
+                .data_object(input)
+                .filter(|input| input.is_stream() && (project.is_intake(writer) || project.intake(&input.id).is_none()))
+        });
+        match (named, feeding, writer) {
+            (Some(stream), ..) if stream.is_stream() => return Self::of_stream(project, stream, name),
+            (_, Some(stream), _) => return Self::of_stream(project, stream, name),
+            (_, _, Some(writer)) => return taken(format!("{name} is written by the action {}", writer.id)),
+            (Some(object), ..) if object.table_name().is_none() => {
+                return taken(format!("{name} is a {}", object.settings.kind.type_name()));
+            }
+            _ => {}
+        }
+        let stream_id = format!("{name}-source");
+        check_id(&stream_id)?;
+        let stream = project.data_object(&stream_id);
+        if stream.is_some_and(|object| !object.is_stream() || !project.readers(&stream_id).is_empty()) {
+            return taken(format!("{name} would need a stream called {stream_id}, and that id is in use"));
+        }
+        let table_name = named.and_then(DataObject::table_name).unwrap_or_else(|| sql_name(name));
+        let owner = project.data_objects().iter().find(|object| object.table_name().as_ref() == Some(&table_name));
+        if let Some(owner) = owner.filter(|owner| !same_id(&owner.id, name)) {
+            return taken(format!("The table {table_name} belongs to {}", owner.id));
+        }
+        let decoding = stream.and_then(DataObject::decoding).unwrap_or_default();
+        Ok(Self {
+            id: named.map_or(name, |object| &object.id).to_owned(),
+            settings: named.map(|table| DecodeSettings { decoding, roles: table.moving_point() }),
+            is_connected: false,
+            stream_id,
+            table_name,
+        })
+    }
+
+    fn of_stream(project: &Project, stream: &DataObject, name: &str) -> Result<Self> {
+        let table_name = project.table_of(stream).ok_or_else(|| {
+            Error::new(ErrorKind::Conflict, format!("{name} is a stream that no action reads. Use another name."))
+        })?;
+        let decoding = stream.decoding().unwrap_or_default();
+        let output = |action: &limna_model::Action| project.data_object(action.output_ids().first()?);
+        let plain_copy = project.intake(&stream.id).and_then(output);
+        // Behind a transformer, a table's roles count only if they name the stream's own columns.
+        let behind_transformer = || {
+            let roles = output(&project.actions()[*project.readers(&stream.id).first()?])?.moving_point()?;
+            roles
+                .columns()
+                .iter()
+                .all(|role| decoding.columns.iter().any(|column| column.name == *role))
+                .then_some(roles)
+        };
+        let roles =
+            stream.moving_point().or_else(|| plain_copy.map_or_else(behind_transformer, DataObject::moving_point));
+        Ok(Self {
+            id: plain_copy.or(project.data_object(name)).unwrap_or(stream).id.clone(),
+            stream_id: stream.id.clone(),
+            table_name,
+            settings: Some(DecodeSettings { decoding, roles }),
+            is_connected: true,
+        })
+    }
+
+    /// What the configuration lacks of it, if anything. Without `found`, only a bare stream.
+    pub(crate) fn missing_entries(
+        &self,
+        project: &Project,
+        found: Option<(&DecodeSettings, &Schema)>,
+    ) -> Option<Declaration> {
+        let declared = project.data_object(&self.stream_id).and_then(DataObject::decoding);
+        let mut declaration = Declaration {
+            stream_id: self.stream_id.clone(),
+            table_id: self.id.clone(),
+            completes_stream: declared.is_some(),
+            ..Declaration::default()
+        };
+        let Some((settings, schema)) = found else {
+            return declared.is_none().then(|| Declaration { stream: Some(Decoding::default()), ..declaration });
+        };
+        if !project.readers(&self.stream_id).is_empty() {
+            return None;
+        }
+        if declared.is_none_or(|decoding| decoding == Decoding::default()) {
+            declaration.stream =
+                Some(Decoding { columns: column_settings(schema, settings), ..settings.decoding.clone() });
+        }
+        declaration.table =
+            project.data_object(&self.id).is_none().then(|| (self.table_name.clone(), settings.roles.clone()));
+        let is_taken = |id: &str| project.actions().iter().any(|action| same_id(&action.id, id));
+        Some(Declaration { action_id: Some(free_name(&format!("load-{}", self.id), is_taken)), ..declaration })
+    }
+
+    /// Makes the settings durable, so that the log can refer to them.
+    pub(crate) async fn route(&self, tables: &Tables, settings: DecodeSettings) -> Result<Route> {
+        let json = serde_json::to_string(&settings).or_bug()?;
+        Ok(Route {
+            table: tables.get_or_open(&self.table_name).await?,
+            stream: tables.repository.stream_id(&sql_name(&self.stream_id)).await?,
+            decoding: tables.repository.decoding_version(&self.table_name, &json).await?,
+            settings,
+        })
+    }
+}
