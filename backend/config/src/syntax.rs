@@ -50,6 +50,7 @@ impl<'a> Reader<'a> {
         }
         self.note(&root, "");
         self.drop_unset_overrides(&mut root);
+        join_blocks(&mut root);
         let value = self.resolve(&mut root);
         self.errors.append(&mut self.clashes);
         value
@@ -213,7 +214,22 @@ impl<'a> Reader<'a> {
 
 fn parse(file: &Path, text: &str, first_line: usize) -> Result<Vec<AstField>, (usize, String)> {
     let broken = |fault: hocon::ParseError| {
-        (fault.line, format!("{} (column {}). Correct the HOCON there.", fault.message, fault.col))
+        // `#` and `//` start a comment, so the parser only stumbles on a later line.
+        let is_cut_off = |line: &&str| {
+            line.split_once('=').is_some_and(|(_, value)| {
+                ["://", "###"].iter().any(|mark| value.split('"').next().is_some_and(|bare| bare.contains(mark)))
+            })
+        };
+        match text
+            .lines()
+            .take(fault.line % LINES_PER_FILE)
+            .position(|line| is_cut_off(&line) && !line.trim_start().starts_with(['#', '/']))
+        {
+            Some(index) => {
+                (index + 1, "A value with # or // in it needs double quotes, since those start a comment.".to_owned())
+            }
+            None => (fault.line, format!("{} (column {}). Correct the HOCON there.", fault.message, fault.col)),
+        }
     };
     let tree = if file.extension().is_some_and(|ending| ending == "properties") {
         let config = hocon::adapters::properties::parse(text, None).map_err(|fault| (0, format!("{fault}.")))?;
@@ -267,6 +283,39 @@ fn children(node: &mut AstNode) -> Vec<&mut AstNode> {
         AstNode::Array { items: nodes, .. } | AstNode::Concat { nodes, .. } => nodes.iter_mut().collect(),
         _ => Vec::new(),
     }
+}
+
+/// Makes one block of those with the same key. The resolver would copy all that it has so far for each of them.
+fn join_blocks(node: &mut AstNode) {
+    if let AstNode::Object { fields, .. } = node {
+        // By key, the latest field if that is a plain block.
+        let mut open: HashMap<String, usize> = HashMap::new();
+        for mut field in std::mem::take(fields) {
+            if field.key.len() > 1 {
+                let (key, pos) = (field.key.remove(0), field.pos.clone());
+                field = AstField {
+                    key: vec![key],
+                    value: AstNode::Object { fields: vec![field], pos: pos.clone() },
+                    append: false,
+                    pos,
+                };
+            }
+            let key = field.key.concat();
+            let earlier = open.get(&key).map(|&index| &mut fields[index].value);
+            match (&mut field.value, earlier) {
+                (AstNode::Object { fields: more, .. }, Some(AstNode::Object { fields: known, .. }))
+                    if !field.append =>
+                {
+                    known.append(more);
+                    continue;
+                }
+                (AstNode::Object { .. }, _) if !field.append => open.insert(key, fields.len()),
+                _ => open.remove(&key),
+            };
+            fields.push(field);
+        }
+    }
+    children(node).into_iter().for_each(join_blocks);
 }
 
 /// Visits the outermost blocks in a value.

@@ -24,7 +24,7 @@ impl TimePattern {
         let items = |purpose| StrftimeItems::new(&strftime_from_java(pattern, purpose)?).parse_to_owned().ok();
         let (reading, writing) = items(Purpose::Reading).zip(items(Purpose::Writing)).ok_or_else(|| {
             Error::invalid(format!(
-                "\"{pattern}\" is not a time pattern. Use y, M, d, D, E, Q, H, h, a, m, s, S, X and Z, \
+                "\"{pattern}\" is not a time pattern. Use y (not Y), M, d, D, E, Q, H, h, a, m, s, S, X and Z, \
                  and put other letters in single quotes."
             ))
         })?;
@@ -44,6 +44,8 @@ impl TimePattern {
         // Each of these fails, and changes nothing, where the text has given another value.
         if parsed.year_mod_100().is_none() {
             parsed.set_year(1970).ok();
+        } else {
+            parsed.set_year_div_100(20).ok();
         }
         if parsed.ordinal().is_none() {
             parsed.set_month(1).ok();

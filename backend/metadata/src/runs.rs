@@ -196,9 +196,11 @@ impl Repository {
     }
 
     /// Keeps a run that is resumed from repeating an action whose writes another run has found complete.
-    pub async fn mark_finished(&self, run_id: i64, action: &str) -> Result<()> {
-        let update = sqlx::query("UPDATE action_runs SET is_finished = true WHERE run_id = $1 AND action = $2");
-        update.bind(run_id).bind(action).execute(&self.writer).await.map(drop).could_not(WRITE)
+    pub async fn mark_finished(&self, run_id: i64, action: &str, partition_values: &str) -> Result<()> {
+        let update = sqlx::query(
+            "UPDATE action_runs SET is_finished = true, partition_values = $3 WHERE run_id = $1 AND action = $2",
+        );
+        update.bind(run_id).bind(action).bind(partition_values).execute(&self.writer).await.map(drop).could_not(WRITE)
     }
 
     pub async fn finished_actions(&self, run_id: i64) -> Result<Vec<ActionRun>> {

@@ -34,7 +34,10 @@ pub(crate) fn explain(error: &DataFusionError, catalog: &Catalog) -> Error {
                 )),
             }
         }
-        DataFusionError::NotImplemented(_) => Error::invalid(format!("Not supported: {}", sentence(&message))),
+        DataFusionError::NotImplemented(_) => {
+            // What follows a brace is the parser's own tree.
+            Error::invalid(format!("Not supported: {}", sentence(message.split(" {").next().unwrap_or_default())))
+        }
         DataFusionError::ResourcesExhausted(_) => Error::new(
             ErrorKind::TooLarge,
             "The query needs more memory than queries may use. Filter or aggregate earlier, or raise global.query.memoryLimit.",

@@ -77,7 +77,7 @@ impl LakeTable {
             .collect::<Result<_, _>>()?;
         let listed = files.iter().map(|file| {
             let mut listed = PartitionedFile::new("", file.bytes);
-            listed.object_meta.location = file.location.clone();
+            (listed.object_meta.location, listed.arrow_schema) = (file.location.clone(), file.types.clone());
             for field in &constant {
                 listed
                     .partition_values

@@ -13,8 +13,8 @@ pub use folder::{DataFolder, FORMAT_VERSION};
 pub use log::{Envelope, Log, LogRecord, Recovery, Sequence};
 pub use table::{
     Change, DataFile, DeltaTable, FileWriter, Mark, Origin, StagedFile, Stored, TableView, ValueRange, conform,
-    needs_rewrite, read_parquet, split_by_partition, typed_value, value_text, with_origin, with_origin_columns,
-    with_partition,
+    needs_rewrite, read_ahead, read_parquet, respell_partition, split_by_partition, typed_value, value_text,
+    with_origin, with_origin_columns, with_partition,
 };
 
 /// Runs blocking work without holding up the runtime's threads.

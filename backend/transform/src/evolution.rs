@@ -49,6 +49,12 @@ fn join(stored: &DataType, new: &DataType, drops: bool, name: &str) -> Result<Da
     let joined = match (stored, new) {
         _ if stored == new => Some(stored.clone()),
         (Struct(own), Struct(other)) => Some(Struct(join_fields(own, other, drops, drops, &format!("{name}."))?)),
+        // Lists that were all empty were taken for lists of text. Any text in one fails the write.
+        (List(own), List(other)) | (List(other), List(own))
+            if *own.data_type() == Utf8 && other.data_type().is_nested() =>
+        {
+            Some(List(Arc::clone(other)))
+        }
         (List(own), List(other)) => Some(list_of(join(own.data_type(), other.data_type(), drops, name)?)),
         (Map(own, _), Map(other, _)) if let (Struct(own), Struct(other)) = (own.data_type(), other.data_type()) => {
             let part = |index: usize| join(own[index].data_type(), other[index].data_type(), drops, name);

@@ -6,6 +6,7 @@ mod zones;
 
 use leptos::prelude::*;
 use limna_model::names::same_id;
+use limna_model::wire::ObjectKind;
 use limna_model::{Zone, units};
 
 use self::object::ObjectPage;
@@ -44,7 +45,10 @@ pub fn LakeView() -> impl IntoView {
         Entry::Object { id, icon } => {
             let id = StoredValue::new(id);
             let object = Memo::new(move |_| {
-                workbench.object(&id.get_value()).map(|object| (object.rows, object.rows_per_second.is_some()))
+                let counted = workbench
+                    .object(&id.get_value())
+                    .filter(|object| matches!(object.kind, ObjectKind::Table | ObjectKind::Stream));
+                counted.map(|object| (object.rows, object.rows_per_second.is_some()))
             });
             let is_current = move || named.get().is_some_and(|named| same_id(&named, &id.get_value()));
             view! {

@@ -1,6 +1,7 @@
 mod databases;
 mod encryption;
 mod evolution;
+mod exactly_once;
 mod formats;
 mod histories;
 mod history_model;

@@ -106,6 +106,30 @@ const EXPRESSIONS: &str = r#"
     trunc('2009-02-12', 'MM') => "2009-02-01"
     date_trunc('YEAR', '2015-03-05T09:32:05.359') => "2015-01-01T00:00:00Z"
     timestamp '2016-04-08 00:00:00' + interval 2 hours => "2016-04-08T02:00:00Z"
+    date '2016-04-08' + interval 2 hours => "2016-04-08T02:00:00Z"
+    date_trunc('hour', timestamp '1969-12-31 23:30:00') => "1969-12-31T23:00:00Z"
+    date_trunc('week', timestamp '2016-04-08 15:04:05') => "2016-04-04T00:00:00Z"
+    date_trunc('day', timestamp '9999-12-31 15:04:05') => "9999-12-31T00:00:00Z"
+    months_between('1997-02-28 10:30:00', '1996-10-30') => 3.94959677
+    timestampdiff(hour, timestamp '2016-04-08 00:00:00', timestamp '2016-04-08 02:59:00') => 2
+    to_date('31.12.99', 'dd.MM.yy') => "2099-12-31"
+    regexp_replace('ab', '(a)(b)', '$2x$1') => "bxa"
+    ltrim('  a ') => "a "
+    left('Spark SQL', 3) => "Spa"
+    left('Spark SQL', -1) => ""
+    right('Spark SQL', 3) => "SQL"
+    startswith('Spark SQL', 'Spark') => true
+    try_divide(3, 0) => null
+    array_remove(array(1, 2, 3, 2), 2) => [1, 3]
+    array_position(array(3, 2, 1), 1) => 3
+    array_position(array(3, 2, 1), 9) => 0
+    sequence(1, 4) => [1, 2, 3, 4]
+    transform(array(1, 2), x -> x + 1) => [2, 3]
+    filter(array(1, 2, 3), x -> x % 2 == 1) => [1, 3]
+    element_at(map('x', 'a', 'y', 'b'), 'y') => "b"
+    map(1, 'a', 2, 'b')[2] => "b"
+    to_json(named_struct('a', 1, 'b', 2)) => "{\"a\":1,\"b\":2}"
+    from_json('{"a":1, "b":0.8}', 'a INT, b DOUBLE') => {"a": 1, "b": 0.8}
 "#;
 
 /// Init reports one error for each action, so small ones tell more in one go.
@@ -163,6 +187,12 @@ fn queries_explode_aggregate_and_rank_as_in_spark() {
         ("select s.k from src s left anti join src o on s.k = o.k + 1", "k", "1"),
         ("with big as (select * from src where N > 7) select sum(n) Total from big", "total", "40"),
         ("select sum(cast(n as string)) x from src", "x", "45.0"),
+        ("select k from src a full join (select k + 1 k from src) b using (k)", "k", "1; 2; 3; 4"),
+        ("select * from (select k from src) a right join (select 9 k) b using (k)", "k", "9"),
+        ("select k, sum(n) s from src group by k with rollup", "k, s", "1 10; 2 30; 3 5; null 45"),
+        ("select k from src minus select 2", "k", "1; 3"),
+        ("select count(distinct k % 2, tags) c from src", "c", "2"),
+        ("select count(distinct id) c from (select monotonically_increasing_id() id from src)", "c", "3"),
     ];
     let (mut parts, mut checks) = (vec![csv("src", "k int, n int, tags string")], Vec::new());
     for (index, (query, columns, lines)) in cases.into_iter().enumerate() {
@@ -174,6 +204,26 @@ fn queries_explode_aggregate_and_rank_as_in_spark() {
     declare(&lake, &parts);
     lake.succeed(&[]);
     assert_tables(&lake, &checks);
+}
+
+#[test]
+fn what_would_give_another_answer_than_sparks_is_refused() {
+    let cases = [
+        ("select k from src except all select 1", "ALL"),
+        ("select k from src tablesample (10 percent)", "TABLESAMPLE"),
+        ("select * from src pivot (sum(k) for k in (1, 2))", "PIVOT"),
+        ("select explode(array(1, 2)) a, explode(array(3, 4)) b", "one explode"),
+        ("select json_tuple('{}', 'a')", "get_json_object"),
+    ];
+    let lake = TestLake::new();
+    lake.write("files/src/a.csv", "k\n1\n");
+    let steps =
+        cases.iter().enumerate().map(|(index, case)| filled("src", &format!("case{index}"), "", &select(case.0)));
+    declare(&lake, &steps.chain([csv("src", "k int")]).collect::<Vec<_>>());
+    let stderr = lake.fail(&[]);
+    for (index, (_, part)) in cases.iter().enumerate() {
+        assert_error(&stderr, &[&format!("to-case{index}"), part]);
+    }
 }
 
 #[test]

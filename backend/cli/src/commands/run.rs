@@ -35,7 +35,7 @@ pub(super) async fn run(client: &Client, options: Run) -> Result<()> {
     };
     follow(
         client.post("/api/v1/runs", Format::JsonLines.media_type(), &request).await?,
-        " The same command resumes it.",
+        " The same command resumes it; with --restart, finished actions run again too.",
     )
     .await
 }

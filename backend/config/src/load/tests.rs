@@ -154,3 +154,9 @@ fn substitutions_follow_the_hocon_specification() {
         parse("l = [a]\nl += b\nl = ${l} [c]\ndataObjects.o { type = StreamDataObject, metadata.tags = ${l} [d] }");
     assert_eq!(project.data_objects()[0].settings.metadata.tags, ["a", "b", "c", "d"]);
 }
+
+#[test]
+fn a_value_that_a_comment_cuts_off_is_named_on_its_own_line() {
+    let found = errors(&[("config/a.conf", "a { password = ###ENV#X### }\nb = 1\n")]);
+    assert!(found[0].starts_with("config/a.conf, line 1: A value with #"), "{found:?}");
+}

@@ -59,6 +59,13 @@ fn ends<'a>(rules: &mut Rules<'a>, action: &Action, key: &str, ids: &[String]) -
 
 fn takes_rows(rules: &mut Rules<'_>, action: &Action, key: &str, output: &DataObject) {
     let id = &output.id;
+    let replaces = |action: &Action| action.save_mode(output).overwrites() && output.partitions().is_empty();
+    let first = rules.project.writers(id).first().map(|&index| &rules.project.actions()[index]);
+    if let Some(first) = first.filter(|first| first.id != action.id && replaces(first) && replaces(action)) {
+        rules
+            .validation
+            .warn(&rules.path, format!("It overwrites what {} writes to {id}. To keep both, append.", first.id));
+    }
     let fed_by = rules.project.intake(id).filter(|intake| intake.id != action.id);
     let complaint = match &output.settings.kind {
         ObjectType::Stream(_) | ObjectType::Raw(_) | ObjectType::Web(_) => {
@@ -145,6 +152,16 @@ fn mode(rules: &mut Rules<'_>, action: &Action) {
         rules.refuse(key, format!("Only files can be moved or deleted once read, and {} has none.", input.id));
     }
     repeated_append(rules, action, input, output);
+    let ignores = action
+        .output_ids()
+        .iter()
+        .filter_map(|id| project.data_object(id))
+        .any(|output| action.save_mode(output) == SaveMode::Ignore);
+    rules.refuse_if(
+        ignores && action.is_incremental(),
+        KEY,
+        "With the save mode Ignore, rows would count as read and never be written. Use Append.",
+    );
     let is_transfer = matches!(action.settings.kind, ActionType::Transfer(_));
     match (mode, &input.settings.kind) {
         (Some(ExecutionMode::Compare(_)), _) if is_transfer => {

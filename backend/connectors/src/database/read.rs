@@ -57,12 +57,10 @@ impl Table {
             filters.iter().filter_map(|filter| condition(dialect, found, filter)).collect();
         if let Some(CursorRange { after, through }) = range {
             let expression = self.cursor_expression();
-            conditions.extend(
-                after
-                    .iter()
-                    .map(|after| format!("{expression} > {after}"))
-                    .chain([format!("{expression} <= {through}")]),
-            );
+            conditions.push(match after {
+                Some(after) => format!("{expression} > {after} AND {expression} <= {through}"),
+                None => format!("({expression} <= {through} OR {expression} IS NULL AND {through} IS NOT NULL)"),
+            });
         }
         let selected = columns.fields().iter().map(|field| {
             found.column(field.name()).map_or_else(|| "NULL".to_owned(), |column| select(dialect, column))

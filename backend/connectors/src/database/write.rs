@@ -80,11 +80,19 @@ impl Table {
 
         writer.hook(self.settings.pre_write_sql.as_ref(), "preWriteSql").await?;
         let cleared = writer.clear(&clear).await?;
+        let (mut removed, mut changed) = (0, 0);
         for same_row in writer.same_row(&key, deleted) {
-            writer.delete(&same_row).await?;
+            removed += writer.delete(&same_row).await?;
         }
         for same_row in writer.same_row(&key, updated.filter(|_| !updated_columns.is_empty())) {
-            writer.update(&updated_columns, &same_row).await?;
+            changed += writer.update(&updated_columns, &same_row).await?;
+        }
+        if removed > deleted.map_or(0, |staged| staged.rows) || changed > updated.map_or(0, |staged| staged.rows) {
+            let message = format!(
+                "Several rows of the table have the same {}, so a merge cannot change just one. Make the key unique.",
+                key.join(", ")
+            );
+            return Err(Error::new(ErrorKind::Conflict, message));
         }
         writer.insert(&writer.table.sql.clone(), &inserted_columns, inserts).await?;
         writer.hook(self.settings.post_write_sql.as_ref(), "postWriteSql").await?;
@@ -187,6 +195,7 @@ struct Writer {
 #[derive(Clone, Copy)]
 struct Staged {
     name: &'static str,
+    rows: u64,
     has_null_keys: bool,
 }
 
@@ -290,7 +299,7 @@ impl Writer {
         self.session
             .execute(&format!("CREATE TEMPORARY TABLE {name} AS SELECT {list} FROM {} WHERE 1 = 0", self.table.sql))
             .await?;
-        self.insert(name, columns, rows).await?;
+        let rows = self.insert(name, columns, rows).await?;
         let speed_up = if self.dialect == Dialect::Postgres {
             format!("ANALYZE {name}")
         } else {
@@ -307,7 +316,7 @@ impl Writer {
             .first_value(&format!("SELECT 1 FROM {name} WHERE {} LIMIT 1", any_null.join(" OR ")))
             .await?
             .is_some();
-        Ok(Some(Staged { name, has_null_keys }))
+        Ok(Some(Staged { name, rows, has_null_keys }))
     }
 
     /// Joins of the table `t` with the staged rows `s`. Null keys get one of their own, since no index serves it.
@@ -356,10 +365,12 @@ impl Writer {
         self.session.execute(&sql).await
     }
 
-    async fn insert(&mut self, table: &str, columns: &[String], rows: Rows) -> Result<()> {
+    async fn insert(&mut self, table: &str, columns: &[String], rows: Rows) -> Result<u64> {
+        let mut count = 0;
         let (start, mut values) = (format!("INSERT INTO {table} ({}) VALUES ", self.columns(columns)), String::new());
         for batch in rows {
             let batch = batch?;
+            count += batch.num_rows() as u64;
             let arrays = columns
                 .iter()
                 .map(|name| batch.column_by_name(name).ok_or_else(|| Error::internal("a written column is gone")));
@@ -376,6 +387,6 @@ impl Writer {
                 }
             }
         }
-        if values.is_empty() { Ok(()) } else { self.session.execute(&(start + &values)).await.map(drop) }
+        if values.is_empty() { Ok(count) } else { self.session.execute(&(start + &values)).await.map(|_| count) }
     }
 }

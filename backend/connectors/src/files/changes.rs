@@ -43,6 +43,11 @@ impl FileChanges {
         self.moves.push((file, folder));
     }
 
+    /// A file to delete or move that is no longer as it was listed.
+    pub fn first_changed(&self) -> Option<&ListedFile> {
+        self.deletes.iter().chain(self.moves.iter().map(|(file, _)| file)).find(|file| !file.is_unchanged())
+    }
+
     /// Durable when it returns. Blocks.
     pub fn apply(&self) -> Result<()> {
         let mut changed = BTreeSet::new();

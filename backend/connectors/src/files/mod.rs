@@ -171,19 +171,18 @@ impl Folder {
         self.root.join(partition.0.iter().map(level).collect::<PathBuf>()).join(name)
     }
 
-    /// Makes the folder, and clears away what a killed run left in it. Blocks.
-    pub fn prepare_for_drafts(&self) -> Result<()> {
-        limna_storage::durable::create_folder(&self.root).could_not(format_args!("make {}", self.shown))?;
-        for entry in fs::read_dir(&self.root).could_not(format_args!("list {}", self.shown))?.flatten() {
-            if entry.file_name().to_string_lossy().starts_with(DRAFT_PREFIX) {
+    /// Clears away what a killed run left, but for the drafts whose names `is_needed` takes. Blocks.
+    pub fn remove_old_drafts(&self, is_needed: impl Fn(&str) -> bool) {
+        for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
+            if entry.file_name().to_str().is_some_and(|name| name.starts_with(DRAFT_PREFIX) && !is_needed(name)) {
                 fs::remove_file(entry.path()).ok();
             }
         }
-        Ok(())
     }
 
     /// A file that readers pass over until [`FileChanges`] gives it its name.
     pub fn draft(&self) -> Result<NamedTempFile> {
+        limna_storage::durable::create_folder(&self.root).could_not(format_args!("make {}", self.shown))?;
         let draft = tempfile::Builder::new()
             .prefix(DRAFT_PREFIX)
             .rand_bytes(12)

@@ -142,6 +142,13 @@ pub fn read_json(path: &Path, wanted: &SchemaRef) -> Result<impl Iterator<Item =
     Ok(std::iter::from_fn(move || next().transpose()))
 }
 
+/// A value of the type for each text. One that is not JSON gives null.
+pub fn json_values<'a>(texts: impl Iterator<Item = Option<&'a str>>, data_type: &DataType) -> Result<ArrayRef> {
+    let values: Vec<Value> =
+        texts.map(|text| text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()).collect();
+    array(&values.iter().map(|value| (1, value)).collect::<Vec<_>>(), data_type, "the JSON", &TimeSpelling::new(None)?)
+}
+
 /// A value with the line of its record.
 type Cell<'a> = (u64, &'a Value);
 

@@ -6,7 +6,8 @@ use datafusion::sql::sqlparser::ast::{
     CastKind, Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, NullTreatment, Value,
     visit_expressions_mut,
 };
-use limna_model::{Error, Result};
+use limna_model::{Context, Error, Result};
+use regex::Regex;
 
 use super::parse::Text;
 
@@ -21,7 +22,7 @@ const TEMPLATES: &[(&[&str], usize, &str)] = &[
     (&["date_add", "date_sub", "add_months"], 2, "$0(CAST($1 AS DATE), CAST($2 AS INT))"),
     (&["datediff", "date_diff"], 2, "date_diff(CAST($1 AS DATE), CAST($2 AS DATE))"),
     (&["trunc", "next_day"], 2, "$0(CAST($1 AS DATE), $2)"),
-    (&["date_trunc"], 2, "date_trunc($1, CAST($2 AS TIMESTAMP))"),
+    (&["date_trunc"], 2, "truncate_time(CAST($2 AS TIMESTAMP), $1)"),
     (&["from_utc_timestamp", "to_utc_timestamp"], 2, "$0(CAST($1 AS TIMESTAMP), $2)"),
     (&["date_format"], 2, "format_time(CAST($1 AS TIMESTAMP), $2)"),
     (&["from_unixtime"], 1, "format_time(CAST(as_number($1) AS TIMESTAMP), 'yyyy-MM-dd HH:mm:ss')"),
@@ -49,6 +50,15 @@ const TEMPLATES: &[(&[&str], usize, &str)] = &[
     (&["ucase"], 1, "upper($1)"),
     (&["locate"], 2, "strpos($2, $1)"),
     (&["lpad", "rpad"], 3, "$0(CAST($1 AS STRING), $2, $3)"),
+    (&["ltrim", "rtrim"], 2, "$0($2, $1)"),
+    (&["left", "right"], 2, "$0(CAST($1 AS STRING), greatest($2, 0))"),
+    (&["array_remove"], 2, "array_remove_all($1, $2)"),
+    (&["array_position"], 2, "CASE WHEN $1 IS NOT NULL THEN coalesce(array_position($1, $2), 0) END"),
+    (&["array_size"], 1, "array_length($1)"),
+    (&["sequence"], 2, "generate_series($1, $2)"),
+    (&["sequence"], 3, "generate_series($1, $2, $3)"),
+    (&["monotonically_increasing_id"], 0, "CAST(row_number() OVER () AS BIGINT) - 1"),
+    (&["months_between"], 2, MONTHS_BETWEEN),
     (&["replace"], 2, "replace($1, $2, '')"),
     (&["regexp_replace"], 3, "regexp_replace($1, $2, $3, 'g')"),
     (&["regexp_extract"], 2, "regexp_extract($1, $2, 1)"),
@@ -72,7 +82,17 @@ const TEMPLATES: &[(&[&str], usize, &str)] = &[
     (&["percentile_approx", "approx_percentile"], 2, "approx_percentile_cont(as_number($1), $2)"),
 ];
 
-/// Aggregates, which keep their `DISTINCT`, `FILTER` and `OVER`.
+/// A month counts 31 days, unless both dates are the same day of theirs, or both the last.
+const MONTHS_BETWEEN: &str = "round(
+    date_part('year', CAST($1 AS DATE)) * 12 + date_part('month', CAST($1 AS DATE))
+    - date_part('year', CAST($2 AS DATE)) * 12 - date_part('month', CAST($2 AS DATE))
+    + CASE WHEN date_part('day', CAST($1 AS DATE)) = date_part('day', CAST($2 AS DATE))
+        OR last_day(CAST($1 AS DATE)) = CAST($1 AS DATE) AND last_day(CAST($2 AS DATE)) = CAST($2 AS DATE) THEN 0.0
+    ELSE (CAST(CAST($1 AS TIMESTAMP) AS DOUBLE) - CAST(truncate_time(CAST($1 AS TIMESTAMP), 'month') AS DOUBLE)
+        - CAST(CAST($2 AS TIMESTAMP) AS DOUBLE) + CAST(truncate_time(CAST($2 AS TIMESTAMP), 'month') AS DOUBLE)) / 2678400
+    END, 8)";
+
+/// Calls that keep their arguments, and any `DISTINCT`, `FILTER` and `OVER`.
 const OTHER_NAMES: &[(&str, &str)] = &[
     ("first", "first_value"),
     ("any_value", "first_value"),
@@ -80,6 +100,8 @@ const OTHER_NAMES: &[(&str, &str)] = &[
     ("approx_count_distinct", "approx_distinct"),
     ("every", "bool_and"),
     ("some", "bool_or"),
+    ("transform", "array_transform"),
+    ("filter", "array_filter"),
     ("std", "stddev"),
     ("variance", "var_samp"),
 ];
@@ -148,7 +170,11 @@ pub(super) fn rewrite(expr: &mut Expr, has_lenient_casts: bool) -> Result<()> {
         name = (*own).to_owned();
         call.name = vec![Ident::new(*own)].into();
     }
-    let given: Vec<Expr> = arguments(call).into_iter().map(|argument| argument.clone()).collect();
+    let mut given: Vec<Expr> = arguments(call).into_iter().map(|argument| argument.clone()).collect();
+    if let Some(replacement) = special_case(&name, &mut given, call)? {
+        *expr = replacement;
+        return Ok(());
+    }
     if let Some((.., template)) =
         TEMPLATES.iter().find(|(names, count, _)| *count == given.len() && names.contains(&name.as_str()))
     {
@@ -183,7 +209,7 @@ pub(super) fn rewrite(expr: &mut Expr, has_lenient_casts: bool) -> Result<()> {
         ("struct", ..) => *expr = named_struct(&given)?,
         (name, ..) => {
             let template = match name {
-                "concat" => "as_text($1)",
+                "concat" | "reverse" => "as_text($1)",
                 _ if NUMERIC.contains(&name) => "as_number($1)",
                 _ => return Ok(()),
             };
@@ -193,6 +219,46 @@ pub(super) fn rewrite(expr: &mut Expr, has_lenient_casts: bool) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// Calls whose meaning depends on how an argument is written. Some only have their arguments mended.
+fn special_case(name: &str, given: &mut [Expr], call: &mut Function) -> Result<Option<Expr>> {
+    let text = |expr: &Expr| if let Expr::Value(value) = expr { value.value.clone().into_string() } else { None };
+    match (name, &mut *given, &mut call.args) {
+        // Rust would take the `_` of `$1_` for part of the group's name.
+        ("regexp_replace", [_, _, replacement], _) if let Some(written) = text(replacement) => {
+            let braced = Regex::new(r"\$(\d+)").or_bug()?.replace_all(&written, "$${$1}").into_owned();
+            *replacement = Expr::value(Value::SingleQuotedString(braced));
+        }
+        ("element_at", [map, key], _) if let Some(key) = text(key) => {
+            return from_template(&format!("get_field($1, {})", super::quote_text(&key)), std::slice::from_ref(map))
+                .map(Some);
+        }
+        ("json_tuple", ..) => return Err(Error::invalid("json_tuple is not supported. Use get_json_object.")),
+        ("count", several @ [_, _, ..], FunctionArguments::List(list)) => {
+            let numbers = || (1..=several.len()).map(|number| format!("${number}"));
+            let all_known = numbers().map(|value| value + " IS NOT NULL").collect::<Vec<_>>().join(" AND ");
+            let row = from_template(
+                &format!("CASE WHEN {all_known} THEN struct({}) END", numbers().collect::<Vec<_>>().join(", ")),
+                several,
+            )?;
+            list.args = vec![FunctionArg::Unnamed(FunctionArgExpr::Expr(row))];
+        }
+        ("timestampdiff" | "datediff" | "date_diff", [Expr::Identifier(unit), from, to], _) => {
+            let units = [("second", 1), ("minute", 60), ("hour", 3_600), ("day", 86_400), ("week", 604_800)];
+            let (_, seconds) = units.iter().find(|(own, _)| *own == unit.value).ok_or_else(|| {
+                Error::invalid(format!(
+                    "{name} counts in second, minute, hour, day or week. For months, use months_between."
+                ))
+            })?;
+            let template = format!(
+                "CAST((CAST(CAST($2 AS TIMESTAMP) AS DOUBLE) - CAST(CAST($1 AS TIMESTAMP) AS DOUBLE)) / {seconds} AS BIGINT)"
+            );
+            return from_template(&template, &[from.clone(), to.clone()]).map(Some);
+        }
+        _ => {}
+    }
+    Ok(None)
 }
 
 /// Each field is named after its column.

@@ -7,6 +7,7 @@ use arrow::array::{
     ArrayRef, AsArray, Float64Array, ListBuilder, StringArray, StringBuilder, TimestampMicrosecondArray,
 };
 use arrow::datatypes::{DataType, Field, Int64Type, TimestampMicrosecondType};
+use chrono::{DateTime, Datelike, NaiveDate};
 use datafusion::common::plan_err;
 use datafusion::error::Result;
 use datafusion::logical_expr::simplify::{ExprSimplifyResult, SimplifyContext};
@@ -58,7 +59,7 @@ pub(super) fn all() -> impl Iterator<Item = Arc<ScalarUDF>> {
         function(
             "as_text",
             &[Null],
-            |types| if types[0].is_nested() || types[0] == DataType::Binary { types[0].clone() } else { Utf8 },
+            |types| if types[0] == DataType::Binary { types[0].clone() } else { Utf8 },
             |_| Err(not_simplified()),
         ),
         with_pattern(function("format_time", &[time_type(), Utf8], |_| Utf8, format_time)),
@@ -76,6 +77,11 @@ pub(super) fn all() -> impl Iterator<Item = Arc<ScalarUDF>> {
             |_| DataType::List(Field::new_list_field(Utf8, true).into()),
             split,
         )),
+        Function {
+            check: |unit| truncation(unit).map(drop),
+            ..function("truncate_time", &[time_type(), Utf8], |_| time_type(), truncate_time)
+        },
+        function("to_json", &[Null], |_| Utf8, super::json::to_json),
         function("get_json_object", &[Utf8, Utf8], |_| Utf8, get_json_object),
     ];
     functions.into_iter().map(|function| Arc::new(function.into()))
@@ -135,7 +141,7 @@ fn by_pattern<V, P, T>(
         };
         each(value, compiled, pattern)
     };
-    values.zip(texts(patterns)).map(row).collect()
+    values.zip(patterns.as_string::<i32>().iter().cycle()).map(row).collect()
 }
 
 fn format_time(arguments: &[ArrayRef]) -> limna_model::Result<ArrayRef> {
@@ -160,6 +166,55 @@ fn parse_time(arguments: &[ArrayRef], is_strict: bool) -> limna_model::Result<Ar
             micros => Ok(micros),
         })?;
     Ok(Arc::new(TimestampMicrosecondArray::from(read).with_timezone("UTC")))
+}
+
+enum Truncation {
+    /// A length, and where its multiples start, in microseconds.
+    Fixed(i64, i64),
+    Months(u32),
+}
+
+fn truncation(unit: &str) -> limna_model::Result<Truncation> {
+    const DAY: i64 = 86_400_000_000;
+    Ok(match unit.to_lowercase().as_str() {
+        "year" | "yyyy" | "yy" => Truncation::Months(12),
+        "quarter" => Truncation::Months(3),
+        "month" | "mm" | "mon" => Truncation::Months(1),
+        // 1970 began on a Thursday.
+        "week" => Truncation::Fixed(7 * DAY, -3 * DAY),
+        "day" | "dd" => Truncation::Fixed(DAY, 0),
+        "hour" => Truncation::Fixed(3_600_000_000, 0),
+        "minute" => Truncation::Fixed(60_000_000, 0),
+        "second" => Truncation::Fixed(1_000_000, 0),
+        "millisecond" => Truncation::Fixed(1_000, 0),
+        "microsecond" => Truncation::Fixed(1, 0),
+        _ => {
+            return Err(Error::invalid(format!(
+                "date_trunc has no unit {unit}. Use year, quarter, month, week, day, hour, minute or second."
+            )));
+        }
+    })
+}
+
+/// The libraries' own look up the zone for each row, which takes five times as long as all the rest of an aggregate.
+fn truncate_time(arguments: &[ArrayRef]) -> limna_model::Result<ArrayRef> {
+    let truncate = |micros: i64, truncation: &Truncation| match *truncation {
+        Truncation::Fixed(length, start) => Some(micros.wrapping_sub(micros.wrapping_sub(start).rem_euclid(length))),
+        Truncation::Months(months) => {
+            let time = DateTime::from_timestamp_micros(micros)?;
+            let first = NaiveDate::from_ymd_opt(time.year(), time.month0() / months * months + 1, 1)?;
+            Some(first.and_hms_opt(0, 0, 0)?.and_utc().timestamp_micros())
+        }
+    };
+    let truncated: TimestampMicrosecondArray = match texts(&arguments[1]).take(2).collect::<Vec<_>>()[..] {
+        [Some(unit)] => {
+            let (truncation, all) = (truncation(unit)?, arguments[0].as_primitive::<TimestampMicrosecondType>());
+            all.unary(|micros| truncate(micros, &truncation).unwrap_or(micros))
+        }
+        _ => by_pattern(times(&arguments[0]), &arguments[1], truncation, |micros, unit, _| Ok(truncate(micros, unit)))?
+            .into(),
+    };
+    Ok(Arc::new(truncated.with_timezone("UTC")))
 }
 
 fn with_number(arguments: &[ArrayRef]) -> impl Iterator<Item = Option<(&str, i64)>> {
@@ -253,14 +308,24 @@ impl ScalarUDFImpl for Function {
         let wanted = (self.gives)(std::slice::from_ref(&own));
         Ok(ExprSimplifyResult::Simplified(match own {
             _ if own == wanted => value,
+            _ if own.is_nested() => {
+                return plan_err!("This function takes text. For lists, use array_concat or array_reverse");
+            }
             _ if own == time_type() => time_text(value),
             _ => datafusion::logical_expr::cast(value, wanted),
         }))
     }
 
     fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
-        let arguments =
-            call.args.into_iter().map(|argument| argument.into_array(call.number_rows)).collect::<Result<Vec<_>>>()?;
+        // A constant pattern stays one value.
+        let length =
+            |index| if index == 1 && matches!(call.args[1], ColumnarValue::Scalar(_)) { 1 } else { call.number_rows };
+        let arguments = call
+            .args
+            .iter()
+            .enumerate()
+            .map(|(index, argument)| argument.to_array(length(index)))
+            .collect::<Result<Vec<_>>>()?;
         Ok(ColumnarValue::Array((self.compute)(&arguments).map_err(pass_on)?))
     }
 }

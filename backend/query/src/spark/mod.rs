@@ -5,10 +5,12 @@
 mod calls;
 mod frame;
 mod functions;
+mod json;
 mod parse;
 mod row_expression;
 mod semantics;
 mod syntax;
+mod using;
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -63,6 +65,7 @@ pub(crate) fn session(base: &SessionState) -> Result<SessionState, DataFusionErr
     for function in datafusion_spark::all_default_aggregate_functions().into_iter().filter(|own| own.name() != "avg") {
         state.register_udaf(function)?;
     }
+    state.register_udf(Arc::new(json::FromJson::default().into()))?;
     state.register_function_rewrite(Arc::new(semantics::SparkRules))?;
     Ok(state)
 }

@@ -119,7 +119,14 @@ impl Text {
             next if next == Token::EOF => Ok(parsed),
             next => parser.expected("the end", next),
         });
-        parsed.map_err(|cause| syntax(&cause.to_string()))
+        parsed.map_err(|cause| {
+            let mut error = syntax(&cause.to_string());
+            if self.tokens.windows(2).any(|pair| pair[0].to_string() == "$" && pair[1].token == Token::LBrace) {
+                error.message +=
+                    " HOCON fills in ${…} only outside quotes: end the quotes around it, or use an option and %{…}.";
+            }
+            error
+        })
     }
 
     pub(super) fn query(&self) -> Result<Box<Query>> {

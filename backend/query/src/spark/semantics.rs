@@ -1,6 +1,6 @@
 //! Where Spark gives the same syntax another meaning, depending on types.
 
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, TimeUnit};
 use datafusion::common::tree_node::Transformed;
 use datafusion::common::{Column, DFSchema, ScalarValue, TableReference};
 use datafusion::config::ConfigOptions;
@@ -12,6 +12,7 @@ use datafusion::logical_expr::expr_rewriter::FunctionRewrite;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr};
 use datafusion::logical_expr::{Expr, ExprSchemable, GetFieldAccess, cast, lit, try_cast};
 use datafusion::sql::sqlparser::ast::BinaryOperator;
+use limna_formats::time_type;
 use limna_model::Error;
 use limna_model::names::{same_column, suggest};
 
@@ -31,6 +32,15 @@ fn member(expr: Expr, data_type: &DataType, name: &str) -> Result<(Expr, DataTyp
     Ok((get_field(expr, field.name().as_str()), field.data_type().clone()))
 }
 
+fn as_decimal(expr: &Expr) -> Option<Expr> {
+    let ScalarValue::Float64(Some(number)) = expr.as_literal()? else { return None };
+    let text = number.to_string();
+    let (whole, fraction) = text.split_once('.').unwrap_or((&text, ""));
+    let (digits, scale) =
+        (u8::try_from(whole.len() + fraction.len()).ok().filter(|&digits| digits <= 18)?, fraction.len() as i8);
+    Some(lit(ScalarValue::Decimal128(Some(format!("{whole}{fraction}").parse().ok()?), digits, scale)))
+}
+
 impl ExprPlanner for SparkRules {
     fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
         use BinaryOperator::*;
@@ -39,7 +49,21 @@ impl ExprPlanner for SparkRules {
             return Ok(PlannerResult::Original(raw));
         };
         let is_plain = |data_type: &DataType| data_type.is_numeric() || data_type.is_string() || data_type.is_null();
+        let has_clock = |expr: &Expr| matches!(expr.as_literal(), Some(ScalarValue::IntervalMonthDayNano(Some(interval))) if interval.nanoseconds != 0);
+        let adds_clock = has_clock(&raw.left) || has_clock(&raw.right);
         let convert = |expr: Expr, own: &DataType, other: &DataType| match raw.op {
+            _ if matches!(other, DataType::Interval(_))
+                && (own.is_string() || (*own == DataType::Date32 && adds_clock)) =>
+            {
+                cast(expr, time_type())
+            }
+            Eq | NotEq if own.is_string() && *other == DataType::Boolean => cast(expr, DataType::Boolean),
+            // Else one `0.2` would turn sums of money into doubles.
+            _ if other.is_decimal()
+                && let Some(exact) = as_decimal(&expr) =>
+            {
+                exact
+            }
             _ if !is_plain(own) || !is_plain(other) => expr,
             Divide if own.is_string() || !(own.is_decimal() || other.is_decimal()) => cast(expr, DataType::Float64),
             Plus | Minus | Multiply | Modulo if own.is_string() => cast(expr, DataType::Float64),
@@ -109,6 +133,8 @@ impl FunctionRewrite for SparkRules {
             time_text(inner.clone())
         } else if is_time(&from) && wanted.is_numeric() {
             epoch_seconds(inner.clone())
+        } else if from == DataType::Duration(TimeUnit::Microsecond) && wanted.is_numeric() {
+            epoch_seconds(lit(ScalarValue::TimestampMicrosecond(Some(0), Some("UTC".into()))) + inner.clone())
         } else if from.is_numeric() && is_time(&wanted) {
             let micros = if from.is_integer() {
                 to(inner.clone(), DataType::Int64) * lit(1_000_000_i64)

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use datafusion::sql::sqlparser::ast::{
-    AccessExpr, BinaryOperator, CastKind, Expr, Ident, LateralView, Select, SelectItem, SetExpr, TableFactor,
-    UnaryOperator, Value, VisitMut, VisitorMut,
+    AccessExpr, BinaryOperator, CastKind, Expr, GroupByExpr, GroupByWithModifier, Ident, LateralView, Query, Select,
+    SelectItem, SetExpr, SetOperator, SetQuantifier, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut,
 };
 use limna_model::{Error, Result};
 
@@ -41,7 +41,7 @@ impl VisitorMut for TableNames {
     }
 }
 
-fn alias_of(table: &TableFactor) -> Option<Ident> {
+pub(super) fn alias_of(table: &TableFactor) -> Option<Ident> {
     match table {
         TableFactor::Table { alias: None, name, .. } => name.0.last()?.as_ident().cloned(),
         TableFactor::Table { alias, .. } | TableFactor::Derived { alias, .. } => Some(alias.as_ref()?.name.clone()),
@@ -63,6 +63,14 @@ impl VisitorMut for Translation {
 
     /// Names the columns that have no alias, while their expressions are still as written.
     fn pre_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
+        let explodes = |item: &&SelectItem| match item {
+            SelectItem::UnnamedExpr(expr) | SelectItem::ExprWithAlias { expr, .. } => is_explode(expr),
+            _ => false,
+        };
+        // DataFusion would pair their values.
+        if select.projection.iter().filter(explodes).count() > 1 {
+            return ControlFlow::Break(Error::invalid("A SELECT takes one explode. Give each a LATERAL VIEW."));
+        }
         let mut taken = HashSet::new();
         for item in &mut select.projection {
             if let SelectItem::UnnamedExpr(expr) = item
@@ -71,12 +79,35 @@ impl VisitorMut for Translation {
                 *item = SelectItem::ExprWithAlias { expr: expr.clone(), alias: Ident::with_quote('`', name) };
             }
         }
-        for view in &mut select.lateral_views {
-            if let Err(error) = exploded_list(view) {
-                return ControlFlow::Break(error);
+        // These only say how Spark is to divide the work.
+        (select.sort_by, select.distribute_by, select.cluster_by) = Default::default();
+        if let GroupByExpr::Expressions(columns, modifiers) = &mut select.group_by {
+            let each = || columns.iter().map(|column| vec![column.clone()]).collect();
+            match modifiers.pop() {
+                Some(GroupByWithModifier::Rollup) => *columns = vec![Expr::Rollup(each())],
+                Some(GroupByWithModifier::Cube) => *columns = vec![Expr::Cube(each())],
+                Some(GroupByWithModifier::GroupingSets(sets)) => *columns = vec![sets],
+                Some(GroupByWithModifier::Totals) | None => {}
             }
         }
-        ControlFlow::Continue(())
+        flow(super::using::spell_out(select).and_then(|()| select.lateral_views.iter_mut().try_for_each(exploded_list)))
+    }
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<Error> {
+        flow(check_set_operations(&mut query.body))
+    }
+
+    fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Error> {
+        let refusal = match table {
+            TableFactor::Table { sample: Some(_), .. } => {
+                "TABLESAMPLE is not supported. Use LIMIT, or WHERE rand() < 0.1."
+            }
+            TableFactor::Pivot { .. } | TableFactor::Unpivot { .. } => {
+                "PIVOT and UNPIVOT are not supported. Use sum(CASE WHEN …), or UNION ALL."
+            }
+            _ => return ControlFlow::Continue(()),
+        };
+        ControlFlow::Break(Error::invalid(refusal))
     }
 
     fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<Error> {
@@ -86,6 +117,10 @@ impl VisitorMut for Translation {
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Error> {
         flow(self.rewrite(expr))
     }
+}
+
+fn is_explode(expr: &Expr) -> bool {
+    matches!(expr, Expr::Function(call) if call.name.to_string().starts_with("explode"))
 }
 
 impl Translation {
@@ -104,7 +139,7 @@ impl Translation {
                 Expr::CompoundIdentifier(parts) => parts.last().map(|name| name.value.clone()),
                 _ => Some(expr.to_string().to_lowercase()),
             },
-            Expr::Function(call) if call.name.to_string().starts_with("explode") => Some("col".to_owned()),
+            _ if is_explode(expr) => Some("col".to_owned()),
             _ => Some(expr.to_string().to_lowercase()),
         }
     }
@@ -113,6 +148,11 @@ impl Translation {
         match expr {
             Expr::Function(_) => calls::rewrite(expr, self.has_lenient_casts)?,
             Expr::UnaryOp { op: op @ UnaryOperator::BangNot, .. } => *op = UnaryOperator::Not,
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr: number }
+                if matches!(**number, Expr::Identifier(_) | Expr::CompoundIdentifier(_)) =>
+            {
+                **number = from_template("as_number($1)", &[*number.clone()])?;
+            }
             Expr::RLike { negated, expr: text, pattern, .. } => {
                 let template = if *negated { "NOT regexp_like($1, $2)" } else { "regexp_like($1, $2)" };
                 *expr = from_template(template, &[*text.clone(), *pattern.clone()])?;
@@ -154,6 +194,27 @@ impl Translation {
     }
 }
 
+fn check_set_operations(body: &mut SetExpr) -> Result<()> {
+    let SetExpr::SetOperation { op, set_quantifier, left, right } = body else { return Ok(()) };
+    if *op == SetOperator::Minus {
+        *op = SetOperator::Except;
+    }
+    // DataFusion takes no account of how often a row is on either side.
+    if *op != SetOperator::Union && *set_quantifier == SetQuantifier::All {
+        return Err(Error::invalid(format!(
+            "{op} ALL is not supported. Leave out ALL, or number equal rows with row_number() first."
+        )));
+    }
+    check_set_operations(left).and_then(|()| check_set_operations(right))
+}
+
+pub(super) fn select_from(sql: &str) -> Result<Box<Select>> {
+    match *Text::new(sql, &[])?.query()?.body {
+        SetExpr::Select(select) => Ok(select),
+        _ => Err(Error::internal("a template is no SELECT")),
+    }
+}
+
 /// Makes sure that the view is one that [`join_lateral`] knows.
 fn exploded_list(view: &mut LateralView) -> Result<()> {
     match &mut view.lateral_view {
@@ -166,17 +227,15 @@ fn exploded_list(view: &mut LateralView) -> Result<()> {
             }
             Ok(())
         }
-        _ => Err(Error::invalid("A LATERAL VIEW can only explode a list. For a map, explode its map_entries.")),
+        _ => Err(Error::invalid(
+            "A LATERAL VIEW can only be explode of a list, with one column. For a map, explode its map_entries.",
+        )),
     }
 }
 
 /// `FROM t LATERAL VIEW explode(a) v AS c` is `FROM (SELECT *, unnest(a) AS c FROM t) t`.
 fn join_lateral(select: &mut Select, view: LateralView) -> Result<()> {
-    let template = |sql| match *Text::new(sql, &[])?.query()?.body {
-        SetExpr::Select(select) => Ok(select),
-        _ => Err(Error::internal("a template is no SELECT")),
-    };
-    let (mut outer, mut inner) = (template("SELECT * FROM (SELECT 1) lateral_view")?, template("SELECT *")?);
+    let (mut outer, mut inner) = (select_from("SELECT * FROM (SELECT 1) lateral_view")?, select_from("SELECT *")?);
     let name = select.from.first().filter(|table| table.joins.is_empty()).and_then(|table| alias_of(&table.relation));
     let alias = view.lateral_col_alias.into_iter().next().unwrap_or_else(|| Ident::new("col"));
     inner.projection.push(SelectItem::ExprWithAlias { expr: view.lateral_view, alias });

@@ -18,7 +18,7 @@ pub use self::conform::conform;
 pub use self::delta::{Change, DeltaTable, Mark};
 use self::parquet::count_rows;
 pub use self::parquet::{FileWriter, StagedFile, read_parquet};
-pub use self::partitions::{split_by_partition, typed_value, value_text, with_partition};
+pub use self::partitions::{respell_partition, split_by_partition, typed_value, value_text, with_partition};
 use self::statistics::Statistics;
 pub use self::statistics::ValueRange;
 use crate::Sequence;
@@ -76,6 +76,8 @@ pub struct DataFile {
     pub partition: Partition,
     /// None if its rows have the hidden columns.
     pub origin: Option<Origin>,
+    /// The types to scan its columns as, where they are not the file's own.
+    pub types: Option<SchemaRef>,
     statistics: Statistics,
 }
 
@@ -85,7 +87,22 @@ impl DataFile {
         let location = object_store::path::Path::from_absolute_path(path)
             .could_not(format_args!("use the path {}", path.display()))?;
         let (name, statistics) = (path.to_string_lossy().into_owned(), Statistics::of_rows(rows));
-        Ok(Self { name, path: path.to_owned(), location, bytes, written_at: 0, partition, origin: None, statistics })
+        Ok(Self {
+            name,
+            path: path.to_owned(),
+            location,
+            bytes,
+            written_at: 0,
+            partition,
+            origin: None,
+            types: None,
+            statistics,
+        })
+    }
+
+    #[must_use]
+    pub fn read_as(self, types: Option<SchemaRef>) -> Self {
+        Self { types, ..self }
     }
 
     fn moved_to(self, folder: &Path, name: String) -> Result<Self> {
@@ -107,7 +124,7 @@ impl DataFile {
         mut keep: impl FnMut(RecordBatch) -> Result<RecordBatch>,
     ) -> Result<Vec<StagedFile>> {
         let mut writer = FileWriter::new(scratch);
-        self.read(schema)?.try_for_each(|batch| writer.write(&keep(batch?)?, schema))?;
+        read_ahead(self.read(schema)?).try_for_each(|batch| writer.write(&keep(batch?)?, schema))?;
         let mut files = writer.finish()?;
         files.iter_mut().for_each(|file| file.partition = self.partition.clone());
         self.origin.inspect(|&origin| StagedFile::number(&mut files, origin));
@@ -151,6 +168,22 @@ pub struct TableView {
     pub schema: SchemaRef,
     pub stored: Arc<Stored>,
     pub batches: Vec<RecordBatch>,
+}
+
+/// Decodes the next batches on a thread of its own, while the caller works on this one.
+pub fn read_ahead(
+    mut batches: impl Iterator<Item = Result<RecordBatch>> + Send + 'static,
+) -> impl Iterator<Item = Result<RecordBatch>> + Send {
+    let (sender, ahead) = std::sync::mpsc::sync_channel(4);
+    // The end is sent as such, so that a thread that has panicked or never started does not pass for it.
+    let decode = move || batches.try_for_each(|batch| sender.send(Some(batch))).and_then(|()| sender.send(None));
+    std::thread::Builder::new().name("limna-read".into()).spawn(decode).ok();
+    let next = move || {
+        ahead
+            .recv()
+            .unwrap_or_else(|_| Some(Err(limna_model::Error::internal("a reader stopped before the end of its file"))))
+    };
+    std::iter::from_fn(next).fuse()
 }
 
 fn origin_fields() -> [Arc<Field>; 2] {

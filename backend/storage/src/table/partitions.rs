@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions, StringArray, UInt32Array};
 use arrow::compute::{CastOptions, cast_with_options, take, take_record_batch};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::{DataType, Schema, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
+use limna_model::names::same_column;
 use limna_model::{Context, Error, Partition, Result};
 
 use super::conform;
@@ -67,4 +68,14 @@ pub fn split_by_partition(batch: &RecordBatch, columns: &[String]) -> Result<Vec
         Ok((partition, take_record_batch(batch, &UInt32Array::from(rows)).or_bug()?))
     };
     groups.into_values().map(part).collect()
+}
+
+/// The values as columns of these types spell them. Partitions are compared as text, and `01` may be the number 1.
+pub fn respell_partition(partition: &Partition, schema: &Schema) -> Partition {
+    let respell = |(column, text): &(String, Option<String>)| {
+        let field = schema.fields().iter().find(|field| same_column(field.name(), column));
+        let typed = field.and_then(|field| typed_value(column, text.as_deref(), field.data_type()).ok());
+        (column.clone(), typed.and_then(|value| value_text(&value, 0).ok()).unwrap_or_else(|| text.clone()))
+    };
+    Partition(partition.0.iter().map(respell).collect())
 }

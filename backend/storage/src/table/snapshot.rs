@@ -62,8 +62,8 @@ pub(super) async fn read(table: &deltalake_core::DeltaTable, folder: &Path) -> D
             let index = values.fields().iter().position(|field| field.name() == column)?;
             Some(&values.values()[index]).filter(|value| !value.is_null()).map(|value| value.serialize())
         };
-        let partition = canonical(
-            Partition(partition_columns.iter().map(|column| (column.clone(), value(column))).collect()),
+        let partition = super::respell_partition(
+            &Partition(partition_columns.iter().map(|column| (column.clone(), value(column))).collect()),
             &schema,
         );
         let mut origin = origin_in(&name);
@@ -89,18 +89,4 @@ pub(super) async fn read(table: &deltalake_core::DeltaTable, folder: &Path) -> D
         last_removal: marked(REMOVAL_MARKER).await?,
         last_rebuild: marked(REBUILD_MARKER).await?,
     })
-}
-
-/// Writers differ in how they spell times and fractions, and partitions are compared as text.
-fn canonical(mut partition: Partition, schema: &Schema) -> Partition {
-    for (column, text) in &mut partition.0 {
-        let typed = schema
-            .field_with_name(column)
-            .ok()
-            .and_then(|field| super::typed_value(column, text.as_deref(), field.data_type()).ok());
-        if let Some(Ok(respelled)) = typed.map(|value| super::value_text(&value, 0)) {
-            *text = respelled;
-        }
-    }
-    partition
 }

@@ -183,6 +183,10 @@ impl Rule for Historize {
         !matches!(file.range(&self.delimited), Some(ValueRange::Time(_, last)) if last < self.reference_time)
     }
 
+    fn surplus(&self, stored: StoredRows, edits: &mut dyn Edits) -> Result<()> {
+        self.close(stored, edits)
+    }
+
     fn minds_missing(&self) -> bool {
         self.closes_missing
     }

@@ -5,16 +5,15 @@
 
 mod deduplicate;
 mod historize;
+mod index;
 mod save_mode;
 
-use std::collections::HashMap;
-use std::hash::{BuildHasherDefault, Hasher};
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, UInt64Array, make_comparator};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt64Array, make_comparator};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::kernels::cmp::distinct;
-use arrow::compute::{SortOptions, concat_batches, filter, filter_record_batch, take_record_batch};
+use arrow::compute::{SortOptions, filter, filter_record_batch};
 use arrow::datatypes::{Field, Schema, SchemaRef, UInt64Type};
 use arrow::row::{RowConverter, SortField};
 use limna_model::names::{same_column, suggest};
@@ -23,11 +22,10 @@ use limna_model::{Action, Context, Error, Partition, Result};
 use limna_query::spark::{RowExpression, Spark};
 use limna_storage::{DataFile, ValueRange};
 
+use self::index::Index;
 use crate::Spooled;
 use crate::evolution::find;
 use crate::spool::MEMORY_BYTES;
-
-const INSERT_ROWS: usize = 65_536;
 
 /// Stored rows, each with its place among all that were offered.
 pub struct StoredRows {
@@ -80,6 +78,15 @@ trait Rule: Send + Sync {
     }
 
     fn unmatched(&self, new: &RecordBatch, edits: &mut dyn Edits) -> Result<()>;
+
+    /// Whether a second stored row with a matched key goes to [`Self::surplus`]. A narrower key leaves such rows.
+    fn keeps_one_row_a_key(&self) -> bool {
+        true
+    }
+
+    fn surplus(&self, stored: StoredRows, edits: &mut dyn Edits) -> Result<()> {
+        edits.delete(&stored)
+    }
 }
 
 /// What a merge is planned from.
@@ -205,10 +212,8 @@ impl Merge {
         is_mine: impl Fn(u128) -> bool,
         edits: &mut dyn Edits,
     ) -> Result<()> {
-        let (new, winners) = self.index(incoming, &is_mine)?;
-        let mut is_unmatched = vec![false; new.num_rows()];
-        winners.values().for_each(|&row| is_unmatched[row as usize] = true);
-        let mut next_place = 0;
+        let index = Index::new(incoming, &self.key, self.ranking.as_ref(), &is_mine)?;
+        let (mut is_unmatched, mut next_place) = (index.is_winner.clone(), 0);
         for batch in stored {
             let batch = batch?;
             let places = UInt64Array::from_iter_values(next_place..next_place + batch.num_rows() as u64);
@@ -217,83 +222,43 @@ impl Merge {
             if let Some(mask) = self.rule.taking_part(&rows.batch)? {
                 rows = rows.only(&mask)?;
             }
-            let hashes = self.hashes(&rows.batch)?;
-            let mut partners: Vec<Option<u32>> = hashes.iter().map(|hash| winners.get(hash).copied()).collect();
-            let pair = |partners: &[Option<u32>]| {
-                let has_partner =
-                    BooleanArray::from(BooleanBuffer::collect_bool(partners.len(), |row| partners[row].is_some()));
-                let theirs =
-                    take_record_batch(&new, &UInt32Array::from_iter_values(partners.iter().flatten().copied()));
-                Ok::<_, Error>((rows.only(&has_partner)?, theirs.or_bug()?))
+            let hashes = hash_rows(&rows.batch, &self.key)?;
+            let those = |is_picked: &dyn Fn(usize) -> bool| {
+                rows.only(&BooleanBuffer::collect_bool(hashes.len(), is_picked).into())
             };
-            let (mut ours, mut theirs) = pair(&partners)?;
+            let pair = |partners: &[Option<u32>]| {
+                Ok::<_, Error>((
+                    those(&|row| partners[row].is_some())?,
+                    index.take(partners.iter().flatten().copied())?,
+                ))
+            };
+            let mut partners = index.find(&hashes);
             if let Some(predicate) = &self.predicate {
+                let (ours, theirs) = pair(&partners)?;
                 let holds = predicate.truth(&[&ours.batch, &theirs])?;
-                partners
-                    .iter_mut()
-                    .filter(|partner| partner.is_some())
-                    .zip(&holds)
-                    .filter(|(_, holds)| *holds != Some(true))
-                    .for_each(|(partner, _)| *partner = None);
-                (ours, theirs) = pair(&partners)?;
+                for (partner, holds) in partners.iter_mut().filter(|partner| partner.is_some()).zip(&holds) {
+                    partner.take_if(|_| holds != Some(true));
+                }
             }
-            partners.iter().flatten().for_each(|&row| is_unmatched[row as usize] = false);
-            self.rule.matched(ours, &theirs, edits)?;
             if self.rule.minds_missing() {
-                let is_missing =
-                    BooleanBuffer::collect_bool(hashes.len(), |row| partners[row].is_none() && is_mine(hashes[row]));
-                self.rule.missing(rows.only(&is_missing.into())?, edits)?;
+                self.rule.missing(those(&|row| partners[row].is_none() && is_mine(hashes[row]))?, edits)?;
             }
+            let is_second = |row: &mut u32| {
+                !std::mem::replace(&mut is_unmatched[*row as usize], false) && self.rule.keeps_one_row_a_key()
+            };
+            let is_surplus: Vec<bool> = partners
+                .iter_mut()
+                .scan(is_second, |is_second, partner| Some(partner.take_if(is_second).is_some()))
+                .collect();
+            self.rule.surplus(those(&|row| is_surplus[row])?, edits)?;
+            let (ours, theirs) = pair(&partners)?;
+            self.rule.matched(ours, &theirs, edits)?;
         }
-        for (index, marks) in is_unmatched.chunks(INSERT_ROWS).enumerate() {
-            self.rule.unmatched(
-                &only(&new.slice(index * INSERT_ROWS, marks.len()), &BooleanArray::from(marks.to_vec()))?,
-                edits,
-            )?;
-        }
-        Ok(())
-    }
-
-    /// This pass's incoming rows, and for each key the one that counts.
-    fn index(&self, incoming: &Spooled, is_mine: impl Fn(u128) -> bool) -> Result<(RecordBatch, Winners)> {
-        let (mut batches, mut hashes) = (Vec::new(), Vec::new());
-        for batch in incoming.read() {
-            let batch = batch?;
-            let own = self.hashes(&batch)?;
-            batches.push(only(&batch, &BooleanBuffer::collect_bool(own.len(), |row| is_mine(own[row])).into())?);
-            hashes.extend(own.into_iter().filter(|&hash| is_mine(hash)));
-        }
-        let new = concat_batches(incoming.schema(), &batches).could_not("gather the rows of one key")?;
-        let ranks = self.ranking.as_ref().and_then(|name| new.column_by_name(name));
-        let compare = ranks.map(|ranks| make_comparator(ranks, ranks, SortOptions::default())).transpose().or_bug()?;
-        let mut winners = Winners::with_capacity_and_hasher(hashes.len(), BuildHasherDefault::default());
-        for (hash, row) in hashes.into_iter().zip(0..) {
-            let winner = winners.entry(hash).or_insert(row);
-            if compare.as_ref().is_none_or(|compare| compare(row as usize, *winner as usize).is_ge()) {
-                *winner = row;
-            }
-        }
-        Ok((new, winners))
-    }
-
-    fn hashes(&self, batch: &RecordBatch) -> Result<Vec<u128>> {
-        hash_rows(batch, &self.key)
-    }
-}
-
-type Winners = HashMap<u128, u32, BuildHasherDefault<LowBits>>;
-
-/// The keys are hashes already.
-#[derive(Default)]
-struct LowBits(u64);
-
-impl Hasher for LowBits {
-    fn write(&mut self, bytes: &[u8]) {
-        self.0 = bytes.first_chunk().map_or(0, |low| u64::from_ne_bytes(*low));
-    }
-
-    fn finish(&self) -> u64 {
-        self.0
+        let mut marks = is_unmatched.into_iter();
+        index.batches.iter().try_for_each(|batch| {
+            let own: Vec<bool> = marks.by_ref().take(batch.num_rows()).collect();
+            if own.contains(&true) { self.rule.unmatched(&only(batch, &own.into())?, edits) } else { Ok(()) }
+        })
     }
 }
 

@@ -96,6 +96,10 @@ fn holds(condition: Option<&RowExpression>, tables: &[&RecordBatch]) -> Result<B
 }
 
 impl Rule for Upsert {
+    fn keeps_one_row_a_key(&self) -> bool {
+        false
+    }
+
     fn matched(&self, mut stored: StoredRows, new: &RecordBatch, edits: &mut dyn Edits) -> Result<()> {
         let mut new = new.clone();
         let mut take = |condition: Option<&RowExpression>| {

@@ -238,6 +238,10 @@ impl Step<'_> {
 
     pub(super) fn reason_to_skip(&self) -> Result<Option<String>> {
         let Some(condition) = &self.action.settings.execution_condition else {
+            // Its own mode tells whether it is behind its one input, as after a failure.
+            if self.action.input_ids().len() == 1 && self.action.is_incremental() {
+                return Ok(None);
+            }
             let skipped = self
                 .action
                 .input_ids()
@@ -281,6 +285,13 @@ impl Step<'_> {
             Err(reason) => return Ok(Some(reason)),
         };
         self.check_cancelled()?;
+        if let Some(file) = ledger.selection.afterwards.first_changed().filter(|_| ledger.entries.is_empty()) {
+            let message = format!(
+                "{} changed while it was read, so nothing was written. Run again once it is whole.",
+                file.name()
+            );
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
         for (staged, entry) in staged {
             let outcome = self.commit(staged, entry, ledger).await;
             if let Err(error) = outcome {

@@ -27,6 +27,10 @@ pub(super) async fn prepare(run: &Run) -> Vec<Error> {
     let (feeds, mut errors) = (Feeds::default(), Vec::new());
     let written: HashSet<String> =
         run.pending_actions().flat_map(|action| action.output_ids()).map(|id| sql_name(id)).collect();
+    let ledgers = match run.lake.0.repository.recall_all(limna_metadata::Memory::Ledger).await {
+        Ok(ledgers) => ledgers,
+        Err(error) => return vec![error],
+    };
     let (mut reached, mut columns) = (HashMap::new(), Vec::new());
     for action in run.pending_actions() {
         let preparing = async {
@@ -39,6 +43,7 @@ pub(super) async fn prepare(run: &Run) -> Vec<Error> {
                     reached.insert(object.id.clone(), outcome.map_err(|error| errors.push(about(object)(error))).ok());
                 }
             }
+            errors.extend(step.check_folders(&ledgers).err().map(|error| blame(action, error)));
             for input in inputs
                 .into_iter()
                 .filter(|input| !written.contains(&sql_name(&input.id)) && reached[&input.id] == Some(false))
@@ -155,6 +160,31 @@ pub(super) async fn init(run: &Run) -> Vec<Error> {
 }
 
 impl<'a> Step<'a> {
+    /// The run has claimed these folders, so a draft in one is a killed run's, unless a ledger still names it.
+    fn check_folders(&self, ledgers: &[(String, String)]) -> Result<()> {
+        let folders = |objects: Vec<&'a DataObject>| {
+            objects
+                .into_iter()
+                .filter_map(|object| Some((object, self.objects.folder(object.files().and(Some(object))?).ok()?)))
+        };
+        for (output, folder) in folders(self.outputs()?) {
+            for (input, own) in
+                folders(self.inputs()?).filter(|(input, own)| own.root == folder.root && !self.is_recursive(input))
+            {
+                if block_in_place(|| own.list())?.iter().any(|file| folder.takes(&file.name())) {
+                    return Err(Error::invalid(format!(
+                        "{} would take the place of the files of {}. Give it a folder of its own.",
+                        output.id, input.id
+                    )));
+                }
+            }
+            if self.run.order.request.test.is_none() {
+                folder.remove_old_drafts(|name| ledgers.iter().any(|(_, ledger)| ledger.contains(name)));
+            }
+        }
+        Ok(())
+    }
+
     /// An input may be empty where that is an everyday thing.
     fn check_absent(&self, input: &DataObject) -> Result<()> {
         let waits_for_files = self.action.is_incremental()

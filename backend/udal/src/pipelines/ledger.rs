@@ -2,6 +2,7 @@
 
 use limna_connectors::files::FileChanges;
 use limna_metadata::Memory;
+use limna_model::settings::ExecutionMode;
 use limna_model::wire::ActionMetric;
 use limna_model::{Context, Result};
 use limna_storage::{Sequence, blocking};
@@ -20,6 +21,10 @@ pub(super) enum Receipt {
     Done,
     /// The table's marker shows it, until another write comes. None can before the ledger is settled.
     Delta {
+        table_name: String,
+        sequence: Sequence,
+    },
+    Rebuild {
         table_name: String,
         sequence: Sequence,
     },
@@ -84,6 +89,9 @@ impl Ledger {
             Some(Receipt::Delta { table_name, sequence }) => {
                 tables.get_or_open(&table_name).await?.state.lock().stored.last_import >= sequence
             }
+            Some(Receipt::Rebuild { table_name, sequence }) => {
+                tables.get_or_open(&table_name).await?.state.lock().stored.last_rebuild >= sequence
+            }
             Some(Receipt::Files(changes)) => blocking(move || changes.apply()).await.map(|()| true)?,
             _ => return Ok(()),
         };
@@ -97,8 +105,24 @@ impl Step<'_> {
         self.run.lake.0.repository.remember(&self.objects.memory_key(self.action), &[ledger.as_memory()?]).await
     }
 
-    /// The ledger to go on with: this run's own, or one whose input would else reach some outputs twice.
+    /// The ledger to go on with: this run's own, or one whose input would else reach some outputs twice or never.
     pub(super) async fn resume(&self) -> Result<Option<Ledger>> {
+        if let Some(ledger) = self.take_over().await? {
+            return Ok(Some(ledger));
+        }
+        let (repository, key) = (&self.run.lake.0.repository, self.set_aside_key(self.run.id.run_id));
+        let Some(json) = repository.recall(&key, Memory::Ledger).await? else { return Ok(None) };
+        let ledger = serde_json::from_str(&json).could_not(UNREADABLE)?;
+        self.save(&ledger).await?;
+        repository.remember(&key, &[(Memory::Ledger, None)]).await.map(|()| Some(ledger))
+    }
+
+    /// Where a half-written ledger waits for its own run, while other runs do the action.
+    fn set_aside_key(&self, run_id: i64) -> String {
+        format!("{} # {run_id}", self.objects.memory_key(self.action))
+    }
+
+    async fn take_over(&self) -> Result<Option<Ledger>> {
         let lake = &self.run.lake.0;
         let Some(json) = lake.repository.recall(&self.objects.memory_key(self.action), Memory::Ledger).await? else {
             return Ok(None);
@@ -121,10 +145,19 @@ impl Step<'_> {
         if !is_own && is_whole {
             self.conclude(&mut ledger).await?;
         }
-        let goes_on = !ledger.entries.is_empty()
-            && (is_own || (!is_whole && self.action.is_incremental() && !self.run.is_rebuild()));
+        let chooses_input = self.action.is_incremental()
+            || matches!(self.action.settings.execution_mode, Some(ExecutionMode::PartitionDiff(_)));
+        let goes_on = !ledger.entries.is_empty() && (is_own || (!is_whole && chooses_input && !self.run.is_rebuild()));
         if !is_own && (is_whole || goes_on) {
-            lake.repository.mark_finished(ledger.run_id, &self.action.id).await?;
+            lake.repository
+                .mark_finished(
+                    ledger.run_id,
+                    &self.action.id,
+                    &serde_json::to_string(&ledger.selection.partitions).or_bug()?,
+                )
+                .await?;
+        } else if !is_own && !self.run.is_rebuild() {
+            lake.repository.remember(&self.set_aside_key(ledger.run_id), &[ledger.as_memory()?]).await?;
         }
         ledger.run_id = self.run.id.run_id;
         ledger.entries.retain(|_| goes_on);

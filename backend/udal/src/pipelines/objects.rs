@@ -14,7 +14,7 @@ use limna_model::settings::ObjectType;
 use limna_model::{Action, DataObject, Error, Partition, Project, Result, stored};
 use limna_query::spark::{Frame, ROWS, Spark, quote_name};
 use limna_query::{Batches, Source};
-use limna_storage::{Sequence, Stored, TableView, value_text};
+use limna_storage::{Sequence, Stored, TableView, respell_partition, value_text};
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
@@ -166,7 +166,9 @@ impl<'a> Objects<'a> {
                 )
             }
             Some((object, _))
-                if let Some(place) = object.table_name().or_else(|| Some(object.files()?.path.clone())) =>
+                if let Some(place) = object.table_name().or_else(|| {
+                    Some(object.files()?.path.trim_start_matches("./").trim_end_matches('/').to_owned())
+                }) =>
             {
                 place
             }
@@ -198,9 +200,17 @@ impl<'a> Objects<'a> {
     pub(super) fn files(self, object: &DataObject, partitions: &[Partition]) -> Result<Vec<ListedFile>> {
         let folder = self.folder(object)?;
         let mut files = block_in_place(|| folder.list()).map_err(about(object))?;
-        files.retain(|file| {
-            partitions.is_empty() || partitions.iter().any(|partition| partition.covers(&file.partition))
-        });
+        if !partitions.is_empty() {
+            let declared = self.schema_setting(object, object.files().and_then(|files| files.schema.as_ref()))?;
+            let respell = |partition: &Partition| {
+                declared.as_ref().map_or_else(|| partition.clone(), |schema| respell_partition(partition, schema))
+            };
+            let wanted: Vec<Partition> = partitions.iter().map(respell).collect();
+            files.retain(|file| {
+                let own = respell(&file.partition);
+                wanted.iter().any(|partition| partition.covers(&own))
+            });
+        }
         Ok(files)
     }
 

@@ -229,7 +229,7 @@ impl<'a> Step<'a> {
 }
 
 /// SQL for a value of the column's type.
-pub(super) fn literal(schema: &SchemaRef, column: &str, text: &str) -> Result<String> {
+fn literal(schema: &SchemaRef, column: &str, text: &str) -> Result<String> {
     let data_type = find(schema.fields(), column).map_or(&DataType::Utf8, |field| field.data_type());
     limna_storage::typed_value(column, Some(text), data_type)?;
     Ok(format!("CAST({} AS {})", quote_text(text), ddl_name(data_type)))

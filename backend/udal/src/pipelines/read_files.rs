@@ -8,7 +8,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use futures::{StreamExt, stream};
 use limna_connectors::database::Rows as BatchIterator;
 use limna_connectors::files::{Folder, ListedFile};
-use limna_formats::declared::{CsvLayout, CsvPart, JsonColumns, Misfits, parquet_footer, read_json};
+use limna_formats::declared::{CsvLayout, CsvPart, JsonColumns, Misfits, ParquetFooter, parquet_footer, read_json};
 use limna_formats::{time_type, with_null_types};
 use limna_model::names::same_column;
 use limna_model::settings::ObjectType;
@@ -126,7 +126,7 @@ fn parquet(
     let (mut found, mut files, mut pieces) = (Arc::new(Schema::empty()), Vec::new(), pieces.into_iter());
     for file in samples {
         let mut add = || {
-            let (schema, rows) = parquet_footer(&file.path)?;
+            let ParquetFooter { schema, rows, in_utc } = parquet_footer(&file.path)?;
             // The scan matches names exactly, and would give nulls.
             let respelled = |field: &FieldRef| {
                 find(found.fields(), field.name()).filter(|known| known.name() != field.name()).cloned()
@@ -139,7 +139,12 @@ fn parquet(
             }
             let joined = evolve(&found, &schema, Dropping::default());
             found = joined.or_else(|error| declared.as_ref().map(|_| Arc::clone(&found)).ok_or(error))?;
-            pieces.next().map(|piece| DataFile::outside(&file.path, file.bytes, rows, piece.constants)).transpose()
+            pieces
+                .next()
+                .map(|piece| {
+                    DataFile::outside(&file.path, file.bytes, rows, piece.constants).map(|file| file.read_as(in_utc))
+                })
+                .transpose()
         };
         files.extend(add().map_err(|error: Error| error.within(folder.show(file)))?.map(Arc::new));
     }

@@ -23,9 +23,26 @@ pub(super) fn select(run: &Run, id: &str) -> Result<BTreeSet<usize>> {
         return refuse(if object.is_stream() { "no action reads it" } else { "no action writes it" });
     }
     let (mut verdicts, mut selected) = (Verdicts { project, whole: HashMap::new() }, BTreeSet::new());
-    for index in run.lineage.order() {
+    let order = run.lineage.order();
+    let mut obstacles: HashMap<usize, String> =
+        order.iter().filter_map(|&index| Some((index, verdicts.judge(index)?))).collect();
+    // Rows that are made again lose the numbers by which a follower that stays knows them.
+    for &index in order.iter().rev() {
         let action = &project.actions()[index];
-        let obstacle = verdicts.judge(index);
+        let is_by_state = |reader: &usize| {
+            matches!(project.actions()[*reader].settings.execution_mode, Some(ExecutionMode::State(_)))
+        };
+        let staying = run.lineage.after(index).filter(is_by_state).find(|reader| obstacles.contains_key(reader));
+        if let Some(reader) = staying.filter(|_| !project.is_intake(action) && action.settings.execution_mode.is_some())
+        {
+            obstacles.entry(index).or_insert(format!(
+                "{} follows its new rows, and would miss or repeat some",
+                project.actions()[reader].id
+            ));
+        }
+    }
+    for index in order {
+        let (action, obstacle) = (&project.actions()[index], obstacles.remove(&index));
         let reads_stream_again =
             |id: &String| project.intake(&object.id).is_some_and(|intake| same_id(&intake.input_ids()[0], id));
         let follows = run.lineage.before(index).any(|earlier| selected.contains(&earlier))

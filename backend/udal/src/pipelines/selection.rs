@@ -5,20 +5,20 @@ use std::path::Path;
 
 use arrow::datatypes::DataType;
 use limna_connectors::files::{FileChanges, ListedFile, check_path, resolve};
+use limna_formats::ddl_name;
 use limna_metadata::Memory;
 use limna_model::names::sql_name;
 use limna_model::settings::{
-    ActionType, CompareMode, Condition, Either, ExecutionMode, ObjectType, PartitionDiffMode, Sql,
+    ActionType, CompareMode, Condition, Either, ExecutionMode, ObjectType, PartitionDiffMode, SaveMode, Sql,
 };
 use limna_model::{Context, DataObject, Error, Partition, Result};
-use limna_query::spark::{Frame, ROWS, quote_name};
-use limna_storage::value_text;
+use limna_query::spark::{Frame, ROWS, quote_name, quote_text};
+use limna_storage::{respell_partition, value_text};
 use limna_transform::Variables;
-use limna_transform::evolution::find;
 use serde::{Deserialize, Serialize};
 
 use super::objects::{Cut, Position};
-use super::planning::{Step, cut_to, literal};
+use super::planning::{Step, cut_to};
 
 const SETTING: &str = "executionMode";
 
@@ -41,8 +41,8 @@ pub(super) type Cursors = BTreeMap<String, Cursor>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Cursor {
-    /// The newest time of change, and the files that had it: another may come within the same tick.
-    Files(u64, BTreeSet<String>),
+    /// A hash of each file's name, size and time. The newest time alone would miss a file that is moved in.
+    Files(BTreeSet<u64>),
     Commits(Position),
     Rows(String),
 }
@@ -56,10 +56,15 @@ impl Step<'_> {
     pub(super) async fn select(&self) -> Result<Choice> {
         let mut selection = Selection { partitions: self.given_partitions(), ..Selection::default() };
         let mode = self.action.settings.execution_mode.as_ref();
+        let starts_anew = self.starts_anew(self.main_output).await?;
+        // What is marked as read must be written whole. A copied file may still land in the partition that is named.
+        if self.action.consumes_input() && self.action.settings.kind.transforming().is_some() {
+            selection.partitions = self.partitions_of(self.main_input, &selection.partitions);
+        }
         let choosing = async {
             match mode {
-                Some(ExecutionMode::State(_)) => self.since_cursors(&mut selection).await,
-                _ if self.run.is_rebuild() => Ok(None),
+                Some(ExecutionMode::State(_)) => self.since_cursors(&mut selection, starts_anew).await,
+                _ if starts_anew => Ok(None),
                 Some(ExecutionMode::Compare(mode)) => self.above_greatest(mode, &mut selection).await,
                 Some(ExecutionMode::PartitionDiff(mode)) => self.missing_partitions(mode, &mut selection).await,
                 Some(ExecutionMode::All(_)) => {
@@ -143,61 +148,95 @@ impl Step<'_> {
         alternative.map_or(Ok(self.main_output), |id| self.objects.get(id))
     }
 
-    /// The object's rows in the run's partitions, and their greatest value.
-    async fn greatest(
+    async fn in_partitions(
         &self,
         object: &DataObject,
         column: &str,
         partitions: &[Partition],
-    ) -> Result<Option<(Frame, String)>> {
+    ) -> Result<Option<(Frame, DataType)>> {
         let partitions = Partition::narrow_all(partitions, &object.partitions());
         let Some(rows) = self.objects.rows(object, &partitions, None).await? else { return Ok(None) };
         let frame = cut_to(&self.spark, rows.frame(&self.spark).await?, &partitions).await?;
-        let name = quote_name(frame.column(column).map_err(|error| error.within(&object.id).in_setting("compareCol"))?);
-        let result =
-            self.spark.collect(&self.spark.on(&frame, &format!("SELECT max({name}) FROM {ROWS}")).await?).await?;
-        Ok(value_text(result.column(0), 0)?.map(|text| (frame, text)))
+        let name = frame.column(column).map_err(|error| error.within(&object.id).in_setting("compareCol"))?;
+        let data_type = frame.schema().field_with_name(name).or_bug()?.data_type().clone();
+        Ok(Some((frame, data_type)))
     }
 
     async fn above_greatest(&self, mode: &CompareMode, selection: &mut Selection) -> Result<Option<String>> {
         if self.applies(&self.variables(&selection.partitions)?, mode.apply_condition.as_ref())? == Some(false) {
             return Ok(None);
         }
-        let (column, output) = (&mode.compare_col, self.compared_output()?);
-        let Some((frame, newest)) = self.greatest(self.main_input, column, &selection.partitions).await? else {
-            return Ok(Some(format!("{} has no rows with a {column}.", self.main_input.id)));
+        let (column, nothing) =
+            (&mode.compare_col, || Some(format!("{} has no rows with a {}.", self.main_input.id, mode.compare_col)));
+        let Some((input, own_type)) = self.in_partitions(self.main_input, column, &selection.partitions).await? else {
+            return Ok(nothing());
         };
-        let (name, schema) = (quote_name(column), frame.schema());
-        let newest = literal(&schema, column, &newest)?;
-        let Some((stored, reached)) = self.greatest(output, column, &selection.partitions).await? else {
-            selection.filter = Some(format!("{name} <= {newest} OR {name} IS NULL"));
+        let stored = self.in_partitions(self.compared_output()?, column, &selection.partitions).await?;
+        // Where one side is text, as in a CSV file, the other says how to order it.
+        let data_type =
+            stored.as_ref().map(|(_, stored)| stored).filter(|_| own_type == DataType::Utf8).unwrap_or(&own_type);
+        let typed = |value: &str| format!("CAST({value} AS {})", ddl_name(data_type));
+        let greatest = async |frame: &Frame| {
+            let query =
+                self.spark.on(frame, &format!("SELECT max({}) FROM {ROWS}", typed(&quote_name(column)))).await?;
+            value_text(self.spark.collect(&query).await?.column(0), 0)
+        };
+        let Some(newest) = greatest(&input).await? else { return Ok(nothing()) };
+        let (name, through) = (typed(&quote_name(column)), typed(&quote_text(&newest)));
+        let reached = if let Some((stored, _)) = &stored { greatest(stored).await? } else { None };
+        let Some(reached) = reached else {
+            selection.filter = Some(format!("{name} <= {through} OR {name} IS NULL"));
             return Ok(None);
         };
-        let is_text = |frame: &Frame| {
-            find(frame.schema().fields(), column).is_some_and(|field| *field.data_type() == DataType::Utf8)
-        };
-        if is_text(&frame) != is_text(&stored) {
-            let message = format!(
-                "{column} is text in only one of {} and {}, so their orders differ. Give it one type, as by a schema.",
-                self.main_input.id, output.id
-            );
-            return Err(Error::invalid(message).in_setting("compareCol"));
+        if *data_type == DataType::Utf8 && newest.parse::<f64>().is_ok() {
+            self.spark.warn(format!(
+                "{column} is compared as text, in which 10 is below 9. Give it a type, by a schema or a cast."
+            ));
         }
-        let from = format!("{}{}", literal(&stored.schema(), column, &reached)?, look_back(mode, &frame)?);
-        if !Variables::default().holds(&self.spark, &format!("{newest} > {from}"))? {
+        let from = format!("{}{}", typed(&quote_text(&reached)), look_back(mode, &input)?);
+        if !Variables::default().holds(&self.spark, &format!("{through} > {from}"))? {
             return Ok(Some(format!("{} has no {column} above {reached}.", self.main_input.id)));
         }
-        selection.filter = Some(format!("{name} > {from} AND {name} <= {newest}"));
+        selection.filter = Some(format!("{name} > {from} AND {name} <= {through}"));
         Ok(None)
     }
 
+    /// An action that has been renamed keeps its cursors.
+    async fn cursors(&self) -> Result<Option<Cursors>> {
+        let (repository, key) = (&self.run.lake.0.repository, self.objects.memory_key(self.action));
+        let mut known = repository.recall(&key, Memory::Cursor).await?;
+        if known.is_none() {
+            let is_declared = |id: &str| self.run.project().actions().iter().any(|action| sql_name(&action.id) == id);
+            let is_former = |other: &str| {
+                other
+                    .split_once(' ')
+                    .zip(key.split_once(' '))
+                    .is_some_and(|((id, ends), (_, own))| ends == own && !is_declared(id))
+            };
+            if let Some((former, json)) =
+                repository.recall_all(Memory::Cursor).await?.into_iter().find(|(other, _)| is_former(other))
+            {
+                repository.remember(&key, &[(Memory::Cursor, Some(json.clone()))]).await?;
+                repository.remember(&former, &[(Memory::Cursor, None)]).await?;
+                known = Some(json);
+            }
+        }
+        known.map(|json| serde_json::from_str(&json)).transpose().could_not("read the action's state")
+    }
+
     /// A stated main input is the only one that is followed. Otherwise all are that can be.
-    async fn since_cursors(&self, selection: &mut Selection) -> Result<Option<String>> {
-        let known = self.run.lake.0.repository.recall(&self.objects.memory_key(self.action), Memory::Cursor).await?;
-        let known =
-            known.filter(|_| !self.run.is_rebuild()).map(|json| serde_json::from_str::<Cursors>(&json)).transpose();
-        let (mut cursors, mut has_news) =
-            (known.could_not("read the action's state")?.unwrap_or_default(), self.run.is_rebuild());
+    async fn since_cursors(&self, selection: &mut Selection, starts_anew: bool) -> Result<Option<String>> {
+        let (known, output) = (self.cursors().await?.filter(|_| !starts_anew), self.main_output);
+        let appends_alone = self.action.settings.kind.transforming().is_some()
+            && self.action.save_mode(output) == SaveMode::Append
+            && self.run.project().writers(&output.id).len() == 1;
+        if known.is_none() && !starts_anew && appends_alone && self.has_data(output).await? {
+            self.spark.warn(format!(
+                "It has no state yet, so all of {} is appended to the rows that {} has.",
+                self.main_input.id, output.id
+            ));
+        }
+        let (mut cursors, mut has_news) = (known.unwrap_or_default(), self.run.is_rebuild());
         let has_main =
             matches!(&self.action.settings.kind, ActionType::Custom(custom) if custom.main_input_id.is_some());
         let is_followed = |input: &&DataObject| {
@@ -207,12 +246,7 @@ impl Step<'_> {
                 || (has_state && !has_main && !self.is_recursive(input) && !self.action.ignores_filter(&input.id))
         };
         // One cursor stands for all partitions, so none may be left out.
-        if self
-            .inputs()?
-            .into_iter()
-            .filter(is_followed)
-            .any(|input| !self.partitions_of(input, &selection.partitions).is_empty())
-        {
+        if self.action.settings.kind.transforming().is_some() || !self.main_input.partitions().is_empty() {
             selection.partitions.clear();
         }
         for input in self.inputs()?.into_iter().filter(is_followed) {
@@ -257,15 +291,13 @@ impl Step<'_> {
             return Ok((Cut::Commits { after, through }, (after != through).then_some(Cursor::Commits(through))));
         }
         let (folder, mut files) = (self.objects.folder(input)?, self.objects.files(input, &[])?);
-        let newest = files.iter().map(|file| file.modified).max().unwrap_or_default();
-        let next = Cursor::Files(
-            newest,
-            files.iter().filter(|file| file.modified == newest).map(|file| folder.show(file)).collect(),
-        );
-        if let Some(Cursor::Files(reached, names)) = cursor {
-            files.retain(|file| {
-                file.modified > *reached || (file.modified == *reached && !names.contains(&folder.show(file)))
-            });
+        let stamp = |file: &ListedFile| {
+            let name = file.path.strip_prefix(&folder.root).unwrap_or(&file.path).to_string_lossy();
+            xxhash_rust::xxh3::xxh3_64(format!("{name} {} {}", file.bytes, file.modified).as_bytes())
+        };
+        let next = Cursor::Files(files.iter().map(stamp).collect());
+        if let Some(Cursor::Files(known)) = cursor {
+            files.retain(|file| !known.contains(&stamp(file)));
         }
         let next = (!files.is_empty()).then_some(next);
         Ok((Cut::Files(files), next))
@@ -286,8 +318,19 @@ impl Step<'_> {
             )
         };
         let (has, reached) = (listed(self.main_input).await?, listed(output).await?);
-        let known: BTreeSet<&Partition> = reached.iter().collect();
-        let missing = has.iter().filter(|partition| !known.contains(partition));
+        // Each side spells a value by its own type, so the folder `month=01` may have become the partition 1.
+        let mut schemas = Vec::new();
+        for object in [self.main_input, output]
+            .into_iter()
+            .filter(|object| object.table().is_some() || object.files().is_some_and(|files| files.schema.is_some()))
+        {
+            schemas.extend(self.objects.rows(object, &[], None).await?.map(|rows| rows.source.schema()));
+        }
+        let respell = |partition: &Partition| {
+            schemas.iter().fold(partition.clone(), |partition, schema| respell_partition(&partition, schema))
+        };
+        let known: BTreeSet<Partition> = reached.iter().map(respell).collect();
+        let missing = has.iter().filter(|partition| !known.contains(&respell(partition)));
         let missing: Vec<Partition> = missing
             .take(mode.nb_of_partition_values_per_run.map_or(usize::MAX, |count| count as usize))
             .cloned()

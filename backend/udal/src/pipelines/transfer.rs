@@ -46,7 +46,6 @@ impl Step<'_> {
     ) -> Result<(Staged, Entry)> {
         let output = self.main_output;
         let folder = output.files().map(|_| self.objects.folder(output)).transpose()?;
-        folder.iter().try_for_each(|folder| folder.prepare_for_drafts())?;
         let scratch = self.run.lake.0.data.scratch();
         let draft = || {
             folder

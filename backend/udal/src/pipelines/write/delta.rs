@@ -77,8 +77,10 @@ impl Step<'_> {
             outdated.append_n(files.iter().map(|file| file.rows() as usize).sum(), false);
             let mut edits = DeltaEdits { sink, outdated };
             let read = |file: &Arc<DataFile>| -> Rows {
-                file.read(&plan.schema)
-                    .map_or_else(|error| Box::new(std::iter::once(Err(error))) as Rows, |rows| Box::new(rows))
+                file.read(&plan.schema).map_or_else(
+                    |error| Box::new(std::iter::once(Err(error))) as Rows,
+                    |rows| Box::new(limna_storage::read_ahead(rows)),
+                )
             };
             merge.run(
                 incoming,
@@ -152,9 +154,10 @@ impl Sink for DeltaSink<'_> {
             }));
         }
         let written: HashSet<&Partition> = add.iter().map(|file| &file.partition).collect();
-        for file in
-            before.files.iter().filter(|file| plan.replace.removes(&file.partition, written.contains(&file.partition)))
-        {
+        for file in before.files.iter().filter(|file| {
+            let partition = limna_storage::respell_partition(&file.partition, &plan.schema);
+            plan.replace.removes(&partition, written.contains(&partition))
+        }) {
             tally.deleted += file.rows();
             remove.insert(file.name.clone());
         }

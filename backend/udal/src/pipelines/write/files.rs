@@ -48,7 +48,6 @@ impl Step<'_> {
             FileFormat::of(&output.object.settings.kind).ok_or_else(|| Error::internal("files that take no rows"))?;
         let (schema, ending, place) =
             (in_files(&plan.schema, &path_columns(output.object, None)), format.ending(), folder.clone());
-        folder.prepare_for_drafts()?;
         let create = move || {
             let (file, path) = place.draft()?.into_parts();
             Ok(Draft { writer: RowWriter::new(file, &format, &schema)?, schema: Arc::clone(&schema), path })

@@ -128,7 +128,7 @@ impl<'a> Step<'a> {
         Ok((staged, entry))
     }
 
-    async fn has_data(&self, object: &DataObject) -> Result<bool> {
+    pub(super) async fn has_data(&self, object: &DataObject) -> Result<bool> {
         if object.files().is_some() {
             return Ok(!self.objects.files(object, &[])?.is_empty());
         }
@@ -148,7 +148,9 @@ impl Staged {
             Self::Delta(table, Change { mark: Mark::Written(sequence), .. }) => {
                 Receipt::Delta { table_name: table.name.clone(), sequence: *sequence }
             }
-            // A rebuild is never resumed.
+            Self::Delta(table, Change { mark: Mark::Rebuilt { sequence, .. }, .. }) => {
+                Receipt::Rebuild { table_name: table.name.clone(), sequence: *sequence }
+            }
             Self::Nothing | Self::Delta(..) | Self::Database(_) => Receipt::Done,
             Self::Files { changes, .. } => Receipt::Files(changes.clone()),
         };

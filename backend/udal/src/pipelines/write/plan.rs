@@ -51,7 +51,7 @@ impl Replace {
 
 impl Step<'_> {
     /// A rebuild starts from nothing. So does a stream's table that an action has just taken over, since raw has it all.
-    async fn starts_anew(&self, output: &DataObject) -> Result<bool> {
+    pub(in crate::pipelines) async fn starts_anew(&self, output: &DataObject) -> Result<bool> {
         let was_taken_in =
             |stored: Arc<limna_storage::Stored>| stored.schema.field_with_name(stored::SEQUENCE_COLUMN).is_ok();
         Ok(self.run.is_rebuild()
@@ -164,6 +164,14 @@ impl WritePlan {
         let schema = match (&merge, stored) {
             (Some(merge), _) => Arc::clone(&merge.schema),
             _ if output.files().is_some() => of_files(step, output, rows, stored.filter(|_| replace != Replace::All))?,
+            // A database has defaults for the columns that are left out.
+            (_, Some(stored)) if is_database && !may_evolve => {
+                let given = stored.fields().iter().filter(|field| find(rows.fields(), field.name()).is_some());
+                let has_all = rows.fields().iter().all(|field| find(stored.fields(), field.name()).is_some());
+                let given =
+                    if has_all { Schema::new(given.cloned().collect::<Vec<_>>()) } else { Schema::clone(stored) };
+                evolve_if_allowed(&given, rows, Dropping::default()).map(|_| Arc::clone(stored))?
+            }
             (_, Some(stored)) if is_database || replace != Replace::All => {
                 evolve_if_allowed(stored, rows, Dropping::default())?
             }
@@ -177,6 +185,7 @@ impl WritePlan {
         let partition_columns =
             output.partitions().iter().filter_map(|name| Some(find(schema.fields(), name)?.name().clone())).collect();
 
+        check_partition_values(step, output, &schema, partitions)?;
         let constraints = Constraints::compile(&step.spark, output, rows);
         let faults = [
             constraints.as_ref().map(drop).map_err(Error::clone),
@@ -218,6 +227,36 @@ fn of_files(step: &Step<'_>, output: &DataObject, rows: &SchemaRef, stored: Opti
         (None, None) => own,
     };
     Ok(Arc::new(Schema::new(own.fields().iter().cloned().chain(partitions).collect::<Vec<_>>())))
+}
+
+fn check_partition_values(
+    step: &Step<'_>,
+    output: &DataObject,
+    schema: &Schema,
+    partitions: &[Partition],
+) -> Result<()> {
+    let columns = output.partitions();
+    let mut named = partitions.iter().flat_map(|partition| &partition.0).map(|(name, _)| name);
+    if let Some(name) = named
+        .find(|name| !columns.iter().any(|own| same_column(own, name)))
+        .filter(|_| step.action.save_mode(output).overwrites())
+    {
+        step.spark.warn(format!(
+            "{} is not partitioned by {name}, so it is overwritten with the rows of just this run's values.",
+            output.id
+        ));
+    }
+    // Its readers would look for a folder of the one spelling, and find the other.
+    for given in Partition::narrow_all(partitions, &columns)
+        .into_iter()
+        .filter(|_| output.files().is_some_and(|files| files.schema.is_none()))
+    {
+        let own = limna_storage::respell_partition(&given, schema);
+        if own != given && step.run.order.partitions.iter().any(|named| named.narrowed(&columns) == given) {
+            return Err(Error::invalid(format!("{} names the partition {given} as {own}. Write it so.", output.id)));
+        }
+    }
+    Ok(())
 }
 
 fn check_types(step: &Step<'_>, output: &DataObject, schema: &Schema) -> Result<()> {
