@@ -184,3 +184,30 @@ fn python_reads_a_partitioned_table_whose_values_need_escaping() {
         ],
     );
 }
+
+/// 250 MB of incoming rows, which is more than a merge holds in memory at once.
+#[test]
+fn a_snapshot_too_large_for_one_pass_is_historized_whole() {
+    let lake = TestLake::new();
+    let padded = select("select k, v, repeat('x', 10000) padding from src");
+    declare(
+        &lake,
+        &[csv("src", "k int, v int"), table("big", "table.primaryKey = [k]"), step("Historize", "src", "big", &padded)],
+    );
+    let snapshot = |keys: std::ops::Range<u32>, value: fn(u32) -> u32| {
+        lake.write("files/src/a.csv", keys.fold("k,v\n".to_owned(), |text, k| text + &format!("{k},{}\n", value(k))));
+        lake.succeed(&[]);
+    };
+    snapshot(0..25_000, |_| 0);
+    snapshot(10..25_020, |k| u32::from(k % 100 == 50));
+    assert_tables(
+        &lake,
+        &[
+            (
+                "count(*), count(DISTINCT k), min(k), sum(v) FROM big WHERE dl_ts_delimited > now()",
+                "25010 25010 10 250",
+            ),
+            ("count(*), count(DISTINCT k), sum(v) FROM big WHERE dl_ts_delimited < now()", "260 260 0"),
+        ],
+    );
+}

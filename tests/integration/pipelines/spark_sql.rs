@@ -190,6 +190,11 @@ fn queries_explode_aggregate_and_rank_as_in_spark() {
         ("select k from src a full join (select k + 1 k from src) b using (k)", "k", "1; 2; 3; 4"),
         ("select * from (select k from src) a right join (select 9 k) b using (k)", "k", "9"),
         ("select k, sum(n) s from src group by k with rollup", "k, s", "1 10; 2 30; 3 5; null 45"),
+        (
+            "select k, unix_timestamp(date_trunc('hour', timestamp_seconds(n * 360 - 3600))) s from src",
+            "k, s",
+            "1 0; 2 7200; 3 -3600",
+        ),
         ("select k from src minus select 2", "k", "1; 3"),
         ("select count(distinct k % 2, tags) c from src", "c", "2"),
         ("select count(distinct id) c from (select monotonically_increasing_id() id from src)", "c", "3"),

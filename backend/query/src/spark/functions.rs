@@ -1,5 +1,6 @@
 //! The functions of Spark that neither DataFusion nor its Spark library has, and those that [`super::calls`] builds on.
 
+use std::cell::Cell;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -209,7 +210,15 @@ fn truncate_time(arguments: &[ArrayRef]) -> limna_model::Result<ArrayRef> {
     let truncated: TimestampMicrosecondArray = match texts(&arguments[1]).take(2).collect::<Vec<_>>()[..] {
         [Some(unit)] => {
             let (truncation, all) = (truncation(unit)?, arguments[0].as_primitive::<TimestampMicrosecondType>());
-            all.unary(|micros| truncate(micros, &truncation).unwrap_or(micros))
+            let length = if let Truncation::Fixed(length, _) = truncation { length.cast_unsigned() } else { 0 };
+            // Neighbours mostly share their period, which spares a division.
+            let period = Cell::new(truncate(0, &truncation).unwrap_or(0));
+            all.unary(|micros| {
+                if micros.wrapping_sub(period.get()).cast_unsigned() >= length {
+                    period.set(truncate(micros, &truncation).unwrap_or(micros));
+                }
+                period.get()
+            })
         }
         _ => by_pattern(times(&arguments[0]), &arguments[1], truncation, |micros, unit, _| Ok(truncate(micros, unit)))?
             .into(),
