@@ -30,7 +30,7 @@ test('the demo runs its pipeline by itself, and the workbench shows the result',
 
   await page.goto('/');
   await page.getByRole('region', { name: 'Application' }).getByRole('link', { name: /port-traffic/ }).click();
-  await expect(page.getByRole('gridcell', { name: 'Piraeus' })).toBeVisible();
+  await expect(page.getByRole('cell', { name: 'Piraeus' })).toBeVisible();
   await expect(page.getByRole('link', { name: 'voyages', exact: true })).toBeVisible();
 });
 
