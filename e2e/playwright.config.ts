@@ -1,5 +1,5 @@
 import { defineConfig } from '@playwright/test';
-import { chromium } from './support/programs';
+import { chromium, CHROMIUM_OPTIONS } from './support/programs';
 
 export default defineConfig({
   testDir: 'tests',
@@ -23,8 +23,7 @@ export default defineConfig({
       args: [
         '--use-angle=swiftshader',
         '--enable-unsafe-swiftshader',
-        '--disable-background-networking',
-        '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
+        ...CHROMIUM_OPTIONS,
         // Coloured fringes on text would pass for something drawn on the map.
         '--disable-lcd-text',
       ],

@@ -7,12 +7,13 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-const SOURCES: [&str; 8] = [
+const SOURCES: [&str; 9] = [
     "frontend/Cargo.toml",
     "frontend/Cargo.lock",
     "frontend/js",
     "frontend/src",
     "frontend/static",
+    "backend/flow/src",
     "backend/model/src",
     "backend/motion/src",
     "package-lock.json",

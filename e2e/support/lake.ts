@@ -1,7 +1,7 @@
 import { execFile } from 'node:child_process';
-import { mkdir, mkdtemp, rm, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { built } from './programs';
 
@@ -26,9 +26,23 @@ export class Lake {
     return path;
   }
 
+  async write(name: string, content: string): Promise<void> {
+    await mkdir(dirname(join(this.folder, name)), { recursive: true });
+    await writeFile(join(this.folder, name), content);
+  }
+
+  read(name: string): Promise<string> {
+    return readFile(join(this.folder, name), 'utf8');
+  }
+
+  /** Gives what it prints. */
+  command(...args: string[]): Promise<string> {
+    return limna(...args, '--lake', this.folder);
+  }
+
   /** By the command line, which works with and without a server. The table is named after the file. */
   async import(name: string, content: string, ...options: string[]): Promise<void> {
-    await limna('import', await this.file(name, content), '--lake', this.folder, ...options);
+    await this.command('import', await this.file(name, content), ...options);
   }
 
   async init(): Promise<void> {
@@ -40,6 +54,6 @@ export class Lake {
   }
 }
 
-async function limna(...args: string[]): Promise<void> {
-  await promisify(execFile)(built('limna'), args);
+async function limna(...args: string[]): Promise<string> {
+  return (await promisify(execFile)(built('limna'), args)).stdout;
 }

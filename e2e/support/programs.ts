@@ -6,6 +6,9 @@ import { fileURLToPath } from 'node:url';
 
 export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 
+/** They keep the browser from calling any other host. */
+export const CHROMIUM_OPTIONS = ['--disable-background-networking', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
+
 export function built(name: 'limna' | 'limna-desktop'): string {
   return resolve(process.env.LIMNA_BIN_DIR ?? join(CHECKOUT, 'target', 'debug'), name);
 }

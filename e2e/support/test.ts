@@ -1,6 +1,7 @@
 // Each test gets a lake and a server of its own, and a page that is watched for errors.
 
 import { test as base, expect } from '@playwright/test';
+import { FlowView } from './flow-view';
 import { ImportView } from './import-view';
 import { Lake } from './lake';
 import { MapView } from './map-view';
@@ -24,6 +25,7 @@ interface Fixtures {
   isDemo: boolean;
   server: Server;
   watchdog: Watchdog;
+  flow: FlowView;
   importer: ImportView;
   map: MapView;
   sql: SqlView;
@@ -55,6 +57,7 @@ export const test = testWithLake.extend<Fixtures>({
     { auto: true },
   ],
 
+  flow: ({ page }, use) => use(new FlowView(page)),
   importer: ({ page }, use) => use(new ImportView(page)),
   map: ({ page }, use) => use(new MapView(page)),
   sql: ({ page }, use) => use(new SqlView(page)),

@@ -1,6 +1,7 @@
 import { expectAccessible } from '../support/axe';
 import { choose, fact } from '../support/controls';
 import { csv } from '../support/fixes';
+import { buildHarbour } from '../support/harbour';
 import { BASEMAP_READY } from '../support/map-view';
 import { bothShips, ferry, NORTH_SEA, SHIPS } from '../support/ships';
 import { expect, test } from '../support/test';
@@ -56,6 +57,35 @@ test.describe('axe finds nothing serious, light or dark, in', () => {
     await sql.run('SELECT tonnage FROM ships ');
     await expect(page.getByRole('alert')).toBeVisible();
     await expectAccessible(page, 'an error');
+  });
+
+  test('the flow and the runs', async ({ page, lake, flow }) => {
+    await flow.open();
+    await expectAccessible(page, 'an empty flow');
+
+    await buildHarbour(lake, 'Alma,0\n');
+    await expect(flow.object('calls')).toBeVisible();
+    await flow.object('calls').click();
+    await flow.inspector.getByRole('button', { name: /^knots/ }).click();
+    await flow.inspector.getByRole('button', { name: /more settings/ }).last().click();
+    await flow.button('Text').click();
+    await expect(page.getByRole('textbox', { name: /^Text of/ })).toContainText('usual');
+    await expectAccessible(page, 'a table with its form, lineage and text');
+
+    await flow.tool('Join').click();
+    await expect(flow.field('Left column')).toBeVisible();
+    await flow.button('Run').click();
+    await expect(page.getByRole('menuitem').first()).toBeFocused();
+    await expectAccessible(page, 'a join with a fault, and a menu');
+    await flow.command('Run everything');
+    await expectAccessible(page, 'the diff');
+
+    await expect(lake.command('run')).rejects.toThrow();
+    await page.goto('/#/runs');
+    for (const tab of ['Timeline', 'Log', 'Failed constraints']) {
+      await page.getByRole('navigation', { name: 'Parts of the run' }).getByRole('link', { name: tab }).click();
+      await expectAccessible(page, tab);
+    }
   });
 
   test('an import', async ({ page, lake, importer, watchdog }) => {

@@ -1,6 +1,6 @@
 // What the Rust front end calls. Each library is fetched only when a view first needs it.
 
-import type { EditorHandle } from './editor/editor';
+import type { EditorHandle, Language } from './editor/editor';
 import type { MapHandle, PointerListener } from './map/map';
 
 /** Resolves as soon as the camera works, before the first call of `onCamera`. */
@@ -16,12 +16,14 @@ export async function createMap(
 
 export async function createEditor(
   container: HTMLElement,
+  language: Language,
+  label: string,
   text: string,
   onChange: (text: string) => void,
   onRun: () => void,
 ): Promise<EditorHandle> {
   const { mountEditor } = await import('./editor/editor').catch(failedToLoad('The editor'));
-  return mountEditor(container, text, onChange, onRun);
+  return mountEditor(container, language, label, text, onChange, onRun);
 }
 
 function failedToLoad(part: string): (cause: unknown) => never {

@@ -36,6 +36,8 @@ extern "C" {
     #[wasm_bindgen(js_name = createEditor, catch)]
     pub async fn create_editor(
         container: &HtmlElement,
+        language: &str,
+        label: &str,
         text: &str,
         on_change: &JsValue,
         on_run: &JsValue,
@@ -44,6 +46,15 @@ extern "C" {
     /// Does not call `on_change`.
     #[wasm_bindgen(method, js_name = setText)]
     pub fn set_text(this: &Editor, text: &str);
+    /// The same, and it leaves the cursor where it is.
+    #[wasm_bindgen(method)]
+    pub fn update(this: &Editor, text: &str);
+    #[wasm_bindgen(method)]
+    pub fn text(this: &Editor) -> String;
+    #[wasm_bindgen(method, js_name = showLine)]
+    pub fn show_line(this: &Editor, line: u32);
+    #[wasm_bindgen(method, js_name = markLine)]
+    pub fn mark_line(this: &Editor, line: u32, message: &str);
     #[wasm_bindgen(method)]
     pub fn insert(this: &Editor, text: &str);
     #[wasm_bindgen(method, js_name = setCatalog)]

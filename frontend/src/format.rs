@@ -1,8 +1,8 @@
 //! Times and quantities as the workbench shows them. All times are UTC.
 
 use chrono::{DateTime, Datelike, NaiveDateTime, SecondsFormat, Timelike};
-use limna_model::units;
 use limna_model::wire::ObjectSummary;
+use limna_model::{Zone, units};
 
 const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
 
@@ -52,6 +52,24 @@ pub fn span(micros: i64) -> String {
         seconds @ ..172_800 => format!("{} h", (seconds + 1_800) / 3_600),
         seconds => format!("{} days", units::count((seconds + 43_200).unsigned_abs() / 86_400)),
     }
+}
+
+/// How long work took: `420 ms`, `3.2 s`, `12 min`.
+pub fn elapsed(micros: i64) -> String {
+    match micros.max(0) / 1_000 {
+        millis @ ..1_000 => format!("{millis} ms"),
+        millis @ ..90_000 => format!("{:.1} s", millis as f64 / 1_000.0),
+        _ => span(micros),
+    }
+}
+
+/// A count in full, and any other number as [`number`] has it.
+pub fn figure(value: f64) -> String {
+    if value >= 0.0 && value.fract() == 0.0 { units::count(value as u64) } else { number(value) }
+}
+
+pub fn zone_title(zone: Zone) -> &'static str {
+    ["Landing", "Raw", "Adjusted", "Access", "Research", "Application"][zone as usize]
 }
 
 pub fn ago(micros: i64) -> String {

@@ -3,12 +3,14 @@
 
 mod api;
 mod bridge;
+mod flow;
 mod format;
 mod import;
 mod lake;
 mod map;
 mod route;
 mod rows;
+mod runs;
 mod shell;
 mod sql;
 mod tasks;

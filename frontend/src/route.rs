@@ -6,8 +6,10 @@ use web_sys::UrlSearchParams;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum View {
     Lake,
+    Flow,
     Map,
     Sql,
+    Runs,
     Import,
 }
 
@@ -15,6 +17,8 @@ impl View {
     fn name(self) -> &'static str {
         match self {
             Self::Lake => "lake",
+            Self::Flow => "flow",
+            Self::Runs => "runs",
             Self::Map => "map",
             Self::Sql => "sql",
             Self::Import => "import",
@@ -25,7 +29,7 @@ impl View {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Route {
     pub view: View,
-    /// A data object's id, and then a tab. Neither needs escaping.
+    /// A data object, node or run, and then a tab. Neither needs escaping.
     path: Vec<String>,
     parameters: Vec<(String, String)>,
 }
@@ -40,7 +44,7 @@ impl Route {
         let (path, query) = hash.split_once('?').unwrap_or((&hash, ""));
         let mut parts = path.split('/').skip(1).filter(|part| !part.is_empty());
         let name = parts.next();
-        let view = [View::Map, View::Sql, View::Import]
+        let view = [View::Flow, View::Map, View::Sql, View::Runs, View::Import]
             .into_iter()
             .find(|view| Some(view.name()) == name)
             .unwrap_or(View::Lake);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use leptos::ev;
 use leptos::prelude::*;
-use limna_model::names::{quote_identifier, same_id, sql_name};
+use limna_model::names::{is_plain_name, quote_identifier, same_id, sql_name};
 use limna_model::wire::{LakeSummary, ObjectSummary};
 use wasm_bindgen::prelude::*;
 
@@ -147,33 +147,18 @@ pub fn stored(key: &str) -> Option<String> {
     window().local_storage().ok()??.get_item(&format!("limna.{key}")).ok()?
 }
 
-pub fn store(key: &str, value: &str) {
-    if let Ok(Some(storage)) = window().local_storage() {
-        storage.set_item(&format!("limna.{key}"), value).ok();
-    }
+/// False if the browser has no room, or allows none.
+pub fn store(key: &str, value: &str) -> bool {
+    window()
+        .local_storage()
+        .ok()
+        .flatten()
+        .is_some_and(|storage| storage.set_item(&format!("limna.{key}"), value).is_ok())
 }
 
 /// A name as SQL needs it, in quotes only if it must be.
 pub fn sql_identifier(name: &str) -> String {
-    const RESERVED: [&str; 14] = [
-        "all",
-        "case",
-        "current_date",
-        "current_time",
-        "distinct",
-        "end",
-        "false",
-        "from",
-        "group",
-        "null",
-        "order",
-        "select",
-        "true",
-        "user",
-    ];
-    let is_plain = name.starts_with(|c: char| c.is_ascii_lowercase())
-        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
-    if is_plain && !RESERVED.contains(&name) { name.to_owned() } else { quote_identifier(name) }
+    if is_plain_name(name) { name.to_owned() } else { quote_identifier(name) }
 }
 
 /// `adjusted.ais`

@@ -19,6 +19,7 @@ class Scale:
     project_actions: tuple[int, ...]
     """The sizes of the generated projects, smallest first."""
     register_keys: int
+    graph_nodes: tuple[int, int]
     repeats: int
 
 
@@ -28,6 +29,7 @@ FULL = Scale(
     feed_seconds=20,
     project_actions=(100, 300, 1000),
     register_keys=1_000_000,
+    graph_nodes=(100, 2000),
     repeats=3,
 )
 QUICK = Scale(
@@ -36,6 +38,7 @@ QUICK = Scale(
     feed_seconds=2,
     project_actions=(10, 30, 100),
     register_keys=100_000,
+    graph_nodes=(100, 200),
     repeats=1,
 )
 

@@ -1,13 +1,15 @@
 //! Which files make up a configuration.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use limna_model::{Context, Error, Result};
 
-use crate::FOLDER;
+use crate::{FOLDER, positions};
 
+const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_FOLDER_DEPTH: usize = 16;
 /// A later kind overrides an earlier one.
 pub(crate) const ENDINGS: [&str; 3] = ["properties", "json", "conf"];
@@ -18,6 +20,8 @@ pub struct Sources {
     pub(crate) lake: PathBuf,
     /// Empty for the lake's own folder.
     given: Vec<PathBuf>,
+    /// Texts that stand in for files, by name.
+    pub(crate) drafts: BTreeMap<String, String>,
 }
 
 /// Changes whenever a configuration file does.
@@ -32,12 +36,16 @@ impl Sources {
     /// Files and folders, from the lake's folder if they are relative.
     pub fn new(lake: &Path, given: &[String]) -> Self {
         let resolve = |path: PathBuf| path.canonicalize().unwrap_or(path);
-        Self { lake: resolve(lake.to_owned()), given: given.iter().map(|path| resolve(lake.join(path))).collect() }
+        let given = given.iter().map(|path| resolve(lake.join(path))).collect();
+        Self { lake: resolve(lake.to_owned()), given, drafts: BTreeMap::new() }
     }
 
     /// Lowest precedence first.
     pub(crate) fn files(&self) -> Result<Vec<PathBuf>> {
         let mut files = if self.given.is_empty() { files_in(&self.lake.join(FOLDER), 0)? } else { Vec::new() };
+        let drafted = self.drafts.keys().filter(|name| *name != positions::FILE).map(|name| self.lake.join(name));
+        files.extend(drafted.filter(|file| !file.exists()));
+        files.sort();
         for path in &self.given {
             let found = if path.is_file() { vec![path.clone()] } else { files_in(path, 0)? };
             if found.is_empty() {
@@ -49,6 +57,17 @@ impl Sources {
         }
         files.sort_by_key(|file| kind_of(file).unwrap_or(ENDINGS.len() - 1));
         Ok(files)
+    }
+
+    /// The file's text, or why it has none.
+    pub(crate) fn read(&self, file: &Path) -> Result<String, String> {
+        let draft = self.drafts.get(&self.name_of(file));
+        let bytes = draft.map_or_else(|| fs::metadata(file).map_or(0, |found| found.len()), |text| text.len() as u64);
+        if bytes > MAX_FILE_BYTES {
+            return Err(format!("It is over {} MiB. Split it, or keep data out of this folder.", MAX_FILE_BYTES >> 20));
+        }
+        let saved = || fs::read_to_string(file).map_err(|cause| format!("It cannot be read: {cause}."));
+        draft.cloned().map_or_else(saved, Ok)
     }
 
     /// Whether a file that is added to the lake's own folder would be read.
@@ -71,7 +90,8 @@ impl Sources {
             let metadata = fs::metadata(&path).ok()?;
             Some((path, metadata.len(), metadata.modified().ok()))
         };
-        Ok(Fingerprint(self.files()?.into_iter().chain(included.iter().cloned()).filter_map(stamp).collect()))
+        let others = included.iter().cloned().chain([self.lake.join(positions::FILE)]);
+        Ok(Fingerprint(self.files()?.into_iter().chain(others).filter_map(stamp).collect()))
     }
 
     /// Whether an `include` may read the file, whose links are resolved.

@@ -78,7 +78,7 @@ fn block(name: &str, lines: Vec<String>) -> Vec<String> {
 }
 
 /// Bare where HOCON reads it back as the same text, else quoted.
-fn word(text: &str) -> String {
+pub(crate) fn word(text: &str) -> String {
     let is_plain = text.starts_with(|c: char| c.is_ascii_alphabetic())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-')
         && !["include", "null", "true", "false"].contains(&text);

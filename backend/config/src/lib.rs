@@ -1,16 +1,21 @@
-//! Reads a lake's HOCON files into the model, and writes the files that an import declares.
+//! Reads a lake's HOCON files into the model, writes the files that an import declares, and edits them.
 
+mod edit;
 mod files;
 mod foreign;
 mod generate;
 mod load;
+mod outline;
 mod places;
+mod positions;
 mod reference;
 mod rules;
 mod selector;
 mod syntax;
+mod trial;
 mod validate;
 
+pub use edit::Editor;
 pub use files::{Fingerprint, Sources};
 pub use generate::{Declaration, declare};
 pub use load::{Parsed, duration, load};

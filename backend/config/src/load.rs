@@ -1,7 +1,9 @@
 //! The parse phase: from files to a project, with all that is wrong with it.
 
 use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use hocon::HoconValue;
@@ -17,7 +19,7 @@ use serde_json::Value;
 use crate::foreign::same_key;
 use crate::syntax::Reader;
 use crate::validate::{Validation, as_config, empty_block, fields};
-use crate::{Places, Sources, rules};
+use crate::{Places, Sources, positions, rules};
 
 /// The settings in which `~{id}` and the like are filled in.
 const EXPANDED: [&str; 7] =
@@ -27,17 +29,24 @@ const EXPANDED: [&str; 7] =
 pub struct Parsed {
     /// With any errors, only the parts that could be read.
     pub project: Project,
-    pub places: Places,
+    pub places: Arc<Places>,
     pub errors: Vec<Finding>,
     pub warnings: Vec<Finding>,
     /// What `include` read, or would have.
     pub included: Vec<PathBuf>,
+    /// The same for the same texts.
+    pub version: String,
+    /// All that was written, with substitutions resolved. None if the files cannot be merged.
+    pub(crate) root: Option<HoconValue>,
+    /// The text of the file of positions.
+    pub(crate) positions: Option<String>,
 }
 
 impl Parsed {
     pub fn empty() -> Result<Self> {
         let project = project(&empty_block(), &mut Validation::default())?;
-        Ok(Self { project, places: Places::default(), errors: Vec::new(), warnings: Vec::new(), included: Vec::new() })
+        let (places, errors, warnings, included, version, root, positions) = Default::default();
+        Ok(Self { project, places, errors, warnings, included, version, root, positions })
     }
 }
 
@@ -50,15 +59,22 @@ pub fn duration(text: &str) -> Option<Duration> {
 pub fn load(sources: &Sources) -> Result<Parsed> {
     let mut reader = Reader::new(sources);
     let files = sources.files().map_err(|error| reader.errors.push(reader.places.locate(error))).unwrap_or_default();
-    let root = reader.read(&files).unwrap_or_else(empty_block);
+    let root = reader.read(&files);
     let Reader { places, mut errors, included, .. } = reader;
 
     let mut validation = Validation::default();
-    let project = project(&root, &mut validation)?;
+    let project = project(root.as_ref().unwrap_or(&empty_block()), &mut validation)?;
     errors.extend(validation.errors.into_iter().map(|error| places.locate(error)));
     errors.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
-    let warnings = validation.warnings.into_iter().map(|warning| places.locate(warning)).collect();
-    Ok(Parsed { project, places, errors, warnings, included })
+    let mut warnings: Vec<_> = validation.warnings.into_iter().map(|warning| places.locate(warning)).collect();
+    let positions = sources.read(&sources.lake.join(positions::FILE)).ok();
+    if let Err(error) = positions::read(positions.as_deref()) {
+        warnings.push(Finding { file: Some(positions::FILE.to_owned()), message: error.message, ..Finding::default() });
+    }
+    let mut hasher = DefaultHasher::new();
+    (&places.files, &positions).hash(&mut hasher);
+    let version = format!("{:016x}", hasher.finish());
+    Ok(Parsed { project, places: Arc::new(places), errors, warnings, included, version, root, positions })
 }
 
 impl DeclaredIds {
@@ -70,7 +86,7 @@ impl DeclaredIds {
 /// By SQL name, those whose settings are broken included, so that a mention of one is no further error.
 pub(crate) struct DeclaredIds(pub(crate) HashMap<String, String>);
 
-fn project(root: &HoconValue, validation: &mut Validation) -> Result<Project> {
+pub(crate) fn project(root: &HoconValue, validation: &mut Validation) -> Result<Project> {
     // Other blocks at the top serve as variables, so the root has no unknown keys.
     let root = fields(root).unwrap_or_default();
     let blocks = |name: &'static str| root.iter().filter(move |(key, _)| same_key(key, name)).map(|(_, value)| *value);

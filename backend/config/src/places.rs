@@ -13,6 +13,10 @@ const MAX_TEMPLATE_DEPTH: usize = 16;
 pub struct Places {
     /// Names and contents.
     pub(crate) files: Vec<(String, String)>,
+    /// The names of the files that none includes, lowest precedence first.
+    pub(crate) roots: Vec<String>,
+    /// For a file and a path that it includes, the names of the files found.
+    pub(crate) includes: HashMap<(String, String), Vec<String>>,
     lines: HashMap<String, usize>,
     /// For a value that is built from substitutions, their paths.
     templates: HashMap<String, Vec<String>>,

@@ -1,7 +1,6 @@
 //! Parses the files, follows their includes, and resolves substitutions once over all of them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use hocon::parser::{AstField, AstNode, Pos, parse_tokens};
@@ -13,7 +12,6 @@ use limna_model::wire::Finding;
 use crate::files::{ENDINGS, Sources};
 use crate::places::{LINES_PER_FILE, Places};
 
-const MAX_FILE_BYTES: u64 = 4 << 20;
 const MAX_INCLUDE_DEPTH: usize = 16;
 const MAX_FILES: usize = 20_000;
 /// Each one costs another pass of the resolver.
@@ -39,12 +37,12 @@ impl<'a> Reader<'a> {
 
     /// None if the files cannot be merged.
     pub(crate) fn read(&mut self, files: &[PathBuf]) -> Option<HoconValue> {
-        let parsed: Vec<_> = files.iter().map(|file| (file, self.parse_file(file, &[], 0))).collect();
+        let mut parsed: Vec<_> = files.iter().map(|file| (file, self.parse_file(file, &[], 0))).collect();
         // A file that another includes counts only there.
-        let own =
-            parsed.into_iter().filter(|(file, _)| !file.canonicalize().is_ok_and(|file| self.included.contains(&file)));
-        let mut root =
-            AstNode::Object { fields: own.flat_map(|(_, fields)| fields).collect(), pos: Pos { line: 0, col: 0 } };
+        parsed.retain(|(file, _)| !file.canonicalize().is_ok_and(|file| self.included.contains(&file)));
+        self.places.roots = parsed.iter().map(|(file, _)| self.sources.name_of(file)).collect();
+        let fields = parsed.into_iter().flat_map(|(_, fields)| fields).collect();
+        let mut root = AstNode::Object { fields, pos: Pos { line: 0, col: 0 } };
         if !self.errors.is_empty() {
             return None;
         }
@@ -58,13 +56,7 @@ impl<'a> Reader<'a> {
 
     fn parse_file(&mut self, file: &Path, prefix: &[String], depth: usize) -> Vec<AstField> {
         let first_line = self.places.files.len() * LINES_PER_FILE;
-        let is_small = fs::metadata(file).map(|metadata| metadata.len() <= MAX_FILE_BYTES);
-        let text = match is_small {
-            Ok(false) => {
-                Err(format!("It is over {} MiB. Split it, or keep data out of this folder.", MAX_FILE_BYTES >> 20))
-            }
-            _ => fs::read_to_string(file).map_err(|cause| format!("It cannot be read: {cause}.")),
-        };
+        let text = self.sources.read(file);
         self.places.files.push((self.sources.name_of(file), text.clone().unwrap_or_default()));
         let tree = text.map_err(|message| (0, message)).and_then(|text| parse(file, &text, first_line));
         match tree {
@@ -87,7 +79,11 @@ impl<'a> Reader<'a> {
             if let AstNode::Include { path, required, is_file, pos } = &field.value {
                 let base = if *is_file { &self.sources.lake } else { file.parent().unwrap_or(file) };
                 match self.included_files(&base.join(path), *required, depth) {
-                    Ok(files) => files.iter().for_each(|file| fields.extend(self.parse_file(file, prefix, depth + 1))),
+                    Ok(files) => {
+                        let names = files.iter().map(|file| self.sources.name_of(file)).collect();
+                        self.places.includes.insert((self.sources.name_of(file), path.clone()), names);
+                        files.iter().for_each(|file| fields.extend(self.parse_file(file, prefix, depth + 1)));
+                    }
                     Err(cause) => self.errors.push(self.places.at_line(pos.line, format!("{path} {cause}"))),
                 }
                 continue;

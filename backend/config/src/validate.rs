@@ -40,7 +40,7 @@ pub(crate) fn as_config(text: &str) -> Config {
     Config::new([("value".to_owned(), HoconValue::Scalar(ScalarValue::string(text.to_owned())))].into_iter().collect())
 }
 
-fn names(written: &str, name: &str) -> bool {
+pub(crate) fn names(written: &str, name: &str) -> bool {
     same_key(written, name) || foreign::OTHER_NAMES.iter().any(|(other, own)| *own == name && same_key(written, other))
 }
 

@@ -7,6 +7,7 @@ mod memory;
 mod raw_files;
 mod rebuilds;
 mod rejects;
+mod run_details;
 mod runs;
 
 use std::path::Path;
@@ -23,9 +24,10 @@ pub use rejects::{ListedReject, RejectedRecord};
 pub use runs::{ActionRun, Attempt, AttemptId, ListedMetric, RunRecord};
 
 /// A released migration is never edited: sqlx compares its checksum.
-const MIGRATIONS: [(&str, &str); 2] = [
+const MIGRATIONS: [(&str, &str); 3] = [
     ("intake", include_str!("../migrations/0001_intake.sql")),
     ("pipelines", include_str!("../migrations/0002_pipelines.sql")),
+    ("run logs", include_str!("../migrations/0003_run_logs.sql")),
 ];
 const READ: &str = "read the metadata database";
 const WRITE: &str = "write the metadata database";

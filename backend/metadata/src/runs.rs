@@ -65,12 +65,15 @@ fn attempt_id(row: &SqliteRow) -> sqlx::Result<AttemptId> {
     Ok(AttemptId { run_id: row.try_get("run_id")?, attempt: row.try_get("attempt")? })
 }
 
+pub(crate) fn run_state(row: &SqliteRow) -> sqlx::Result<RunState> {
+    Ok(RunState::from_name(row.try_get("state")?).unwrap_or(RunState::Failed))
+}
+
 fn action_run(row: SqliteRow) -> sqlx::Result<ActionRun> {
-    let state: &str = row.try_get("state")?;
     Ok(ActionRun {
         id: attempt_id(&row)?,
         action: row.try_get("action")?,
-        state: RunState::ALL.into_iter().find(|known| known.name() == state).unwrap_or(RunState::Failed),
+        state: run_state(&row)?,
         started_at: row.try_get("started_at")?,
         ended_at: row.try_get("ended_at")?,
         partition_values: row.try_get("partition_values")?,

@@ -99,6 +99,22 @@ pub fn id_for_file(file_name: &str) -> String {
     id
 }
 
+/// Whether SQL would take this lower-case name for one of its own words.
+fn is_reserved(name: &str) -> bool {
+    const WORDS: &str = "all and as between by case cast cross current_date current_time current_timestamp distinct else \
+        end except false for from full group having in inner intersect interval into is join lateral left like limit \
+        natural not null offset on or order outer right select table then to top true union user using values when where \
+        window with";
+    WORDS.split(' ').any(|word| word == name)
+}
+
+/// Whether SQL takes the name without quotes.
+pub fn is_plain_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_lowercase())
+        && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_')
+        && !is_reserved(name)
+}
+
 pub fn quote_identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }

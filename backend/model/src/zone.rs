@@ -30,6 +30,15 @@ impl Zone {
         }
     }
 
+    /// The rule that data would break by flowing from here to there.
+    pub fn rule_against(self, to: Self) -> Option<&'static str> {
+        match (self, to) {
+            (_, Self::Research) => None,
+            (Self::Research, _) => Some("Only research may depend on research"),
+            _ => (to < self).then_some("Data flows down the zones"),
+        }
+    }
+
     pub fn from_name(name: &str) -> Option<Self> {
         Self::ALL.into_iter().find(|zone| zone.name().eq_ignore_ascii_case(name))
     }

@@ -37,13 +37,13 @@ pub(crate) async fn whole_body(body: Body, limit: usize) -> Result<Bytes> {
 }
 
 /// Whatever the `Content-Type` says, since `curl -d` says something else.
-pub(crate) struct JsonBody<T>(pub(crate) T);
+pub(crate) struct JsonBody<T, const MAX_BYTES: usize = MAX_JSON_BYTES>(pub(crate) T);
 
-impl<S: Sync, T: DeserializeOwned> FromRequest<S> for JsonBody<T> {
+impl<S: Sync, T: DeserializeOwned, const MAX_BYTES: usize> FromRequest<S> for JsonBody<T, MAX_BYTES> {
     type Rejection = Failure;
 
     async fn from_request(request: Request, _: &S) -> Result<Self, Failure> {
-        let body = whole_body(request.into_body(), MAX_JSON_BYTES).await?;
+        let body = whole_body(request.into_body(), MAX_BYTES).await?;
         let wrong = |cause| {
             Error::invalid(format!(
                 "The body is not the JSON that this route takes: {cause}. See /api/v1/openapi.json."

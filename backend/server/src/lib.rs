@@ -2,6 +2,7 @@
 
 mod address;
 mod assets;
+mod author;
 mod extract;
 mod guard;
 mod problem;
@@ -11,7 +12,6 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use axum::Router;
-use axum::serve::ListenerExt;
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_udal::Lake;
 use tokio::net::TcpListener;
@@ -89,10 +89,8 @@ impl Server {
     /// Serves until `stop`, and then closes the lake.
     pub async fn serve_until(self, stop: impl Future<Output = ()>) -> Result<()> {
         let App { lake, stopping, .. } = self.app.clone();
-        // Without this, a small event waits for the acknowledgement of the one before.
-        let socket = self.socket.tap_io(|connection| drop(connection.set_nodelay(true)));
-        let serving =
-            axum::serve(socket, routes::router(self.app)).with_graceful_shutdown(stopping.clone().cancelled_owned());
+        let service = routes::router(self.app).into_make_service_with_connect_info::<author::Ends>();
+        let serving = axum::serve(self.socket, service).with_graceful_shutdown(stopping.clone().cancelled_owned());
         let served = tokio::select! {
             outcome = serving => outcome.could_not("serve"),
             () = async {

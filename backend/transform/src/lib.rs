@@ -10,5 +10,5 @@ mod variables;
 
 pub use extensions::{Extensions, Options, Transformer, TransformerError};
 pub use spool::{Spool, Spooled};
-pub use steps::{Environment, check_syntax, check_transformers, transform};
+pub use steps::{Environment, check_syntax, check_transformers, transform, transform_so_far};
 pub use variables::Variables;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::datatypes::Schema;
-use limna_config::{Fingerprint, Parsed, Sources};
+use limna_config::{Editor, Fingerprint, Parsed, Sources};
 use limna_formats::check_time_settings;
 use limna_formats::declared::{CsvLayout, parse_schema};
 use limna_model::settings::ObjectType;
@@ -39,6 +39,12 @@ pub(crate) struct Loaded {
     parsed: Arc<Parsed>,
     /// By the name that was pushed to.
     pub(crate) routes: Mutex<HashMap<String, Arc<Route>>>,
+}
+
+impl Loaded {
+    pub(crate) fn parsed(&self) -> Arc<Parsed> {
+        Arc::clone(&self.parsed)
+    }
 }
 
 impl Deref for Loaded {
@@ -135,6 +141,13 @@ impl Configuration {
         }
         *self.latest.lock() = parsed;
         Ok(())
+    }
+
+    /// No reading of the files comes between the first write and the last.
+    pub(crate) async fn save(&self, tables: &Tables, editor: Editor) -> Result<()> {
+        let mut fingerprint = self.fingerprint.lock().await;
+        blocking(move || editor.save()).await?;
+        self.read(&mut fingerprint, tables).await
     }
 
     /// Writes whatever the target lacks of its stream, table and action. Without `found`, only a bare stream.

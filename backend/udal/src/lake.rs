@@ -19,6 +19,7 @@ use tokio_util::task::TaskTracker;
 
 use crate::configuration::Configuration;
 use crate::container::Tables;
+use crate::drafts::LatestDraft;
 use crate::import::Uploads;
 use crate::landing::{self, Landing};
 use crate::metrics::Counters;
@@ -78,6 +79,7 @@ pub(crate) struct Shared {
     pub(crate) repository: Repository,
     pub(crate) engine: Engine,
     pub(crate) configuration: Configuration,
+    pub(crate) latest_draft: LatestDraft,
     pub(crate) tables: Tables,
     pub(crate) room: Arc<Room>,
     pub(crate) flush_wanted: Notify,
@@ -142,6 +144,7 @@ impl Lake {
             log,
             repository,
             configuration,
+            latest_draft: LatestDraft::default(),
             tables,
             room,
             flush_wanted: Notify::new(),

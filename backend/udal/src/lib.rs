@@ -3,6 +3,7 @@
 mod archive;
 mod configuration;
 mod container;
+mod drafts;
 mod flush;
 mod import;
 mod intake;

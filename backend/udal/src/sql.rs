@@ -50,6 +50,7 @@ impl Lake {
         let built_in = [
             Relation::in_zone(Zone::Landing, "files", move || landing.clone()),
             Relation::system("rejects", listings::rejects(self)),
+            pipelines::column_lineage(self),
         ];
         Catalog::new(declared.chain(guests).chain(built_in).chain(pipelines::history(self)).collect())
     }

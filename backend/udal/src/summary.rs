@@ -43,7 +43,8 @@ impl Lake {
             project.data_object(&other[0]).map(|other| other.id.clone())
         });
         let writers = project.writers(&object.id).iter().map(|&index| &project.actions()[index]);
-        let inputs = writers.filter(|action| !project.is_intake(action)).flat_map(|action| action.input_ids());
+        let writers = writers.filter(|action| !project.is_intake(action));
+        let inputs = writers.clone().flat_map(|action| action.input_ids());
         let made_from: BTreeSet<String> = inputs.filter_map(|id| Some(project.data_object(id)?.id.clone())).collect();
         let mut summary = ObjectSummary {
             id: object.id.clone(),
@@ -56,6 +57,7 @@ impl Lake {
                 _ => ObjectKind::Files,
             },
             made_from: made_from.into_iter().collect(),
+            written_by: writers.map(|action| action.id.clone()).collect(),
             description: object.settings.metadata.description.clone(),
             tags: object.settings.metadata.tags.clone(),
             rows: raw.files.unsigned_abs(),

@@ -14,6 +14,10 @@ export interface Table {
 export interface Catalog {
   tables: Table[];
   functions: string[];
+  /** Those of the rows that an expression is about, which it need not name. */
+  columns?: Column[];
+  /** What goes around a name that needs it, if not double quotes. */
+  quote?: string;
 }
 
 /** Table functions that take the name of a moving table as a string. */

@@ -9,6 +9,15 @@ const OPEN_FIX_ARGUMENT = new RegExp(`\\b(?:${FIX_FUNCTIONS.join('|')})\\s*\\(\\
 const UNCOMPLETED_KINDS = ['String', 'QuotedIdentifier', 'Number', 'LineComment', 'BlockComment'];
 
 export function complete(context: CompletionContext, catalog: Catalog): CompletionResult | null {
+  const result = candidates(context, catalog);
+  const { quote } = catalog;
+  if (!result || quote === undefined) return result;
+  const requoted = (option: Completion) =>
+    typeof option.apply === 'string' && option.apply.startsWith('"') ? { ...option, apply: quoted(option.label, quote) } : option;
+  return { ...result, options: result.options.map(requoted) };
+}
+
+function candidates(context: CompletionContext, catalog: Catalog): CompletionResult | null {
   const { state, pos, explicit } = context;
   const call = context.matchBefore(OPEN_FIX_ARGUMENT);
   if (call) return { from: call.from + call.text.indexOf("'") + 1, options: movingTables(catalog) };
@@ -23,7 +32,7 @@ export function complete(context: CompletionContext, catalog: Catalog): Completi
   if (expectsTable(before, before.length)) return { from, options: sources(catalog) };
 
   const options = [
-    ...columns(mentionedTables(tokens, catalog).flatMap((mention) => mention.columns)),
+    ...columns([...(catalog.columns ?? []), ...mentionedTables(tokens, catalog).flatMap((mention) => mention.columns)]),
     ...keywords(typed),
     ...catalog.functions.map((label) => ({ label, detail: 'function', boost: -1 })),
     ...catalog.tables.map((table) => ({ ...plainTable(table), boost: -2 })),
@@ -46,7 +55,7 @@ function members(qualifier: string, tokens: Token[], catalog: Catalog): Completi
 function sources(catalog: Catalog): Completion[] {
   return [
     ...catalog.tables.map(plainTable),
-    ...catalog.tables.map(({ schema, name }) => ({
+    ...catalog.tables.filter(({ schema }) => schema !== '').map(({ schema, name }) => ({
       label: `${schema}.${name}`,
       apply: `${quoted(schema)}.${quoted(name)}`,
       detail: 'table',
@@ -64,11 +73,11 @@ function movingTables(catalog: Catalog): Completion[] {
 }
 
 function plainTable({ schema, name }: Table): Completion {
-  return { label: name, apply: quoted(name), detail: `table in ${schema}` };
+  return { label: name, apply: quoted(name), detail: schema === '' ? 'input' : `table in ${schema}` };
 }
 
 function schemas(catalog: Catalog): Completion[] {
-  const names = new Set(catalog.tables.map((table) => table.schema));
+  const names = new Set(catalog.tables.map((table) => table.schema).filter((schema) => schema !== ''));
   return [...names].map((name) => ({ label: name, apply: quoted(name), detail: 'schema', boost: -3 }));
 }
 
@@ -83,7 +92,7 @@ function keywords(typed: string): Completion[] {
   return [...KEYWORDS, ...TYPES].map((word) => ({ label: upper ? word.toUpperCase() : word }));
 }
 
-function quoted(name: string): string {
+function quoted(name: string, quote = '"'): string {
   const isPlain = /^[a-z_][a-z\d_]*$/.test(name) && !KEYWORDS.includes(name);
-  return isPlain ? name : `"${name.replaceAll('"', '""')}"`;
+  return isPlain ? name : `${quote}${name.replaceAll(quote, quote + quote)}${quote}`;
 }

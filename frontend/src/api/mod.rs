@@ -1,5 +1,7 @@
 //! The one client of the server. Dropping a call's future cancels its request.
 
+pub mod flow;
+pub mod runs;
 mod socket;
 mod upload;
 
@@ -39,7 +41,11 @@ fn garbled<E>(_: E) -> Problem {
 }
 
 pub async fn lake() -> Answer<LakeSummary> {
-    Body::fetch("GET", "api/v1/lake", Format::Json, None::<&()>).await?.json().await
+    get("api/v1/lake").await
+}
+
+async fn get<T: DeserializeOwned>(path: &str) -> Answer<T> {
+    Body::fetch("GET", path, Format::Json, None::<&()>).await?.json().await
 }
 
 /// Stops reading once there are more than `limit` rows.
@@ -63,17 +69,15 @@ pub async fn preview_import(request: &ImportRequest) -> Answer<ImportPreview> {
 
 pub async fn import(request: &ImportRequest, on_progress: impl Fn(ImportProgress)) -> Answer<ImportReport> {
     let body = Body::fetch("POST", "api/v1/imports", Format::JsonLines, Some(request)).await?;
-    let mut unread = Vec::new();
-    loop {
-        unread.extend(body.next().await?.ok_or(()).map_err(lost)?);
-        while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
-            match serde_json::from_slice(unread.drain(..=end).as_slice()).map_err(garbled)? {
-                ImportEvent::Progress(progress) => on_progress(progress),
-                ImportEvent::Done(report) => return Ok(*report),
-                ImportEvent::Failed(problem) => return Err(problem),
-            }
+    body.lines(|event| match event {
+        ImportEvent::Progress(progress) => {
+            on_progress(progress);
+            None
         }
-    }
+        ImportEvent::Done(report) => Some(Ok(*report)),
+        ImportEvent::Failed(problem) => Some(Err(problem)),
+    })
+    .await?
 }
 
 pub async fn discard_upload(id: &str) -> Answer<()> {
@@ -104,6 +108,14 @@ impl Body {
             headers.set("Content-Type", Format::Json.media_type()).map_err(lost)?;
             request.set_body(&serde_json::to_string(json).map_err(garbled)?.into());
         }
+        if let Some(token) = flow::TOKEN
+            .with_borrow(Clone::clone)
+            .filter(|_| path.starts_with("api/v1/flow") && !path.ends_with("status"))
+        {
+            headers
+                .set("Authorization", &format!("Bearer {token}"))
+                .map_err(|_| problem("That is not a token. Paste just its letters and digits."))?;
+        }
         request.set_method(method);
         request.set_headers(&headers);
         request.set_signal(Some(&body.abort.signal()));
@@ -118,6 +130,19 @@ impl Body {
         let step = JsFuture::from(reader.read()).await.map_err(lost)?;
         let part = Reflect::get(&step, &"value".into()).map_err(lost)?;
         Ok(part.dyn_ref::<Uint8Array>().map(Uint8Array::to_vec))
+    }
+
+    /// Reads JSON Lines until one gives a result.
+    async fn lines<Line: DeserializeOwned, T>(self, read: impl Fn(Line) -> Option<T>) -> Answer<T> {
+        let mut unread = Vec::new();
+        loop {
+            unread.extend(self.next().await?.ok_or(()).map_err(lost)?);
+            while let Some(end) = unread.iter().position(|&byte| byte == b'\n') {
+                if let Some(result) = read(serde_json::from_slice(unread.drain(..=end).as_slice()).map_err(garbled)?) {
+                    return Ok(result);
+                }
+            }
+        }
     }
 
     async fn json<T: DeserializeOwned>(self) -> Answer<T> {

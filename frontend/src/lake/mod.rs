@@ -37,9 +37,10 @@ pub fn LakeView() -> impl IntoView {
         };
         Zone::ALL.into_iter().flat_map(in_zone).collect::<Vec<_>>()
     });
-    let row = move |entry| match entry {
+    let row = move |entry| {
+        match entry {
         Entry::Zone(zone) => {
-            view! { <div class="row zone" data-zone=zone.name()><span class="zone-mark" />{zones::title(zone)}</div> }
+            view! { <div class="row zone" data-zone=zone.name()><span class="zone-mark" />{crate::format::zone_title(zone)}</div> }
                 .into_any()
         }
         Entry::Object { id, icon } => {
@@ -63,6 +64,7 @@ pub fn LakeView() -> impl IntoView {
             }
             .into_any()
         }
+    }
     };
     let page = move || {
         match shown.get() {

@@ -2,10 +2,9 @@
 
 use leptos::prelude::*;
 use limna_model::units;
-use limna_model::wire::{ObjectKind, ObjectSummary};
+use limna_model::wire::{Entry, ObjectKind, ObjectSummary};
 
 use super::tabs::{FilesTab, RejectsTab, RowsTab, SchemaTab};
-use super::zones;
 use crate::format;
 use crate::route::{Route, View};
 use crate::widgets::{Edge, Icon, Panel, fact};
@@ -70,6 +69,11 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
     };
     let (map, is_moving) =
         (Route::to(View::Map).at(&id).href(), Memo::new(move |_| object.with(|object| object.moving_point.is_some())));
+    let lineage = Route::to(View::Flow).at(&Entry::object(&id).to_string()).href();
+    let runs = move || {
+        let writers = Some(object.with(|object| object.written_by.join(","))).filter(|ids| !ids.is_empty());
+        writers.map(|ids| Route::to(View::Runs).with("actions", Some(ids)))
+    };
     Some(view! {
         <div class="split">
             <div class="work">
@@ -78,10 +82,12 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
                         <h2 class="name" title=id.clone()>{id.clone()}</h2>
                         <span class="badge zone" data-zone=move || object.with(|object| object.zone.name())>
                             <span class="zone-mark" />
-                            {move || zones::title(object.with(|object| object.zone))}
+                            {move || format::zone_title(object.with(|object| object.zone))}
                         </span>
                         {move || object.get().tags.into_iter().map(|tag| view! { <span class="badge">{tag}</span> }).collect_view()}
                         <span class="spacer" />
+                        {move || runs().map(|route| view! { <a class="button" href=route.href()><Icon name="chart-gantt" />"Runs"</a> })}
+                        <a class="button" href=lineage><Icon name="workflow" />"Lineage"</a>
                         {can_be_queried.then(|| view! { <a class="button" href=query><Icon name="terminal" />"Query"</a> })}
                         <Show when=move || is_moving.get()>
                             <a class="button primary" href=map.clone()><Icon name="play" />"Play"</a>

@@ -12,29 +12,22 @@ use crate::workbench::Workbench;
 
 const SHOWN_PER_ZONE: usize = 5;
 
-pub(super) fn title(zone: Zone) -> &'static str {
-    about(zone).0
-}
-
-/// The title, the icon, what the zone holds, and how something gets there.
-fn about(zone: Zone) -> (&'static str, &'static str, &'static str, &'static str) {
-    const BY_SETTING: &str = "Empty. To move a table here, change its zone in config/.";
+/// The icon, what the zone holds, and how something gets there.
+fn about(zone: Zone) -> (&'static str, &'static str, &'static str) {
+    const BY_SETTING: &str = "Empty. To move a table here, drag it into this lane of the flow.";
     match zone {
         Zone::Landing => (
-            "Landing",
             "inbox",
             "What has just arrived",
             "Nothing is waiting. Files put in the lake's landing/ folder are taken in.",
         ),
         Zone::Raw => {
-            ("Raw", "archive", "Originals, byte for byte", "Every imported file and pushed message will be kept here.")
+            ("archive", "Originals, byte for byte", "Every imported file and pushed message will be kept here.")
         }
-        Zone::Adjusted => {
-            ("Adjusted", "table-2", "Typed and cleaned tables", "An import or a push makes a table here.")
-        }
-        Zone::Access => ("Access", "shield", "What readers are granted", BY_SETTING),
-        Zone::Research => ("Research", "flask-conical", "Analysts' own tables", BY_SETTING),
-        Zone::Application => ("Application", "app-window", "Results shaped for applications", BY_SETTING),
+        Zone::Adjusted => ("table-2", "Typed and cleaned tables", "An import or a push makes a table here."),
+        Zone::Access => ("shield", "What readers are granted", BY_SETTING),
+        Zone::Research => ("flask-conical", "Analysts' own tables", BY_SETTING),
+        Zone::Application => ("app-window", "Results shaped for applications", BY_SETTING),
     }
 }
 
@@ -100,7 +93,7 @@ fn WaysIn() -> impl IntoView {
 #[component]
 fn ZoneCard(zone: Zone) -> impl IntoView {
     let workbench = Workbench::get();
-    let (title, icon, holds, hint) = about(zone);
+    let (title, (icon, holds, hint)) = (format::zone_title(zone), about(zone));
     let objects =
         Memo::new(move |_| workbench.objects().into_iter().filter(|object| object.zone == zone).collect::<Vec<_>>());
     let waiting = Memo::new(move |_| {

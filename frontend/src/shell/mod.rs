@@ -9,22 +9,30 @@ use limna_model::units::counted;
 
 use self::palette::Palette;
 use self::shortcuts::Shortcuts;
+use crate::flow::{FlowView, Session};
 use crate::format;
 use crate::import::{DropTarget, ImportButton, ImportStatus, ImportView, Imports, Reports};
 use crate::lake::LakeView;
 use crate::map::MapView;
 use crate::route::{Route, View};
+use crate::runs::RunsView;
 use crate::sql::SqlView;
 use crate::widgets::{Icon, IconButton, Loading, is_for_control};
 use crate::workbench::Workbench;
 
-const VIEWS: [(View, &str, &str); 3] =
-    [(View::Lake, "Lake", "database"), (View::Map, "Map", "map"), (View::Sql, "SQL", "terminal")];
+const VIEWS: [(View, &str, &str); 5] = [
+    (View::Lake, "Lake", "database"),
+    (View::Flow, "Flow", "workflow"),
+    (View::Map, "Map", "map"),
+    (View::Sql, "SQL", "terminal"),
+    (View::Runs, "Runs", "chart-gantt"),
+];
 
 #[component]
 pub fn Shell() -> impl IntoView {
     let workbench = Workbench::provide();
     Imports::provide(workbench);
+    Session::provide(workbench);
     let (is_searching, shows_shortcuts) = (RwSignal::new(false), RwSignal::new(false));
     window_event_listener(ev::keydown, move |event| match event.key().as_str() {
         "k" | "K" if event.ctrl_key() || event.meta_key() => {
@@ -43,6 +51,8 @@ pub fn Shell() -> impl IntoView {
     let work = move || match view.get() {
         None => view! { <Loading text="Opening the lake" /> }.into_any(),
         Some(View::Lake) => view! { <LakeView /> }.into_any(),
+        Some(View::Flow) => view! { <FlowView /> }.into_any(),
+        Some(View::Runs) => view! { <RunsView /> }.into_any(),
         Some(View::Map) => view! { <MapView /> }.into_any(),
         Some(View::Sql) => view! { <SqlView /> }.into_any(),
         Some(View::Import) => view! { <ImportView /> }.into_any(),
@@ -99,7 +109,8 @@ fn Status() -> impl IntoView {
     let problems =
         Memo::new(move |_| workbench.lake.with(|lake| lake.as_ref().map_or(0, |lake| lake.problems.len() as u64)));
     let live = Memo::new(move |_| {
-        let rates: Vec<f64> = workbench.objects().iter().filter_map(|object| object.rows_per_second).collect();
+        let rates: Vec<f64> =
+            workbench.lake.get()?.objects.iter().filter_map(|object| object.rows_per_second).collect();
         (!rates.is_empty()).then(|| format!("{} live · {}", rates.len(), format::rate(rates.iter().sum())))
     });
     view! {

@@ -4,20 +4,18 @@ mod catalog;
 
 use std::sync::Arc;
 
-use leptos::html;
 use leptos::prelude::*;
 use limna_model::names::quote_text;
 use limna_model::units::counted;
 use limna_model::wire::{ObjectKind, Problem};
-use wasm_bindgen::prelude::*;
 
 use self::catalog::{Tables, completions};
 use crate::api;
-use crate::bridge::{self, Editor};
+use crate::bridge::Editor;
 use crate::route::{Route, View};
 use crate::rows::Rows;
 use crate::tasks::{Task, clock_secs, sleep, spawn_owned};
-use crate::widgets::{Edge, Empty, Grid, Icon, Loading, Panel, failure};
+use crate::widgets::{Code, Edge, Empty, Grid, Icon, Loading, Panel, failure};
 use crate::workbench::{Workbench, sql_table};
 
 const SHOWN_ROWS: usize = 100_000;
@@ -37,8 +35,8 @@ pub fn SqlView() -> impl IntoView {
     let in_address = move || workbench.route.with(|route| route.parameter("q").filter(|_| route.view == View::Sql));
     let text = RwSignal::new(untrack(|| in_address().unwrap_or_else(|| example(workbench))));
     let (outcome, running) = (RwSignal::new(Outcome::None), StoredValue::new(None::<Task>));
-    let (container, editor) = (NodeRef::<html::Div>::new(), RwSignal::new_local(None::<Editor>));
-    let with_editor = move |act: &dyn Fn(&Editor)| editor.with_untracked(|editor| editor.as_ref().map_or((), act));
+    let editor = StoredValue::new(None::<Code>);
+    let with_editor = move |act: &dyn Fn(&Editor)| editor.get_value().map_or((), |code| untrack(|| code.with(act)));
 
     let run = move || {
         let (sql, start) = (text.get_untracked(), clock_secs());
@@ -61,21 +59,11 @@ pub fn SqlView() -> impl IntoView {
         outcome.set(Outcome::None);
     };
 
-    Effect::new(move || {
-        let Some(container) = container.get() else { return };
-        let on_change = Closure::<dyn Fn(String)>::new(move |new| text.set(new)).into_js_value();
-        let on_run = Closure::<dyn Fn()>::new(run).into_js_value();
-        spawn_owned(async move {
-            match bridge::create_editor(&container, &text.get_untracked(), &on_change, &on_run).await {
-                Ok(created) => editor.set(Some(created.unchecked_into())),
-                Err(error) => outcome.set(Outcome::Failed(api::problem(&bridge::message_of(&error)))),
-            }
-            with_editor(&Editor::focus);
-        });
-    });
-    on_cleanup(move || with_editor(&Editor::destroy));
+    let code = Code::new("query", "SQL query".to_owned(), move || text.get(), move |new| text.set(new), run);
+    editor.set_value(Some(code));
+    Effect::new(move || code.with(Editor::focus));
     let catalog = completions(workbench);
-    Effect::new(move || editor.with(|editor| editor.as_ref().map_or((), |editor| editor.set_catalog(&catalog.get()))));
+    Effect::new(move || code.with(|editor| editor.set_catalog(&catalog.get())));
     // A link or Back brings a query, which only reads and so can run at once.
     Effect::new(move || {
         if let Some(sql) = in_address() {
@@ -123,7 +111,8 @@ pub fn SqlView() -> impl IntoView {
         </Panel>
         <div class="work">
             <Panel label="Editor" edge=Edge::Top usual_px=220.0>
-                <div class="editor" node_ref=container />
+                {move || code.failure.get().map(failure)}
+                <div class="editor" node_ref=code.container />
             </Panel>
             <div class="toolbar">
                 <button class="button primary" type="button" on:click=move |_| run()><Icon name="play" />"Run"</button>

@@ -1,8 +1,11 @@
 //! The parts that every view is made of.
 
+mod code;
 mod grid;
 mod list;
+mod menu;
 mod panel;
+mod state;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -10,9 +13,12 @@ use leptos::html;
 use leptos::prelude::*;
 use limna_model::wire::{ObjectKind, ObjectSummary};
 
+pub use self::code::Code;
 pub use self::grid::Grid;
 pub use self::list::List;
+pub use self::menu::{Command, Menu, Offer};
 pub use self::panel::{Edge, Panel};
+pub use self::state::StateMark;
 
 /// A symbol of `icons.svg`, which `js/build/icon-names.ts` lists.
 #[component]

@@ -15,6 +15,7 @@ pub enum Edge {
     Left,
     Right,
     Top,
+    Bottom,
 }
 
 #[component]
@@ -30,6 +31,7 @@ pub fn Panel(label: &'static str, edge: Edge, usual_px: f64, children: Children)
         Edge::Left => f64::from(event.client_x()),
         Edge::Right => -f64::from(event.client_x()),
         Edge::Top => f64::from(event.client_y()),
+        Edge::Bottom => -f64::from(event.client_y()),
     };
     let grip = StoredValue::new(None::<f64>);
     let on_press = move |event: PointerEvent| {
@@ -38,7 +40,7 @@ pub fn Panel(label: &'static str, edge: Edge, usual_px: f64, children: Children)
         grip.set_value(Some(size.get_untracked() - outwards(&event)));
     };
     let on_key = move |event: KeyboardEvent| {
-        let direction = if edge == Edge::Right { -1.0 } else { 1.0 };
+        let direction = if matches!(edge, Edge::Right | Edge::Bottom) { -1.0 } else { 1.0 };
         match event.key().as_str() {
             "ArrowRight" | "ArrowDown" => resize((size.get_untracked() + direction * STEP_PX).max(SMALLEST_PX)),
             "ArrowLeft" | "ArrowUp" => resize((size.get_untracked() - direction * STEP_PX).max(SMALLEST_PX)),
@@ -51,6 +53,7 @@ pub fn Panel(label: &'static str, edge: Edge, usual_px: f64, children: Children)
         Edge::Left => ("panel left", "width", "chevron-right"),
         Edge::Right => ("panel right", "width", "chevron-left"),
         Edge::Top => ("panel top", "height", "chevron-down"),
+        Edge::Bottom => ("panel bottom", "height", "chevron-up"),
     };
     let is_collapsed = move || size.get() == 0.0;
     view! {
@@ -62,7 +65,7 @@ pub fn Panel(label: &'static str, edge: Edge, usual_px: f64, children: Children)
                 tabindex="0"
                 title="Drag to resize, double-click to collapse"
                 aria-label=format!("Size of {label}")
-                aria-orientation=if edge == Edge::Top { "horizontal" } else { "vertical" }
+                aria-orientation=if property == "height" { "horizontal" } else { "vertical" }
                 aria-valuemin="0"
                 aria-valuemax=LARGEST_PX
                 aria-valuenow=move || size.get()

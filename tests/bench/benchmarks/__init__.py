@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bench.benchmarks import aggregate, csv_import, dry_run, historize, latency, memory, push
+from bench.benchmarks import aggregate, csv_import, dry_run, flow, historize, latency, memory, push
 from bench.context import Context
 from bench.report import Section
 
@@ -14,4 +14,5 @@ BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "dry-run": dry_run.run,
     "aggregate": aggregate.run,
     "historize": historize.run,
+    "flow": flow.run,
 }

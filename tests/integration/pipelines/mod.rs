@@ -1,4 +1,6 @@
+mod column_lineage;
 mod databases;
+mod drafts;
 mod encryption;
 mod evolution;
 mod exactly_once;
@@ -9,6 +11,7 @@ mod kills;
 mod kit;
 mod modes;
 mod partition_values;
+mod past_runs;
 mod phases;
 mod python_code;
 mod quality;

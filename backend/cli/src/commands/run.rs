@@ -32,6 +32,7 @@ pub(super) async fn run(client: &Client, options: Run) -> Result<()> {
         }),
         restart: options.restart,
         reference_time: options.reference_time,
+        detached: false,
     };
     follow(
         client.post("/api/v1/runs", Format::JsonLines.media_type(), &request).await?,

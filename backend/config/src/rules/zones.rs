@@ -49,12 +49,7 @@ pub(super) fn place_and_check(project: &mut Project, lineage: &Lineage, validati
                             .or_insert((&input.id, &action.id));
                         continue;
                     };
-                    let rule = match (from, to) {
-                        (_, Zone::Research) => continue,
-                        (Zone::Research, _) => "Only research may depend on research",
-                        _ if to < from => "Data flows down the zones",
-                        _ => continue,
-                    };
+                    let Some(rule) = from.rule_against(to) else { continue };
                     let path = path_to(&reaching, from, vec![&output.id, &action.id, &input.id]);
                     let message = format!("It writes from {from} back to {to}: {path}. {rule}, so change a zone.");
                     validation.fail::<()>(&format!("actions.{}", action.id), message);

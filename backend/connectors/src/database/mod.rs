@@ -12,7 +12,7 @@ use std::path::Path;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use limna_model::names::{same_column, sql_name};
-use limna_model::settings::{ConnectionType, DatabaseTable, ObjectType};
+use limna_model::settings::{ConnectionType, DatabaseConnection, DatabaseTable, ObjectType};
 use limna_model::{DataObject, Error, Project, Result};
 
 use self::dialect::Dialect;
@@ -60,6 +60,14 @@ impl Found {
         let exact = self.columns.iter().find(|column| column.name == name);
         exact.or_else(|| self.columns.iter().find(|column| same_column(&column.name, name)))
     }
+}
+
+/// Signs in, and leaves.
+pub async fn check_connection(id: &str, settings: &DatabaseConnection, secrets: &Secrets, lake: &Path) -> Result<()> {
+    let session = Server::new(id, settings, secrets, lake)?.connect().await?;
+    session
+        .map(drop)
+        .ok_or_else(|| Error::not_found("The database's file does not exist. A first write would make it."))
 }
 
 impl Table {

@@ -116,6 +116,13 @@ impl Service {
         })
     }
 
+    /// Asks once for the first partition, and gives the status. The answer is not read.
+    pub async fn probe(&self) -> Result<String> {
+        let url = self.url_of(&self.partitions(&[]).into_iter().next().unwrap_or_default())?;
+        let answer = self.send(Method::GET, &url, |request| request).await;
+        answer.map(|response| response.status().to_string()).map_err(|failure| self.error(&url, failure.cause))
+    }
+
     /// Gives each page in a file that `draft` made.
     pub async fn download(
         &self,

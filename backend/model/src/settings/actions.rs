@@ -51,9 +51,9 @@ blocks! {
 
     pub struct OneToOne {
         /// The data object to read.
-        input_id: String,
+        input_id: String => Object,
         /// The data object to write.
-        output_id: String,
+        output_id: String => Object,
     }
 
     pub struct Transforming {
@@ -79,17 +79,17 @@ blocks! {
 
     pub struct CustomSettings [transforming: Transforming] {
         /// The data objects to read.
-        input_ids: Vec<String>,
+        input_ids: Vec<String> => Object,
         /// The data objects to write. Each needs a result of its name.
-        output_ids: Vec<String>,
+        output_ids: Vec<String> => Object,
         /// The input that an execution mode looks at. By default, the one with the most partition columns, or the first.
-        main_input_id: Option<String>,
+        main_input_id: Option<String> => Object,
         /// The output that an execution mode looks at, chosen likewise.
-        main_output_id: Option<String>,
+        main_output_id: Option<String> => Object,
         /// Outputs of this or a later action that it also reads, as they were before.
-        recursive_input_ids: Vec<String>,
+        recursive_input_ids: Vec<String> => Object,
         /// Inputs that are read whole, whatever the partition values and the execution mode.
-        input_ids_to_ignore_filter: Vec<String>,
+        input_ids_to_ignore_filter: Vec<String> => Object,
     }
 
     pub struct TransferSettings [ends: OneToOne] {
@@ -118,11 +118,11 @@ blocks! {
         /// Only the stored rows for which this holds take part.
         filter_clause: Option<Sql>,
         /// Only a change in these columns makes a new version.
-        historize_whitelist: Vec<String>,
+        historize_whitelist: Vec<String> => Column,
         /// A change in these columns makes no new version.
-        historize_blacklist: Vec<String>,
+        historize_blacklist: Vec<String> => Column,
         /// Makes the input a feed of changes, whose kind is in this column.
-        merge_mode_cdc_column: Option<String>,
+        merge_mode_cdc_column: Option<String> => Column,
         /// The value in that column that marks a deletion.
         merge_mode_cdc_deleted_value: Option<String>,
     }
@@ -143,13 +143,13 @@ blocks! {
         /// Updates a matched row only if this holds.
         update_condition: Option<Sql>,
         /// The columns that an update sets. By default, all that come in.
-        update_columns: Vec<String>,
+        update_columns: Vec<String> => Column,
         /// Sets all columns of a matched row that was neither deleted nor updated.
         update_existing_condition: Option<Sql>,
         /// Inserts a new key only if this holds.
         insert_condition: Option<Sql>,
         /// Incoming columns that serve the conditions and are not stored.
-        insert_columns_to_ignore: Vec<String>,
+        insert_columns_to_ignore: Vec<String> => Column,
         /// Columns with the values that they get in an insert.
         insert_values_override: Entries<Sql>,
         /// A further condition for two rows to match.

@@ -11,9 +11,9 @@ blocks! {
         /// The Python that transformers run in, which needs pyarrow. By default `$LIMNA_PYTHON`, or else `python3`.
         python: Option<String>,
         /// Partitioned data objects that an overwrite with no partition values replaces as a whole.
-        allow_overwrite_all_partitions_without_partition_values: Vec<String>,
+        allow_overwrite_all_partitions_without_partition_values: Vec<String> => Object,
         /// Makes no difference: `recursiveInputIds` says it all.
-        allow_as_recursive_input: Vec<String>,
+        allow_as_recursive_input: Vec<String> => Object,
         /// With `"spark.sql.ansi.enabled" = false`, a cast that fails gives null. The others only give a warning.
         spark_options: Entries<String>,
     }

@@ -1,15 +1,16 @@
 //! Every setting of the configuration, declared once.
 //!
-//! A declaration gives both the struct that the engine reads and a [`Shape`], from which come validation and the
-//! reference page. A field's doc comment is its description for users.
+//! A declaration gives both the struct that the engine reads and a [`Shape`], from which come validation, the
+//! editor's forms and the reference page. A field's doc comment is its description for users.
 
-/// Declares blocks of settings. `[name: Type]` after a struct's name takes in the settings of another block.
+/// Declares blocks of settings. `[name: Type]` after a struct's name takes in the settings of another block, and
+/// `=> Column` after a field says what its text [`Holds`].
 macro_rules! blocks {
     ($(
         $(#[doc = $about:literal])*
         pub struct $name:ident $([$shared:ident: $shared_type:ty])* {$(
             $(#[doc = $doc:literal])+
-            $field:ident: $kind:ty $(= $default:literal)?,
+            $field:ident: $kind:ty $(= $default:literal)? $(=> $holds:ident)?,
         )*}
     )*) => {$(
         $(#[doc = $about])*
@@ -25,6 +26,7 @@ macro_rules! blocks {
                     stringify!($field),
                     concat!($($doc),+),
                     None$(.or(Some($default)))?,
+                    None$(.or(Some($crate::settings::Holds::$holds)))?,
                 )),*];
                 let shared = vec![$(<$shared_type as $crate::settings::Described>::shape()),*];
                 $crate::settings::Shape::block(stringify!($name), own, shared)
@@ -87,6 +89,6 @@ pub use global::*;
 pub use modes::*;
 pub use objects::*;
 pub use quality::*;
-pub use shape::{Block, Described, Family, Setting, Shape, Type};
+pub use shape::{Block, Described, Family, Holds, Setting, Shape, Type};
 pub use transformers::*;
 pub use values::*;

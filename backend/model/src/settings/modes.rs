@@ -37,12 +37,12 @@ impl ExecutionMode {
 blocks! {
     pub struct CompareMode {
         /// A column of both the input and the output.
-        compare_col: String,
+        compare_col: String => Column,
         /// Also takes the rows this far below the greatest value: a duration for times, else a number.
         /// The output must be written by key.
         look_back: Option<String>,
         /// A data object to compare with, in place of the main output.
-        alternative_output_id: Option<String>,
+        alternative_output_id: Option<String> => Object,
         /// When this is false, everything is taken.
         apply_condition: Option<Either<Sql, Condition>>,
     }
@@ -60,7 +60,7 @@ blocks! {
         /// The most partitions in one run, lowest first.
         nb_of_partition_values_per_run: Option<u32>,
         /// A data object to compare with, in place of the main output.
-        alternative_output_id: Option<String>,
+        alternative_output_id: Option<String> => Object,
         /// When the mode applies. By default, when no partition values come in.
         apply_condition: Option<Either<Sql, Condition>>,
         /// Fails the action if true of the partitions chosen.

@@ -84,15 +84,15 @@ blocks! {
 
     pub struct Roles {
         /// The column that names the moving object.
-        id: String,
+        id: String => Column,
         /// The column with the time of a fix.
-        time: String,
+        time: String => Column,
         /// The column with the longitude.
-        lon: String,
+        lon: String => Column,
         /// The column with the latitude.
-        lat: String,
+        lat: String => Column,
         /// The column with the altitude.
-        alt: Option<String>,
+        alt: Option<String> => Column,
         /// A condition that is false for outliers.
         valid: Option<Sql>,
         /// The longest silence to draw or measure across.
@@ -141,7 +141,7 @@ blocks! {
         /// Only shown.
         catalog: Option<String>,
         /// The columns that identify a row.
-        primary_key: Vec<String>,
+        primary_key: Vec<String> => Column,
         /// For a database: a query in its own SQL, read in place of the table.
         query: Option<Sql>,
         /// Only shown.
@@ -172,9 +172,9 @@ blocks! {
         /// The table's folder, if it is not to be kept under `data/tables`.
         path: Option<String>,
         /// A DeltaLakeTableConnection.
-        connection_id: Option<String>,
+        connection_id: Option<String> => Connection,
         /// The columns that it is partitioned by.
-        partitions: Vec<String>,
+        partitions: Vec<String> => Column,
         /// For how many hours the files of earlier versions are kept. By default for a week, but only up to ten
         /// times the table's size or 1 GiB, whichever is more.
         retention_period: Option<u32>,
@@ -182,7 +182,7 @@ blocks! {
 
     pub struct DatabaseTable [writing: TableWriting] {
         /// A JdbcTableConnection.
-        connection_id: String,
+        connection_id: String => Connection,
         /// Makes the table if it is missing. Without it, the first write makes one that fits its rows.
         create_sql: Option<Sql>,
         /// Run before an action reads it.
@@ -194,7 +194,7 @@ blocks! {
         /// Run last in the transaction that writes.
         post_write_sql: Option<Sql>,
         /// Columns whose values count as partitions.
-        virtual_partitions: Vec<String>,
+        virtual_partitions: Vec<String> => Column,
         /// A rising value in the database's SQL, by which DataObjectStateIncrementalMode finds new rows.
         incremental_output_expr: Option<Sql>,
     }
@@ -203,9 +203,9 @@ blocks! {
         /// The folder. To read, it may also be one file, or end in a pattern such as `ais-*.txt`.
         path: String,
         /// A HadoopFileConnection.
-        connection_id: Option<String>,
+        connection_id: Option<String> => Connection,
         /// The columns that name its subfolders, as in `day=2020-06-30/`.
-        partitions: Vec<String>,
+        partitions: Vec<String> => Column,
         /// The columns, as `a string, b bigint`, `ddlFile#PATH` or `jsonSchemaFile#PATH`.
         schema: Option<String>,
         /// What a write does with the files that are there. Merge needs a table.

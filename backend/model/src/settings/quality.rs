@@ -38,7 +38,7 @@ blocks! {
         /// Shown in the error.
         description: Option<String>,
         /// The columns to show beside the key. Without any, the whole row is shown.
-        error_msg_cols: Vec<String>,
+        error_msg_cols: Vec<String> => Column,
     }
 
     pub struct Expectation [measure: Measure] {
@@ -78,7 +78,7 @@ blocks! {
 
     pub struct UniqueKeyMeasure {
         /// The columns. By default, the table's primary key.
-        key: Vec<String>,
+        key: Vec<String> => Column,
         /// Makes no difference: the count is always exact.
         approximate: bool,
     }

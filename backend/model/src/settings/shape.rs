@@ -1,6 +1,9 @@
 //! The description of a setting.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+
+use super::{ActionSettings, ConnectionSettings, ObjectSettings};
+use crate::wire::Section;
 
 pub trait Described {
     fn shape() -> Shape;
@@ -43,12 +46,21 @@ pub struct Block {
 pub struct Family {
     pub title: &'static str,
     /// Made on demand, since a transformer may hold a transformer.
-    types: Arc<std::sync::LazyLock<Vec<Type>>>,
+    types: Arc<LazyLock<Vec<Type>>>,
 }
 
 impl Family {
     pub fn types(&self) -> &[Type] {
         &self.types
+    }
+}
+
+impl Block {
+    /// Those of the type, and then those that all types have.
+    pub fn settings_of(&self, type_name: &str) -> impl Iterator<Item = &Setting> {
+        let types = self.family.as_ref().map_or(&[][..], Family::types);
+        let chosen = types.iter().find(|own| own.name == type_name || types.len() == 1);
+        chosen.into_iter().flat_map(|chosen| &chosen.settings).chain(&self.settings)
     }
 }
 
@@ -69,6 +81,19 @@ pub struct Setting {
     pub shape: Shape,
     /// As it would be written.
     pub default: Option<&'static str>,
+    pub holds: Option<Holds>,
+}
+
+/// What a setting's text, or each text in its list, stands for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Holds {
+    /// The id of a data object.
+    Object,
+    /// The id of a connection.
+    Connection,
+    Column,
+    /// The source of a program.
+    Code,
 }
 
 impl Setting {
@@ -76,13 +101,14 @@ impl Setting {
         field: &'static str,
         description: &'static str,
         default: Option<&'static str>,
+        holds: Option<Holds>,
     ) -> Self {
         let field = field.trim_start_matches("r#");
         let mut words = field.split('_');
         let first = words.next().unwrap_or_default().to_owned();
         let key = words.fold(first, |key, word| key + &word[..1].to_uppercase() + &word[1..]);
         let key = key.replace("Cdc", "CDC").replace("SqlName", "SQLName");
-        Self { field, key, description: description.trim(), shape: T::shape(), default }
+        Self { field, key, description: description.trim(), shape: T::shape(), default, holds }
     }
 
     pub fn is_required(&self) -> bool {
@@ -103,6 +129,13 @@ impl Type {
 }
 
 impl Shape {
+    /// Of each entry in a section.
+    pub fn of(section: Section) -> &'static Self {
+        static SHAPES: LazyLock<[Shape; 3]> =
+            LazyLock::new(|| [ConnectionSettings::shape(), ObjectSettings::shape(), ActionSettings::shape()]);
+        &SHAPES[section as usize]
+    }
+
     pub(super) fn block(name: &'static str, own: Vec<Setting>, shared: Vec<Self>) -> Self {
         let mut block = Block { name, ..Block::default() };
         for shape in shared {
@@ -116,7 +149,7 @@ impl Shape {
     }
 
     pub(super) fn family(title: &'static str, types: fn() -> Vec<Type>) -> Self {
-        let family = Family { title, types: Arc::new(std::sync::LazyLock::new(types)) };
+        let family = Family { title, types: Arc::new(LazyLock::new(types)) };
         Self::Block(Block { name: title, settings: Vec::new(), family: Some(family) })
     }
 }

@@ -81,12 +81,12 @@ blocks! {
 
     pub struct WhitelistStep {
         /// The columns to keep. They stay in their order.
-        column_whitelist: Vec<String>,
+        column_whitelist: Vec<String> => Column,
     }
 
     pub struct BlacklistStep {
         /// The columns to drop.
-        column_blacklist: Vec<String>,
+        column_blacklist: Vec<String> => Column,
     }
 
     pub struct AdditionalColumnsStep {
@@ -100,7 +100,7 @@ blocks! {
         /// The row with the greatest value stays.
         ranking_expression: Sql,
         /// The key. By default, the output's primary key.
-        primary_key_columns: Vec<String>,
+        primary_key_columns: Vec<String> => Column,
     }
 
     pub struct ValidationStep {
@@ -130,9 +130,9 @@ blocks! {
 
     pub struct ConvertNullsStep {
         /// Only these columns.
-        include_columns: Vec<String>,
+        include_columns: Vec<String> => Column,
         /// All but these columns.
-        exclude_columns: Vec<String>,
+        exclude_columns: Vec<String> => Column,
         /// For text.
         value_for_string: String = "na",
         /// For numbers.
@@ -148,19 +148,19 @@ blocks! {
 
     pub struct EncryptStep [encryption: Encryption] {
         /// The columns.
-        encrypt_columns: Vec<String>,
+        encrypt_columns: Vec<String> => Column,
     }
 
     pub struct DecryptStep [encryption: Encryption] {
         /// The columns.
-        decrypt_columns: Vec<String>,
+        decrypt_columns: Vec<String> => Column,
     }
 
     pub struct WrapperStep {
         /// The transformer.
         transformer: Transformer,
         /// The inputs or results that it replaces.
-        sub_feeds_to_apply: Vec<String>,
+        sub_feeds_to_apply: Vec<String> => Object,
     }
 
     pub struct FlattenStep {
@@ -172,7 +172,7 @@ blocks! {
         /// Makes no difference.
         number_of_tasks_per_partition: Option<u32>,
         /// Makes no difference.
-        key_cols: Vec<String>,
+        key_cols: Vec<String> => Column,
     }
 
     pub struct DebugStep {
@@ -186,7 +186,7 @@ blocks! {
 
     pub struct PythonStep [options: Options] {
         /// The Python source.
-        code: Option<String>,
+        code: Option<String> => Code,
         /// A file with it, in place of `code`.
         file: Option<String>,
         /// The result's columns. Without it, they are found by a call with no rows.

@@ -13,8 +13,12 @@ macro_rules! wire_types {
     )*};
 }
 
+mod flow;
+mod history;
 mod runs;
 
+pub use flow::*;
+pub use history::*;
 pub use runs::*;
 
 wire_types! {
@@ -74,6 +78,8 @@ wire_types! {
         pub output: Option<String>,
         /// What the actions that write it read, other than a stream that feeds it directly.
         pub made_from: Vec<String>,
+        /// The ids of those actions.
+        pub written_by: Vec<String>,
     }
 
     #[derive(Copy, Eq)]

@@ -25,6 +25,8 @@ wire_types! {
         pub restart: bool,
         /// The time that histories record, as RFC 3339. By default, the start of the attempt.
         pub reference_time: Option<String>,
+        /// The run goes on if the caller hangs up.
+        pub detached: bool,
     }
 
     #[derive(Copy, Eq)]
@@ -98,7 +100,7 @@ wire_types! {
     }
 
     /// An error or warning about the configuration, or about what it led to.
-    #[derive(Default, Eq)]
+    #[derive(Default, Eq, Hash)]
     pub struct Finding {
         /// Relative to the lake, if it is in it.
         pub file: Option<String>,
@@ -114,6 +116,10 @@ wire_types! {
 
 impl RunState {
     pub const ALL: [Self; 5] = [Self::Running, Self::Succeeded, Self::Skipped, Self::Failed, Self::Cancelled];
+
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|state| state.name() == name)
+    }
 
     pub fn name(self) -> &'static str {
         match self {

@@ -2,6 +2,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef};
+use datafusion::catalog::TableProvider;
 use datafusion::common::Column;
 use datafusion::datasource::provider_as_source;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
@@ -9,6 +10,7 @@ use limna_formats::table_schema;
 use limna_model::names::{same_column, suggest};
 use limna_model::{Context, Error, MovingPoint, Result};
 
+use super::origins::{self, Origins, Traced};
 use crate::Source;
 
 /// Rows that are planned but not yet computed.
@@ -21,7 +23,33 @@ pub struct Frame {
 
 impl Frame {
     pub fn of(source: &Source) -> Result<Self> {
-        let scan = LogicalPlanBuilder::scan("source", provider_as_source(source.provider("", false)), None);
+        Self::scan(source.provider("", false))
+    }
+
+    /// Has no rows, and says for each column where it comes from.
+    pub fn traced(schema: SchemaRef, origins: impl Fn(&str) -> Origins) -> Result<Self> {
+        let origins = schema.fields().iter().map(|field| origins(field.name())).collect();
+        Self::scan(Arc::new(Traced { schema, origins }))
+    }
+
+    /// For each column, what it takes from the traced frames that this one was made of.
+    pub fn origins(&self) -> Vec<Origins> {
+        origins::of(&self.plan)
+    }
+
+    /// For the result of code that no plan shows. A column is taken to come from that of its name, or else from all.
+    pub fn traced_to(&self, input: &Self) -> Result<Self> {
+        let (known, fields) = (input.origins(), self.names.iter().zip(self.plan.schema().fields()));
+        let origins = |name: &str| match input.names.iter().position(|own| same_column(own, name)) {
+            Some(index) => known[index].clone(),
+            None => known.iter().flatten().cloned().collect(),
+        };
+        let fields: Vec<_> = fields.map(|(name, field)| field.as_ref().clone().with_name(name)).collect();
+        Ok(Self::traced(Arc::new(Schema::new(fields)), origins)?.with_roles_of(self))
+    }
+
+    fn scan(table: Arc<dyn TableProvider>) -> Result<Self> {
+        let scan = LogicalPlanBuilder::scan("source", provider_as_source(table), None);
         Self::spelled(scan.and_then(LogicalPlanBuilder::build).map_err(super::unplaced)?, str::to_owned)
     }
 

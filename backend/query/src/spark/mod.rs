@@ -6,6 +6,7 @@ mod calls;
 mod frame;
 mod functions;
 mod json;
+mod origins;
 mod parse;
 mod row_expression;
 mod semantics;
@@ -26,6 +27,7 @@ use limna_model::{Context, Error, Result};
 use limna_storage::conform;
 
 pub use self::frame::Frame;
+pub use self::origins::Origins;
 use self::parse::Text;
 pub use self::row_expression::RowExpression;
 use crate::engine::{self, check_length};

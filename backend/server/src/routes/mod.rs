@@ -1,5 +1,6 @@
 //! Each route is declared once, for the router and for the OpenAPI document.
 
+mod flow;
 mod imports;
 mod lake;
 mod operations;
@@ -35,7 +36,19 @@ pub(crate) fn router(app: App) -> Router {
         .routes(routes!(imports::discard))
         .routes(routes!(imports::preview))
         .routes(routes!(imports::import))
-        .routes(routes!(runs::run))
+        .routes(routes!(flow::saved))
+        .routes(routes!(flow::status))
+        .routes(routes!(flow::edit))
+        .routes(routes!(flow::settings))
+        .routes(routes!(flow::text))
+        .routes(routes!(flow::check))
+        .routes(routes!(flow::preview))
+        .routes(routes!(flow::test))
+        .routes(routes!(flow::save))
+        .routes(routes!(runs::run, runs::list))
+        .routes(routes!(runs::detail))
+        .routes(routes!(runs::resume))
+        .routes(routes!(runs::action_metrics))
         .routes(routes!(runs::cancel))
         .routes(routes!(runs::rebuild))
         .routes(routes!(lake::summary))

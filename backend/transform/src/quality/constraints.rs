@@ -2,11 +2,13 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use limna_model::names::{same_column, suggest};
 use limna_model::settings::Constraint;
+use limna_model::wire::FailedConstraint;
 use limna_model::{DataObject, Error, Result};
 use limna_query::spark::{RowExpression, Spark};
 use limna_storage::value_text;
 
 const SHOWN_CHARS: usize = 80;
+const KEPT_ROWS: usize = 100;
 
 #[derive(Default)]
 pub struct Constraints(Vec<Compiled>);
@@ -41,29 +43,37 @@ impl Constraints {
         object.settings.constraints.iter().enumerate().map(compile).collect::<Result<_>>().map(Self)
     }
 
-    pub fn check(&self, batch: &RecordBatch) -> Result<()> {
+    /// Each constraint that the batch breaks goes into `failed` with its first rows. The error is about the first.
+    pub fn check(&self, batch: &RecordBatch, failed: &mut Vec<FailedConstraint>) -> Result<()> {
+        let mut outcome = Ok(());
         for Compiled { settings, path, condition, shown } in &self.0 {
             let truth = condition.truth(&[batch]).map_err(|error| error.in_setting(path))?;
-            let Some(row) =
-                (truth.false_count() > 0).then(|| truth.iter().position(|holds| holds == Some(false))).flatten()
-            else {
+            if truth.false_count() == 0 {
                 continue;
+            }
+            let cut = |text: String| -> String {
+                text.chars().take(SHOWN_CHARS).chain((text.chars().count() > SHOWN_CHARS).then_some('…')).collect()
             };
-            let value = |&index: &usize| {
-                let text = value_text(batch.column(index), row)?.unwrap_or_else(|| "null".to_owned());
-                let cut: String =
-                    text.chars().take(SHOWN_CHARS).chain((text.chars().count() > SHOWN_CHARS).then_some('…')).collect();
-                Ok(format!("{} = {cut}", batch.schema_ref().field(index).name()))
-            };
+            let values = |row| shown.iter().map(|&index| Ok(value_text(batch.column(index), row)?.map(cut))).collect();
+            let breaking = truth.iter().enumerate().filter(|(_, holds)| *holds == Some(false)).take(KEPT_ROWS);
+            let rows: Vec<Vec<Option<String>>> = breaking.map(|(row, _)| values(row)).collect::<Result<_>>()?;
+            let columns: Vec<String> =
+                shown.iter().map(|&index| batch.schema_ref().field(index).name().clone()).collect();
+            let first = columns
+                .iter()
+                .zip(&rows[0])
+                .map(|(name, value)| format!("{name} = {}", value.as_deref().unwrap_or("null")));
             let about =
                 settings.description.as_ref().map(|description| format!(" ({description})")).unwrap_or_default();
             let message = format!(
                 "The constraint {}{about} fails for the row {}. Nothing was written. Correct or filter the row, and run again.",
                 settings.name,
-                shown.iter().map(value).collect::<Result<Vec<_>>>()?.join(", ")
+                first.collect::<Vec<_>>().join(", ")
             );
-            return Err(Error::invalid(message).in_sql(&settings.expression).in_setting(path));
+            outcome = outcome.and(Err(Error::invalid(message).in_sql(&settings.expression).in_setting(path)));
+            let (name, expression) = (settings.name.clone(), settings.expression.to_string());
+            failed.push(FailedConstraint { name, expression, columns, rows, ..FailedConstraint::default() });
         }
-        Ok(())
+        outcome
     }
 }

@@ -55,6 +55,31 @@ pub async fn transform(
     inputs: Views,
     output_ids: &[String],
 ) -> Result<Vec<Frame>> {
+    apply_all(environment, settings, inputs, output_ids).await?.finish()
+}
+
+/// For an action that is not whole yet: its newest result, and all that a further step could name.
+pub async fn transform_so_far(
+    environment: &Environment,
+    settings: &Transforming,
+    inputs: Views,
+    output_ids: &[String],
+) -> Result<(Frame, Views)> {
+    let chain = apply_all(environment, settings, inputs, output_ids).await?;
+    let newest = chain.current.clone().or_else(|| Some(chain.views.first()?.1.clone()));
+    let mut views = Views::new();
+    for (name, frame) in chain.views.into_iter().filter(|(name, _)| name != tokens::ROWS_SO_FAR) {
+        views.extend(views.iter().all(|(newer, _)| !same_id(newer, &name)).then_some((name, frame)));
+    }
+    Ok((newest.ok_or_else(|| Error::internal("an action has no input"))?, views))
+}
+
+async fn apply_all<'a>(
+    environment: &'a Environment,
+    settings: &Transforming,
+    inputs: Views,
+    output_ids: &'a [String],
+) -> Result<Chain<'a>> {
     let input_ids = inputs.iter().map(|(id, _)| id.clone()).collect();
     let mut chain = Chain { environment, views: inputs, results: 0, input_ids, output_ids, current: None };
     if let Some(short) = &settings.transformer {
@@ -67,7 +92,7 @@ pub async fn transform(
     for (index, step) in settings.transformers.iter().enumerate() {
         chain.apply(step).await.map_err(|error| error.in_setting(format_args!("transformers[{index}]")))?;
     }
-    chain.finish()
+    Ok(chain)
 }
 
 /// The prepare phase's part: secrets, files and registered names are there.
@@ -207,7 +232,12 @@ impl Chain<'_> {
                 Ok(())
             }
             kind => {
-                let frame = columns::apply(self.environment, kind, self.rows_so_far()?).await?;
+                use TransformerType::{Decrypt, Encrypt, Python, Rust};
+                let before = self.rows_so_far()?;
+                let mut frame = columns::apply(self.environment, kind, before.clone()).await?;
+                if !self.environment.has_rows && matches!(kind, Python(_) | Rust(_) | Encrypt(_) | Decrypt(_)) {
+                    frame = frame.traced_to(&before)?;
+                }
                 self.advance(frame, step.name.as_deref());
                 Ok(())
             }

@@ -82,6 +82,7 @@ pub(super) async fn run(run: Arc<Run>, index: usize, feeds: Feeds, blamed: Optio
         message: None,
         settings_hash: settings_hash(action),
     };
+    run.lake.0.pipelines.statuses.start(&run, &action.id, false);
     let mut remembered = Vec::new();
     let mut ended = match blamed {
         _ if run.cancel.is_cancelled() => Ended::cancelled(),

@@ -1,6 +1,6 @@
 //! The phases prepare and init, which find all that can be found without moving data.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -8,10 +8,10 @@ use limna_connectors::web::Service;
 use limna_formats::{declared_schema, is_untyped, with_null_types};
 use limna_model::names::{same_column, sql_name, suggest};
 use limna_model::settings::{ActionType, ObjectType};
-use limna_model::wire::Phase;
+use limna_model::wire::{ColumnLink, Phase};
 use limna_model::{DataObject, Error, ErrorKind, Partition, Result, stored};
 use limna_query::Source;
-use limna_query::spark::Frame;
+use limna_query::spark::{Frame, Origins};
 use limna_transform::evolution::{Dropping, evolve, find};
 use tokio::task::block_in_place;
 
@@ -114,16 +114,21 @@ async fn reach(run: &Run, object: &DataObject, is_written: bool) -> Result<bool>
 /// The columns that each data object will have. None if they cannot be known yet.
 type Carried = HashMap<String, Option<SchemaRef>>;
 
-pub(super) async fn init(run: &Run) -> Vec<Error> {
-    let (mut feeds, mut carried, mut errors, mut broken) =
-        (Feeds::default(), Carried::new(), Vec::new(), HashSet::new());
+#[derive(Default)]
+pub(super) struct Learnt {
+    pub(super) schemas: Carried,
+    pub(super) links: BTreeSet<ColumnLink>,
+}
+
+pub(super) async fn init(run: &Run, learnt: &mut Learnt) -> Vec<Error> {
+    let (mut feeds, mut errors, mut broken) = (Feeds::default(), Vec::new(), HashSet::new());
     for action in run.pending_actions() {
         let mut faults = Vec::new();
         let is_behind_fault = action.input_ids().iter().any(|id| broken.contains(&sql_name(id)));
         let checking = async {
             let step = Step::new(run, action, &feeds, Phase::Init)?;
             faults.extend(step.check_conditions());
-            let schemas = if is_behind_fault { Ok(None) } else { step.init(&mut carried, &mut faults).await };
+            let schemas = if is_behind_fault { Ok(None) } else { step.init(learnt, &mut faults).await };
             let is_unplanned = is_behind_fault || schemas.as_ref().is_err_and(|error| error.kind == ErrorKind::Busy);
             if let Some(settings) = action.settings.kind.transforming().filter(|_| is_unplanned) {
                 faults.extend(limna_transform::check_syntax(&step.spark, settings));
@@ -149,7 +154,7 @@ pub(super) async fn init(run: &Run) -> Vec<Error> {
         };
         for (index, id) in action.output_ids().iter().enumerate() {
             broken.extend((schemas.is_none() && (is_behind_fault || !faults.is_empty())).then(|| sql_name(id)));
-            carried.insert(sql_name(id), schemas.as_ref().and_then(|schemas| schemas[index].clone()));
+            learnt.schemas.insert(sql_name(id), schemas.as_ref().and_then(|schemas| schemas[index].clone()));
         }
         errors.extend(faults.into_iter().map(|error| blame(action, error)));
         feeds.add(action, &run.order.partitions, false);
@@ -157,6 +162,10 @@ pub(super) async fn init(run: &Run) -> Vec<Error> {
         tokio::task::yield_now().await;
     }
     errors
+}
+
+fn itself(object: &DataObject, column: &str) -> Origins {
+    Origins::from([(object.id.clone(), column.to_owned())])
 }
 
 impl<'a> Step<'a> {
@@ -245,13 +254,20 @@ impl<'a> Step<'a> {
     }
 
     /// The columns of each output. A fault that leaves those known goes into `faults`, so that the followers are checked too.
-    async fn init(&self, carried: &mut Carried, faults: &mut Vec<Error>) -> Result<Option<Vec<Option<SchemaRef>>>> {
-        if self.run.project().is_intake(self.action) {
-            return Ok(Some(vec![self.stream_schema(self.main_input).await?]));
-        }
-        if let ActionType::Transfer(_) = self.action.settings.kind {
-            faults.extend(self.check_mode(None, None).await.err());
-            return Ok(Some(vec![self.schema_after_transfer().await?]));
+    async fn init(&self, learnt: &mut Learnt, faults: &mut Vec<Error>) -> Result<Option<Vec<Option<SchemaRef>>>> {
+        let Learnt { schemas: carried, links } = learnt;
+        let is_intake = self.run.project().is_intake(self.action);
+        if is_intake || self.action.settings.kind.transforming().is_none() {
+            let schema = if is_intake {
+                self.carried_schema(self.main_input, carried).await?
+            } else {
+                faults.extend(self.check_mode(None, None).await.err());
+                self.schema_after_transfer().await?
+            };
+            for field in schema.iter().flat_map(|schema| schema.fields()) {
+                links.extend(self.links(itself(self.main_input, field.name()), self.main_output, field.name()));
+            }
+            return Ok(Some(vec![schema]));
         }
         let mut inputs = Vec::new();
         for input in self.inputs()? {
@@ -273,7 +289,7 @@ impl<'a> Step<'a> {
                 ));
             };
             let nulls_stay_open = if input.table().is_some() { schema } else { with_null_types(&schema) };
-            inputs.push((input, Frame::of(&Source::empty(nulls_stay_open)).map_err(about(input))?));
+            inputs.push((input, Frame::traced(nulls_stay_open, |column| itself(input, column)).map_err(about(input))?));
         }
         let mut stored = Vec::new();
         for output in self.outputs()? {
@@ -292,6 +308,10 @@ impl<'a> Step<'a> {
         let mut schemas = Vec::new();
         for output in self.plan(inputs, &self.run.order.partitions, stored).await? {
             self.spark.verify(&output.frame).await?;
+            for (origins, field) in output.frame.origins().into_iter().zip(output.plan.incoming.fields()) {
+                let is_stored = find(output.plan.schema.fields(), field.name()).is_some();
+                links.extend(self.links(origins, output.object, field.name()).filter(|_| is_stored));
+            }
             let written = Frame::of(&Source::empty(Arc::clone(&output.plan.incoming)))?;
             let whole = Frame::of(&Source::empty(Arc::clone(&output.plan.schema)))?;
             faults.extend(output.plan.faults.iter().cloned());
@@ -302,6 +322,16 @@ impl<'a> Step<'a> {
             schemas.push(Some(self.schema_when_read(&output).await?));
         }
         Ok(Some(schemas))
+    }
+
+    fn links(&self, origins: Origins, output: &DataObject, column: &str) -> impl Iterator<Item = ColumnLink> {
+        origins.into_iter().map(move |(from_object, from_column)| ColumnLink {
+            from_object,
+            from_column,
+            to_object: output.id.clone(),
+            to_column: column.to_owned(),
+            action: self.action.id.clone(),
+        })
     }
 
     /// A copy has the columns of its originals, where those are at hand.

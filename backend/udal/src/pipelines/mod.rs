@@ -5,11 +5,15 @@
 mod action;
 mod checks;
 mod claims;
+mod column_lineage;
 mod execution;
 mod history;
 mod ledger;
 mod objects;
+mod past_runs;
 mod planning;
+mod preview;
+mod progress;
 mod quality;
 mod read_files;
 mod rebuild;
@@ -17,6 +21,7 @@ mod run;
 mod schedule;
 mod selection;
 mod transfer;
+mod trial;
 mod write;
 
 use std::collections::HashMap;
@@ -34,14 +39,18 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use self::claims::Claims;
+pub(crate) use self::column_lineage::column_lineage;
 pub(crate) use self::history::history;
 pub(crate) use self::objects::Objects;
+pub(crate) use self::preview::preview;
+use self::progress::{Recorder, Statuses};
 use self::run::{Order, Trigger};
 pub(crate) use self::schedule::keep_schedules;
+pub(crate) use self::trial::{check, test_connection};
 use crate::container::Tables;
 use crate::{Caller, Lake};
 
-/// The last is `Ended`. Dropping the stream cancels the run.
+/// The last is `Ended`. Dropping the stream cancels the run, unless that is detached.
 pub type RunEvents = BoxStream<'static, RunEvent>;
 
 pub(crate) struct Pipelines {
@@ -49,6 +58,7 @@ pub(crate) struct Pipelines {
     pub(crate) guests: Mutex<Vec<GuestTable>>,
     extensions: Extensions,
     claims: Claims,
+    statuses: Statuses,
     /// By run id.
     running: Mutex<HashMap<i64, CancellationToken>>,
 }
@@ -64,8 +74,13 @@ impl Pipelines {
             guests,
             extensions,
             claims: Claims::default(),
+            statuses: Statuses::default(),
             running: Mutex::default(),
         })
+    }
+
+    pub(crate) fn is_running(&self, action: &str) -> bool {
+        self.statuses.is_running(action)
     }
 }
 
@@ -97,14 +112,21 @@ impl Lake {
 
     fn start(&self, order: Order) -> Result<RunEvents> {
         // Each action adds a few events, and one of progress each second while it runs.
-        let (events, mut received) = mpsc::unbounded_channel();
+        let ((events, mut told), (passed_on, mut received)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let cancel = self.0.closing.child_token();
-        let cancel_when_dropped = cancel.clone().drop_guard();
-        let running = self.0.engine.spawn(run::run(self.clone(), order, cancel, events.clone()))?;
+        let cancel_when_dropped = (!order.request.detached).then(|| cancel.clone().drop_guard());
+        let running = self.0.engine.spawn(run::run(self.clone(), order, cancel, events))?;
+        let mut recorder = Recorder::new(self.clone());
         // The lake waits for this before it closes.
-        self.0
-            .tasks
-            .spawn(async move { events.send(RunEvent::Ended(running.await.or_bug().unwrap_or_else(run::broken))) });
+        self.0.tasks.spawn(async move {
+            while let Some(event) = told.recv().await {
+                recorder.record(&event).await;
+                passed_on.send(event).ok();
+            }
+            let end = RunEvent::Ended(running.await.or_bug().unwrap_or_else(run::broken));
+            recorder.record(&end).await;
+            passed_on.send(end).ok();
+        });
         Ok(futures::stream::poll_fn(move |context| {
             let _held = &cancel_when_dropped;
             received.poll_recv(context)

@@ -154,7 +154,7 @@ impl<'a> Objects<'a> {
     }
 
     /// Under which an action remembers things. It changes when the action comes to read or write other places.
-    pub(super) fn memory_key(self, action: &Action) -> String {
+    pub(crate) fn memory_key(self, action: &Action) -> String {
         let address = |id: &String| match self.project.data_object(id).map(|object| (object, &object.settings.kind)) {
             Some((_, ObjectType::Database(table))) => {
                 let named = &table.writing.table;

@@ -1,8 +1,8 @@
 //! An action's expectations and metrics.
 
 use limna_model::settings::{Expectation, Measure, Scope, Severity};
-use limna_model::wire::{ActionMetric, RunEvent};
-use limna_model::{DataObject, Error, Result};
+use limna_model::wire::{ActionMetric, FailedConstraint, RunEvent};
+use limna_model::{Context, DataObject, Error, Result};
 use limna_query::spark::Frame;
 use limna_transform::Variables;
 use limna_transform::quality::{Figure, judge, measure, ratio};
@@ -54,6 +54,14 @@ impl<'a> Step<'a> {
             errors.extend(checking.await.err().map(|error| error.in_setting(path)));
         }
         errors
+    }
+
+    /// Keeps the rows that broke a constraint with the run.
+    pub(super) async fn record_failure(&self, output: &DataObject, failed: FailedConstraint) -> Result<()> {
+        let (action, data_object) = (self.action.id.clone(), output.id.clone());
+        let detail =
+            serde_json::to_string(&FailedConstraint { attempt: self.run.id.attempt, action, data_object, ..failed });
+        self.run.lake.0.repository.add_failed_constraint(self.run.id.run_id, &detail.or_bug()?).await
     }
 
     async fn whole(&self, object: &DataObject) -> Result<Option<Frame>> {

@@ -9,13 +9,17 @@ use limna_model::names::sql_name;
 use limna_model::wire::{Finding, Phase, RunEvent, RunReport, RunRequest, RunState, RunTest};
 use limna_model::{Action, Context, Error, Lineage, Partition, Project, Result};
 use limna_storage::now_micros;
+use serde::{Deserialize, Serialize};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
+use super::checks::Learnt;
+use super::past_runs::Signature;
 use super::{Objects, checks, execution, history, rebuild};
 use crate::{Caller, Lake, configuration};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(super) enum Trigger {
     Command,
     Cron,
@@ -103,21 +107,7 @@ pub(super) async fn run(
         Ok(parsed) => parsed,
         Err(error) => return broken(error),
     };
-    let now = now_micros();
-    let mut run = Run {
-        lineage: Lineage::of(&parsed.project),
-        pending: Vec::new(),
-        finished: HashMap::new(),
-        id: AttemptId::default(),
-        run_started_at: now,
-        started_at: now,
-        reference_time: now,
-        lake,
-        order,
-        parsed,
-        cancel,
-        events,
-    };
+    let mut run = Run::new(lake, order, parsed, cancel, events);
     if matches!(run.order.trigger, Trigger::Command) {
         run.parsed.warnings.iter().for_each(|warning| run.tell(RunEvent::Warning(warning.clone())));
     }
@@ -142,6 +132,30 @@ pub(super) async fn run(
 }
 
 impl Run {
+    pub(super) fn new(
+        lake: Lake,
+        order: Order,
+        parsed: Arc<Parsed>,
+        cancel: CancellationToken,
+        events: UnboundedSender<RunEvent>,
+    ) -> Self {
+        let now = now_micros();
+        Self {
+            lineage: Lineage::of(&parsed.project),
+            pending: Vec::new(),
+            finished: HashMap::new(),
+            id: AttemptId::default(),
+            run_started_at: now,
+            started_at: now,
+            reference_time: now,
+            lake,
+            order,
+            parsed,
+            cancel,
+            events,
+        }
+    }
+
     pub(super) fn project(&self) -> &Project {
         &self.parsed.project
     }
@@ -159,7 +173,7 @@ impl Run {
     }
 
     pub(super) fn tell(&self, event: RunEvent) {
-        // If nobody listens any more, the run is being cancelled.
+        // Nobody listens to a preview.
         self.events.send(event).ok();
     }
 
@@ -190,8 +204,11 @@ impl Run {
     async fn check(&self, mut report: RunReport) -> RunReport {
         let checking = async {
             for phase in [Phase::Prepare, Phase::Init] {
-                let errors =
-                    if phase == Phase::Prepare { checks::prepare(self).await } else { checks::init(self).await };
+                let errors = if phase == Phase::Prepare {
+                    checks::prepare(self).await
+                } else {
+                    checks::init(self, &mut Learnt::default()).await
+                };
                 report.phase = phase;
                 for finding in errors.into_iter().map(|error| self.locate(error)) {
                     report.errors.extend((!report.errors.contains(&finding)).then_some(finding));
@@ -209,21 +226,15 @@ impl Run {
     /// `guest` names the configuration, if it is not the lake's own.
     async fn attempt(mut self, report: RunReport, guest: Option<String>) -> Result<RunReport> {
         let (lake, request) = (self.lake.clone(), &self.order.request);
-        let trigger = format!("{:?}", self.order.trigger).to_lowercase();
+        let (trigger, partitions) = (self.order.trigger, self.order.partitions.clone());
+        let signature: Signature = (trigger, request.name.clone(), request.feed_sel.clone(), partitions, guest.clone());
         let record = RunRecord {
-            request: serde_json::to_string(&(
-                &trigger,
-                &request.name,
-                &request.feed_sel,
-                &self.order.partitions,
-                &guest,
-            ))
-            .or_bug()?,
+            request: serde_json::to_string(&signature).or_bug()?,
             name: request.name.clone(),
             feed_sel: request.feed_sel.clone(),
             partition_values: history::describe(&self.order.partitions),
             caller: self.order.caller.name.clone(),
-            trigger,
+            trigger: format!("{trigger:?}").to_lowercase(),
         };
         (self.id, self.run_started_at) =
             lake.0.repository.begin_attempt(&record, !request.restart, self.started_at).await?;
@@ -256,6 +267,7 @@ impl Run {
         let Some(_claim) = self.cancel.run_until_cancelled(claiming).await else {
             return Ok((RunReport { state: RunState::Cancelled, ..report }, None));
         };
+        self.pending_actions().for_each(|action| lake.0.pipelines.statuses.start(&self, &action.id, true));
         // After the wait, so that it is later than that of the run before.
         self.reference_time = self.order.reference_time.unwrap_or_else(now_micros);
         let (mut report, reference_time) = (self.check(report).await, self.reference_time);

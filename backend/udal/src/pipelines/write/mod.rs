@@ -91,12 +91,17 @@ impl<'a> Step<'a> {
         let (mut batches, mut rows, mut told) = (self.spark.execute(&output.frame).await?, 0, Instant::now());
         while let Some(batch) = batches.try_next().await? {
             self.check_cancelled()?;
-            block_in_place(|| {
-                plan.constraints.check(&batch)?;
+            let mut failed = Vec::new();
+            let outcome = block_in_place(|| {
+                plan.constraints.check(&batch, &mut failed)?;
                 let batch = conform(&batch, &plan.incoming)?;
                 spool.iter_mut().try_for_each(|spool| spool.push(&batch))?;
                 sink.iter_mut().try_for_each(|sink| sink.write(&batch))
-            })?;
+            });
+            for constraint in failed {
+                self.record_failure(output.object, constraint).await?;
+            }
+            outcome?;
             rows += batch.num_rows() as u64;
             if told.elapsed() > PROGRESS_INTERVAL {
                 told = Instant::now();

@@ -1,0 +1,232 @@
+//! What the palette offers, and the entries that each becomes.
+
+use limna_model::names::{free_name, same_id};
+use limna_model::wire::{Edit, Entry, FlowNode, Position, Section};
+use limna_model::{Zone, settings};
+use serde_json::{Value, json};
+
+use crate::recipes::{AGGREGATE, Aggregate, JOIN, Recipe, with_margin};
+use crate::{Direction, Graph, NodeKind};
+
+/// Leaves room in an id for what is put around it.
+const LONGEST_STEM: usize = 70;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Tool {
+    pub label: &'static str,
+    /// One of Lucide's.
+    pub icon: &'static str,
+    pub type_name: &'static str,
+    pub kind: ToolKind,
+    /// What its ids start with.
+    stem: &'static str,
+    /// Of an action: its transformer's type, and what the id of its output ends with.
+    step: &'static str,
+    result: &'static str,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ToolKind {
+    Source,
+    Table,
+    Action,
+}
+
+/// Edits, and the entries that they make. The first is the one to work on next.
+pub struct Added {
+    pub entries: Vec<Entry>,
+    pub edits: Vec<Edit>,
+}
+
+const fn object(label: &'static str, icon: &'static str, type_name: &'static str, stem: &'static str) -> Tool {
+    Tool { label, icon, type_name, kind: ToolKind::Source, stem, step: "", result: "" }
+}
+
+const fn action(
+    label: &'static str,
+    icon: &'static str,
+    type_name: &'static str,
+    [stem, result, step]: [&'static str; 3],
+) -> Tool {
+    Tool { label, icon, type_name, kind: ToolKind::Action, stem, step, result }
+}
+
+const COPY: &str = "CopyAction";
+const CUSTOM: &str = "CustomDataFrameAction";
+const QUERY: &str = "SQLDfTransformer";
+
+impl Tool {
+    pub const ALL: &[Self] = &[
+        Self { kind: ToolKind::Table, ..object("Table", "table-2", "DeltaLakeTableDataObject", "new_table") },
+        action("Filter", "funnel", COPY, ["filter", "filtered", "FilterTransformer"]),
+        action("Select columns", "columns-3", COPY, ["select", "selected", "WhitelistTransformer"]),
+        action("Join", "combine", CUSTOM, [JOIN, "joined", QUERY]),
+        action("Aggregate", "sigma", COPY, [AGGREGATE, "totals", QUERY]),
+        action("SQL", "terminal", CUSTOM, ["query", "result", QUERY]),
+        action("Copy", "copy", COPY, ["copy", "copy", ""]),
+        action("Historize", "history", "HistorizeAction", ["historize", "history", ""]),
+        action("Deduplicate", "list-checks", "DeduplicateAction", ["deduplicate", "latest", ""]),
+        action("Transfer files", "folder-sync", "FileTransferAction", ["transfer", "files", ""]),
+        object("Stream", "files", "StreamDataObject", "stream"),
+        object("CSV files", "folder", "CsvFileDataObject", "csv_files"),
+        object("JSON files", "folder", "JsonFileDataObject", "json_files"),
+        object("Parquet files", "folder", "ParquetFileDataObject", "parquet_files"),
+        object("Any files", "folder", "RawFileDataObject", "files"),
+        object("Database table", "database", "JdbcTableDataObject", "database_table"),
+        object("Web service", "globe", "WebserviceFileDataObject", "web_service"),
+    ];
+
+    pub(crate) fn copy() -> &'static Self {
+        Self::ALL.iter().find(|tool| tool.stem == "copy").unwrap_or(&Self::ALL[0])
+    }
+
+    /// The one that an entry is most like.
+    pub fn of(node: &FlowNode) -> &'static Self {
+        let is_step = |tool: &&Self| {
+            let is_named = [JOIN, AGGREGATE].contains(&tool.stem);
+            node.steps.first().is_some_and(|step| if is_named { step == tool.stem } else { step == tool.step })
+        };
+        let has_steps = [COPY, CUSTOM].contains(&node.type_name.as_str()) && !node.steps.is_empty();
+        let by_type = |tool: &&Self| match has_steps || node.type_name == CUSTOM {
+            true => tool.stem == "query",
+            false => tool.step.is_empty() && node.type_name.ends_with(tool.type_name),
+        };
+        let usual = if node.entry.section == Section::Actions { Self::copy() } else { &Self::ALL[0] };
+        Self::ALL.iter().filter(|_| has_steps).find(is_step).or_else(|| Self::ALL.iter().find(by_type)).unwrap_or(usual)
+    }
+
+    /// The transformer that it starts with.
+    pub fn first_step(&self) -> Option<Value> {
+        Some(match self.stem {
+            _ if self.step.is_empty() => return None,
+            "filter" => json!({ "type": self.step, "filterClause": true }),
+            JOIN => json!({ "type": self.step, "name": JOIN }),
+            AGGREGATE => {
+                json!({ "type": self.step, "name": AGGREGATE, "code": with_margin(&Aggregate::default().sql(), None) })
+            }
+            "query" => json!({ "type": self.step, "code": with_margin("SELECT *\nFROM %{inputViewName}", None) }),
+            _ => json!({ "type": self.step }),
+        })
+    }
+
+    pub fn description(&self) -> &'static str {
+        let section = if self.kind == ToolKind::Action { Section::Actions } else { Section::DataObjects };
+        let settings::Shape::Block(block) = settings::Shape::of(section) else { return "" };
+        match self.stem {
+            "filter" => "Keeps the rows for which conditions hold.",
+            "select" => "Keeps some of the columns.",
+            JOIN => "Adds the columns of another table to the rows that match.",
+            AGGREGATE => "Counts, sums and averages, for each group of rows.",
+            "query" => "A query on any number of inputs.",
+            _ => block
+                .family
+                .iter()
+                .flat_map(|family| family.types())
+                .find(|own| own.name == self.type_name)
+                .map_or("", |own| own.description),
+        }
+    }
+}
+
+impl Graph {
+    fn free_entry(&self, section: Section, wanted: &str, also_taken: &[Entry]) -> Entry {
+        let entries = || self.nodes.iter().filter_map(|node| node.entry()).chain(also_taken);
+        Entry {
+            section,
+            id: free_name(wanted, |id| entries().any(|own| own.section == section && same_id(&own.id, id))),
+        }
+    }
+
+    /// The action that makes an object, in whose file and feed the next steps belong. An import's own file is left alone.
+    fn maker(&self, object: Option<usize>) -> Option<&FlowNode> {
+        let writers = self.next_to(object?, Direction::Upstream).iter();
+        writers.filter_map(|&writer| self.nodes[writer].written()).find(|writer| !writer.is_streaming)
+    }
+
+    fn stem(&self, node: usize) -> String {
+        self.nodes[node].name().chars().take(LONGEST_STEM).collect()
+    }
+
+    pub(crate) fn add_action(&self, tool: &Tool, input: Option<usize>, output: Option<&str>) -> (Entry, Edit) {
+        let wanted = input.map_or(tool.stem.to_owned(), |input| format!("{}-{}", tool.stem, self.stem(input)));
+        let (entry, maker) = (self.free_entry(Section::Actions, &wanted, &[]), self.maker(input));
+        let mut settings = json!({ "type": tool.type_name });
+        for (side, id) in [("input", input.map(|input| self.nodes[input].name())), ("output", output)] {
+            match id {
+                _ if tool.type_name == CUSTOM => settings[format!("{side}Ids")] = id.into_iter().collect(),
+                Some(id) => settings[format!("{side}Id")] = id.into(),
+                None => {}
+            }
+        }
+        if let Some(step) = tool.first_step() {
+            settings["transformers"] = json!([step]);
+        }
+        if let Some(feed) = maker.and_then(|maker| maker.feed.as_ref()) {
+            settings["metadata"] = json!({ "feed": feed });
+        }
+        (entry.clone(), Edit::Add { entry, settings, beside: maker.map(|maker| maker.entry.clone()) })
+    }
+
+    /// With no position it is left to the layout, in `lane`.
+    pub fn add(&self, tool: &Tool, lane: Zone, position: Option<Position>) -> Added {
+        let (entry, add) = if tool.kind == ToolKind::Action {
+            self.add_action(tool, None, None)
+        } else {
+            let entry = self.free_entry(Section::DataObjects, tool.stem, &[]);
+            (
+                entry.clone(),
+                Edit::Add { entry, settings: json!({ "type": tool.type_name, "zone": lane.name() }), beside: None },
+            )
+        };
+        Added { edits: vec![add, Edit::Place { entries: vec![(entry.clone(), position)] }], entries: vec![entry] }
+    }
+
+    /// After a data object, an action with its output in `lane`. After an action, just an output.
+    /// `positions` are those of the new entries, in their order.
+    pub fn add_next(&self, from: usize, tool: &Tool, lane: Zone, positions: &[Position]) -> Result<Added, String> {
+        let source = &self.nodes[from];
+        let inputs =
+            if source.is_action() { self.next_to(from, Direction::Upstream) } else { std::slice::from_ref(&from) };
+        for input in inputs.iter().map(|&input| &self.nodes[input]) {
+            if let Some(rule) = input.lane.rule_against(lane) {
+                return Err(format!("{rule}: {} is in {}, so it cannot feed {lane}.", input.name(), input.lane));
+            }
+        }
+        let (result, type_name) = match (&source.kind, tool.type_name) {
+            (NodeKind::Action(action), _) => (Tool::of(action).result, tool.type_name),
+            (_, "FileTransferAction") => (tool.result, "RawFileDataObject"),
+            _ => (tool.result, Tool::ALL[0].type_name),
+        };
+        let stem = inputs.first().map_or_else(|| self.stem(from), |&input| self.stem(input));
+        let output = self.free_entry(Section::DataObjects, &format!("{stem}_{result}"), &[]);
+        let beside =
+            if source.is_action() { source.written() } else { self.maker(Some(from)) }.map(|own| own.entry.clone());
+        let settings = json!({ "type": type_name, "zone": lane.name() });
+        let mut added =
+            Added { edits: vec![Edit::Add { entry: output.clone(), settings, beside }], entries: vec![output.clone()] };
+        if let NodeKind::Action(action) = &source.kind {
+            added.edits.push(crate::connecting::attach(action, "output", &action.outputs, &output.id)?);
+        } else {
+            let (entry, add) = self.add_action(tool, Some(from), Some(&output.id));
+            added.entries.insert(0, entry);
+            added.edits.push(add);
+        }
+        added.edits.push(Edit::Place {
+            entries: added.entries.iter().cloned().zip(positions.iter().copied().map(Some)).collect(),
+        });
+        Ok(added)
+    }
+
+    /// Each node with the position for its copy.
+    pub fn duplicate(&self, nodes: &[(usize, Position)]) -> Added {
+        let (mut entries, mut pairs, mut places) = (Vec::new(), Vec::new(), Vec::new());
+        for &(index, position) in nodes {
+            let Some(original) = self.nodes[index].entry() else { continue };
+            let copy = self.free_entry(original.section, &format!("{}_copy", self.stem(index)), &entries);
+            pairs.push((original.clone(), copy.id.clone()));
+            places.push((copy.clone(), Some(position)));
+            entries.push(copy);
+        }
+        Added { entries, edits: vec![Edit::Duplicate { entries: pairs }, Edit::Place { entries: places }] }
+    }
+}

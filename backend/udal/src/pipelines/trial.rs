@@ -1,0 +1,138 @@
+//! What can be learnt of a configuration that is not saved, or not whole, without writing anything.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+
+use limna_config::Parsed;
+use limna_connectors::web::Service;
+use limna_model::names::sql_name;
+use limna_model::settings::{ConnectionType, ObjectType};
+use limna_model::units::counted;
+use limna_model::wire::{Checked, ConnectionTest, Entry, Finding, RunEvent, RunRequest, RunTest, Section};
+use limna_model::{Action, Context, DataObject, Error, Result};
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+
+use super::checks::{self, Learnt};
+use super::run::{Order, Run, Trigger};
+use crate::{Caller, Lake, summary};
+
+/// The first error of parsing that is about the entry.
+pub(super) fn fault_of<'a>(parsed: &'a Parsed, entry: &Entry) -> Option<&'a Finding> {
+    parsed.errors.iter().find(|error| Entry::of_path(&error.path).is_some_and(|(own, _)| own == *entry))
+}
+
+/// A dry run of the actions that parsing has found no fault in, nor in anything that they use.
+pub(super) fn dry_run(lake: Lake, parsed: Arc<Parsed>) -> Result<(Run, UnboundedReceiver<RunEvent>)> {
+    let request = RunRequest { test: Some(RunTest::DryRun), ..RunRequest::default() };
+    let faulty: HashSet<Entry> =
+        parsed.errors.iter().filter_map(|error| Some(Entry::of_path(&error.path)?.0)).collect();
+    let is_usable = |id: &String| {
+        parsed
+            .project
+            .data_object(id)
+            .is_some_and(|object| !faulty.contains(&Entry::object(&object.id)) && has_connection(&parsed, object))
+    };
+    let is_sound = |action: &Action| {
+        let mut ends = action.input_ids().iter().chain(action.recursive_input_ids()).chain(action.output_ids());
+        !faulty.contains(&Entry::action(&action.id)) && ends.all(is_usable)
+    };
+    let ((events, received), cancel) = (mpsc::unbounded_channel(), lake.0.closing.child_token());
+    let mut run =
+        Run::new(lake, Order::new(&Caller::system(), Trigger::Command, request)?, Arc::clone(&parsed), cancel, events);
+    run.pending = run.lineage.order().into_iter().filter(|&index| is_sound(&parsed.project.actions()[index])).collect();
+    Ok((run, received))
+}
+
+pub(super) fn has_connection(parsed: &Parsed, object: &DataObject) -> bool {
+    let ObjectType::Database(table) = &object.settings.kind else { return true };
+    parsed
+        .project
+        .connection(&table.connection_id)
+        .is_some_and(|found| matches!(found.kind, ConnectionType::Database(_)))
+}
+
+/// On the query engine's threads, until the caller leaves.
+pub(super) async fn on_engine<T: Send + 'static>(
+    lake: &Lake,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    lake.0.engine.spawn(work)?.await.or_bug()?
+}
+
+/// The init phase.
+pub(crate) async fn check(lake: Lake, parsed: Arc<Parsed>) -> Result<Checked> {
+    let (run, mut events) = dry_run(lake.clone(), parsed)?;
+    on_engine(&lake, async move {
+        let (mut learnt, mut checked) = (Learnt::default(), Checked::default());
+        for finding in checks::init(&run, &mut learnt).await.into_iter().map(|error| run.locate(error)) {
+            checked.errors.extend((!checked.errors.contains(&finding)).then_some(finding));
+        }
+        while let Ok(event) = events.try_recv() {
+            checked.warnings.extend(if let RunEvent::Warning(warning) = event { Some(warning) } else { None });
+        }
+        let columns = |object: &DataObject| {
+            Some((object.id.clone(), summary::columns(learnt.schemas.get(&sql_name(&object.id))?.as_ref()?)))
+        };
+        checked.columns = run.project().data_objects().iter().filter_map(columns).collect();
+        checked.column_lineage = learnt.links.into_iter().collect();
+        Ok(checked)
+    })
+    .await
+}
+
+/// Reaches out as a run would, and changes nothing.
+pub(crate) async fn test_connection(lake: Lake, parsed: Arc<Parsed>, entry: Entry) -> Result<ConnectionTest> {
+    if let Some(fault) = fault_of(&parsed, &entry) {
+        return Ok(ConnectionTest { works: false, message: fault.message.clone() });
+    }
+    let (run, _) = dry_run(lake.clone(), Arc::clone(&parsed))?;
+    on_engine(&lake, async move {
+        let outcome = match (entry.section, parsed.project.data_object(&entry.id)) {
+            (Section::Connections, _) => reach_connection(&run, &entry.id).await,
+            (Section::DataObjects, Some(object)) if has_connection(&parsed, object) => reach_object(&run, object).await,
+            (Section::DataObjects, Some(_)) => Err(Error::invalid("Its connection has a fault. Mend that first.")),
+            _ => return Err(Error::not_found(format!("{entry} is no connection or data object."))),
+        };
+        let works = outcome.is_ok();
+        Ok(ConnectionTest {
+            works,
+            message: run.lake.0.pipelines.secrets.mask(&outcome.unwrap_or_else(|error| error.message)),
+        })
+    })
+    .await
+}
+
+async fn reach_connection(run: &Run, id: &str) -> Result<String> {
+    let (lake, connection) = (&run.lake.0, run.project().connection(id));
+    let prefix = match &connection.ok_or_else(|| Error::not_found(format!("There is no connection {id}.")))?.kind {
+        ConnectionType::Database(settings) => {
+            limna_connectors::database::check_connection(id, settings, &lake.pipelines.secrets, &lake.root).await?;
+            return Ok("The database answers, and takes the sign-in.".to_owned());
+        }
+        ConnectionType::Files(files) => files.path_prefix.as_str(),
+        ConnectionType::Delta(delta) => delta.path_prefix.as_deref().unwrap_or("data"),
+    };
+    let folder = lake.root.join(prefix.trim_start_matches("file://").trim_start_matches("file:"));
+    std::fs::read_dir(folder).could_not(format_args!("open the folder {prefix}"))?;
+    Ok(format!("The folder {prefix} can be read."))
+}
+
+async fn reach_object(run: &Run, object: &DataObject) -> Result<String> {
+    let objects = run.objects();
+    if let ObjectType::Web(settings) = &object.settings.kind {
+        return Ok(format!("It answers {}.", Service::new(settings, &run.lake.0.pipelines.secrets)?.probe().await?));
+    }
+    let Some(rows) = objects.rows(object, &[], None).await? else {
+        let is_made_here = !run.project().writers(&object.id).is_empty();
+        return if is_made_here {
+            Ok("It can be reached, and the first run will make it.".to_owned())
+        } else {
+            Err(Error::not_found(objects.absence(object)))
+        };
+    };
+    let columns = counted(summary::columns(&rows.source.schema()).len() as u64, "column");
+    Ok(match object.files() {
+        Some(_) => format!("It has {} with {columns}.", counted(objects.files(object, &[])?.len() as u64, "file")),
+        None => format!("The table is there, and has {columns}."),
+    })
+}
