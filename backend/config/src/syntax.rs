@@ -233,6 +233,10 @@ fn parse(file: &Path, text: &str, first_line: usize) -> Result<Vec<AstField>, (u
         to_tree(&HoconValue::Object(entries.collect()), &Pos { line: first_line, col: 0 })
     } else {
         let mut tokens = hocon::tokenize(text).map_err(broken)?;
+        // The parser would end there, and drop the rest of the file without a word.
+        if let Some(line) = stray_brace(&tokens) {
+            return Err((line, "This } closes nothing. Remove it, or add the { that it belongs to.".to_owned()));
+        }
         tokens.iter_mut().for_each(|token| token.line += first_line);
         parse_tokens(&tokens).map_err(broken)?
     };
@@ -240,6 +244,15 @@ fn parse(file: &Path, text: &str, first_line: usize) -> Result<Vec<AstField>, (u
         AstNode::Object { fields, .. } => Ok(fields),
         _ => Err((1, "The file is a list, where settings are expected. Keep data out of this folder.".to_owned())),
     }
+}
+
+fn stray_brace(tokens: &[hocon::Token]) -> Option<usize> {
+    let mut depth = 0;
+    let stray = tokens.iter().find(|token| {
+        depth += i32::from(token.kind == hocon::TokenKind::LBrace) - i32::from(token.kind == hocon::TokenKind::RBrace);
+        depth < 0
+    });
+    stray.map(|token| token.line)
 }
 
 fn to_tree(value: &HoconValue, pos: &Pos) -> AstNode {

@@ -53,6 +53,7 @@ const fn action(
 
 const COPY: &str = "CopyAction";
 const CUSTOM: &str = "CustomDataFrameAction";
+const TRANSFER: &str = "FileTransferAction";
 const QUERY: &str = "SQLDfTransformer";
 
 impl Tool {
@@ -66,7 +67,7 @@ impl Tool {
         action("Copy", "copy", COPY, ["copy", "copy", ""]),
         action("Historize", "history", "HistorizeAction", ["historize", "history", ""]),
         action("Deduplicate", "list-checks", "DeduplicateAction", ["deduplicate", "latest", ""]),
-        action("Transfer files", "folder-sync", "FileTransferAction", ["transfer", "files", ""]),
+        action("Transfer files", "folder-sync", TRANSFER, ["transfer", "files", ""]),
         object("Stream", "files", "StreamDataObject", "stream"),
         object("CSV files", "folder", "CsvFileDataObject", "csv_files"),
         object("JSON files", "folder", "JsonFileDataObject", "json_files"),
@@ -93,6 +94,25 @@ impl Tool {
         };
         let usual = if node.entry.section == Section::Actions { Self::copy() } else { &Self::ALL[0] };
         Self::ALL.iter().filter(|_| has_steps).find(is_step).or_else(|| Self::ALL.iter().find(by_type)).unwrap_or(usual)
+    }
+
+    /// Rows and files do not mix: only a transfer reads a web service or writes to one.
+    pub fn can_follow(&self, node: &FlowNode) -> bool {
+        let is_any = |type_name: &str, starts: &[&str]| starts.iter().any(|start| type_name.starts_with(start));
+        let has_no_files = |type_name: &str| is_any(type_name, &["DeltaLake", "Jdbc"]);
+        match (node.entry.section, self.kind) {
+            (Section::DataObjects, ToolKind::Action) if self.type_name == TRANSFER => {
+                !has_no_files(&node.type_name) && !is_any(&node.type_name, &["Stream"])
+            }
+            (Section::DataObjects, ToolKind::Action) => !is_any(&node.type_name, &["Webservice"]),
+            (Section::Actions, ToolKind::Source | ToolKind::Table) if node.type_name == TRANSFER => {
+                !has_no_files(self.type_name)
+            }
+            (Section::Actions, ToolKind::Source | ToolKind::Table) => {
+                !is_any(self.type_name, &["Stream", "RawFile", "Webservice"])
+            }
+            _ => false,
+        }
     }
 
     /// The transformer that it starts with.
@@ -194,7 +214,7 @@ impl Graph {
         }
         let (result, type_name) = match (&source.kind, tool.type_name) {
             (NodeKind::Action(action), _) => (Tool::of(action).result, tool.type_name),
-            (_, "FileTransferAction") => (tool.result, "RawFileDataObject"),
+            (_, TRANSFER) => (tool.result, "RawFileDataObject"),
             _ => (tool.result, Tool::ALL[0].type_name),
         };
         let stem = inputs.first().map_or_else(|| self.stem(from), |&input| self.stem(input));

@@ -3,16 +3,14 @@
 use std::sync::Arc;
 
 use limna_config::{Editor, Parsed, Sources};
-use limna_metadata::Memory;
 use limna_model::wire::{
     Checked, ConnectionTest, Draft, Edit, Edited, Entry, EntrySettings, Flow, Preview, PreviewRequest,
 };
-use limna_model::{Action, Error, ErrorKind, Project, Result};
+use limna_model::{Error, ErrorKind, Result};
 use limna_storage::blocking;
 use parking_lot::Mutex;
 
-use crate::pipelines::{self, Objects};
-use crate::{Caller, Lake, configuration};
+use crate::{Caller, Lake, configuration, pipelines};
 
 /// An editor asks several things of each draft, and one parse serves them all.
 #[derive(Default)]
@@ -145,38 +143,7 @@ impl Lake {
                 "Nothing was saved, since this would keep every pipeline from changing. {error}"
             )));
         }
-        self.pass_on_memories(&self.0.configuration.current().project, &parsed.project).await?;
+        pipelines::carry_state_over(self, &self.0.configuration.current().project, &parsed.project).await?;
         self.0.configuration.save(&self.0.tables, editor).await
-    }
-
-    /// A renamed action has to know how far it had read, or it would take the same rows again.
-    async fn pass_on_memories(&self, old: &Project, new: &Project) -> Result<()> {
-        let only_in = |own: &Project, other: &Project| -> Vec<(String, String)> {
-            let others: std::collections::HashSet<&String> = other.actions().iter().map(|action| &action.id).collect();
-            let key = |action: &Action| (action.id.clone(), Objects::new(self, own).memory_key(action));
-            own.actions().iter().filter(|action| !others.contains(&action.id)).map(key).collect()
-        };
-        let places = |key: &str| key.split_once(" | ").map(|(_, places)| places.to_owned());
-        let (gone, come) = (only_in(old, new), only_in(new, old));
-        for (id, before) in &gone {
-            let is_alike = |(_, key): &&(String, String)| places(key) == places(before);
-            let ([(_, after)], 1) =
-                (&come.iter().filter(is_alike).collect::<Vec<_>>()[..], gone.iter().filter(is_alike).count())
-            else {
-                continue;
-            };
-            if self.0.pipelines.is_running(id) {
-                return Err(Error::new(
-                    ErrorKind::Busy,
-                    "An action cannot be renamed while it runs. Save again once it has ended.",
-                ));
-            }
-            let mut values = Vec::new();
-            for kind in [Memory::Cursor, Memory::Ledger, Memory::SeenInputs] {
-                values.push((kind, self.0.repository.recall(before, kind).await?));
-            }
-            self.0.repository.remember(after, &values).await?;
-        }
-        Ok(())
     }
 }

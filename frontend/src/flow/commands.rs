@@ -1,9 +1,9 @@
 //! What can be done to the selection, whether by mouse, key or menu.
 
 use leptos::prelude::*;
-use limna_flow::{Added, Direction, NodeKind, Point, Showing, Tool, ToolKind};
+use limna_flow::{Added, Direction, Node, NodeKind, Point, Showing, Tool, ToolKind};
 use limna_model::Zone;
-use limna_model::wire::{Edit, Entry, Position, Section};
+use limna_model::wire::{Edit, Entry, Position};
 use wasm_bindgen::JsCast;
 
 use super::scene::Scene;
@@ -62,10 +62,10 @@ impl Scene {
 
     /// After the selected node if it can follow that, and else by itself.
     pub(super) fn use_tool(self, tool: &'static Tool) {
-        let (graph, is_action) = (self.session.graph.get_untracked(), tool.kind == ToolKind::Action);
-        let selected = self.entry.get_untracked().filter(|entry| (entry.section == Section::Actions) != is_action);
-        match selected.filter(|entry| entry.section != Section::Connections && tool.kind != ToolKind::Source) {
-            Some(entry) => self.add_next(&entry.to_string(), tool, None),
+        let (graph, selected) = (self.session.graph.get_untracked(), self.entry.get_untracked());
+        let can_be_followed = |key: &String| tool.kind != ToolKind::Source && self.can_follow(tool, key);
+        match selected.map(|entry| entry.to_string()).filter(can_be_followed) {
+            Some(key) => self.add_next(&key, tool, None),
             None => {
                 let lane = match tool.kind {
                     ToolKind::Source if tool.type_name == "StreamDataObject" => Zone::Raw,
@@ -77,6 +77,10 @@ impl Scene {
         }
     }
 
+    pub(super) fn can_follow(self, tool: &Tool, key: &str) -> bool {
+        self.session.graph.get_untracked().node(key).and_then(Node::written).is_some_and(|node| tool.can_follow(node))
+    }
+
     pub(super) fn add_next(self, from: &str, tool: &'static Tool, at: Option<Point>) {
         let (graph, picture) = (self.session.graph.get_untracked(), self.picture.get_untracked());
         let Some((index, shown)) = graph.find(from).zip(picture.graph.find(from)) else { return };
@@ -85,7 +89,8 @@ impl Scene {
             Some(at) => picture.layout.positions_after(shown, at).to_vec(),
             None => Vec::new(),
         };
-        let lane = positions.last().map_or(graph.nodes[index].lane.max(Zone::Adjusted), |position| position.lane);
+        let beside = picture.layout.lane_at(picture.layout.boxes[shown].x).max(graph.nodes[index].lane);
+        let lane = positions.last().map_or(beside.max(Zone::Adjusted), |position| position.lane);
         graph
             .add_next(index, tool, lane, &positions)
             .map_or_else(|reason| self.refuse(reason), |added| self.add(added, false));
@@ -100,7 +105,7 @@ impl Scene {
         };
         let (node, port) =
             (&picture.graph.nodes[index], picture.layout.port(&picture.graph, index, Direction::Downstream));
-        let fits = |tool: &&Tool| (tool.kind == ToolKind::Action) != node.is_action();
+        let fits = |tool: &&Tool| node.written().is_some_and(|written| tool.can_follow(written));
         let command = |tool: &'static Tool| {
             let from = from.clone();
             Command::new(tool.icon, tool.label, move || self.add_next(&from, tool, at))

@@ -105,6 +105,9 @@ fn Rowset(subject: Memo<Option<Entry>>, caption: RwSignal<String>) -> impl IntoV
             None => view! { <Loading text="Computing the first rows" /> }.into_any(),
             Some(Err(problem)) => note(problem.detail),
             Some(Ok(preview)) => match preview.obstacle.clone() {
+                Some(obstacle) if obstacle.starts_with("It needs the setting") => {
+                    note("Its settings are not complete.".to_owned())
+                }
                 Some(obstacle) => note(obstacle),
                 None => view! { <Grid label="Preview" rows=Rows::from_text(&preview.columns, preview.rows.clone()) /> }
                     .into_any(),

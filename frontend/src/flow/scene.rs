@@ -77,6 +77,8 @@ pub(super) struct Scene {
     pub(super) column: RwSignal<Option<String>>,
     pub(super) trace: Memo<Option<Trace>>,
     pub(super) canvas: NodeRef<html::Div>,
+    /// The graph has its focus from the mouse, and needs no ring to say so.
+    pub(super) is_pointed_at: RwSignal<bool>,
     pub(super) size: RwSignal<Point>,
     pub(super) camera: RwSignal<Camera>,
     pub(super) drag: RwSignal<Option<Drag>>,
@@ -129,6 +131,7 @@ impl Scene {
             column,
             trace,
             canvas: NodeRef::new(),
+            is_pointed_at: RwSignal::new(false),
             size: RwSignal::default(),
             camera: RwSignal::new(Camera { x: 0.0, y: 0.0, zoom: 1.0 }),
             drag: RwSignal::new(None),

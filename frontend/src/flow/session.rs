@@ -8,7 +8,8 @@ use futures::future::LocalBoxFuture;
 use futures::{FutureExt, StreamExt};
 use leptos::prelude::*;
 use limna_flow::Graph;
-use limna_model::wire::{Checked, Draft, DraftFile, Edit, Edited, Entry, Finding, FlowStatus, RunState};
+use limna_flow::recipes::JOIN;
+use limna_model::wire::{Checked, Draft, DraftFile, Edit, Edited, Entry, Finding, Flow, FlowStatus, RunState};
 
 use crate::api::{self, Answer};
 use crate::tasks::{Task, clock_secs, sleep, spawn_owned};
@@ -58,6 +59,22 @@ pub struct Session {
     run: StoredValue<Option<Task>>,
 }
 
+/// A join has no query until its key is chosen, and its form shows none.
+fn in_the_forms_words(finding: &Finding, flow: &Flow) -> Finding {
+    let step = || {
+        let (entry, rest) =
+            Entry::of_path(&finding.path).filter(|_| finding.message.starts_with("It needs the setting code"))?;
+        let index: usize = rest.strip_prefix("transformers[")?.strip_suffix(']')?.parse().ok()?;
+        flow.nodes.iter().find(|node| node.entry == entry)?.steps.get(index)
+    };
+    match step() {
+        Some(name) if name == JOIN => {
+            Finding { message: "The join needs a pair of columns that are equal.".to_owned(), ..finding.clone() }
+        }
+        _ => finding.clone(),
+    }
+}
+
 impl Session {
     pub fn provide(workbench: Workbench) {
         let (edited, checked) = (RwSignal::new(None::<Arc<Edited>>), RwSignal::new(Arc::<Checked>::default()));
@@ -73,15 +90,16 @@ impl Session {
         });
         let problems = Memo::new(move |_| {
             let (Some(edited), checked) = (edited.get(), checked.get()) else { return Vec::new() };
+            let flow = &edited.flow;
             let lists = [
                 (true, &edited.flow.errors),
                 (true, &checked.errors),
                 (false, &edited.flow.warnings),
                 (false, &checked.warnings),
             ];
-            let all = lists
-                .into_iter()
-                .flat_map(|(is_error, list)| list.iter().map(move |own| Problem { is_error, finding: own.clone() }));
+            let all = lists.into_iter().flat_map(|(is_error, list)| {
+                list.iter().map(move |own| Problem { is_error, finding: in_the_forms_words(own, flow) })
+            });
             let mut seen = std::collections::HashSet::new();
             all.filter(|problem| seen.insert(problem.clone())).collect::<Vec<_>>()
         });

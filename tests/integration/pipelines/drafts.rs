@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::kit::{assert_tables, csv, declare, files_in, filled, mode, object, select};
+use super::kit::{assert_tables, copy, csv, declare, files_in, filled, mode, object, select};
 use crate::support::databases::Database;
 use crate::support::{Reply, Server, TestLake, assert_mentions};
 
@@ -73,17 +73,36 @@ async fn init_finds_a_misspelt_column_beside_an_entry_that_does_not_parse() {
 }
 
 #[tokio::test]
-async fn renaming_an_incremental_action_and_its_table_neither_loses_nor_repeats_rows() {
-    let lake = numbers(filled("src", "kept", "saveMode = Append", &mode("DataObjectStateIncremental", "")));
+async fn renaming_everything_around_incremental_actions_neither_loses_nor_repeats_rows() {
+    let (database, incremental) = (Database::sqlite(), mode("DataObjectStateIncremental", ""));
+    let middle = object("JdbcTable", "in-between", "connectionId = db\nsaveMode = Append\nincrementalOutputExpr = n");
+    let chain = [
+        filled("src", "first", "saveMode = Append", &incremental),
+        copy("first", "in-between", &incremental),
+        filled("in-between", "kept", "saveMode = Append", &incremental),
+    ];
+    let lake = numbers([database.connection(), middle, chain.concat()].concat());
     lake.succeed(&[]);
     let server = lake.serve();
-    let renames = json!([{"edit": "rename", "entry": entry("actions.to-kept"), "id": "keep"}, {"edit": "rename", "entry": entry("dataObjects.kept"), "id": "all-numbers"}]);
+    let paths = [
+        "actions.to-kept",
+        "actions.to-first",
+        "connections.db",
+        "dataObjects.src",
+        "dataObjects.first",
+        "dataObjects.in-between",
+        "dataObjects.kept",
+    ];
+    let renames = paths.map(|path| json!({"edit": "rename", "entry": entry(path), "id": format!("new-{}", path.split_once('.').unwrap().1)}));
 
-    assert_eq!(post(&server, "save", edited(&server, renames).await["draft"].clone()).await.status, 204);
+    assert_eq!(post(&server, "save", edited(&server, json!(renames)).await["draft"].clone()).await.status, 204);
 
     lake.write("files/src/b.csv", "n\n4\n");
     lake.succeed(&[]);
-    assert_tables(&lake, &[("n FROM all_numbers", "1; 2; 3; 4")]);
+    assert_tables(
+        &lake,
+        &["new_first", "new_in_between", "new_kept"].map(|table| (format!("n FROM {table}"), "1; 2; 3; 4")),
+    );
 }
 
 #[tokio::test]

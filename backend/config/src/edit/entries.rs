@@ -1,4 +1,4 @@
-//! Adds, renames, copies and deletes whole entries, with what refers to them.
+//! Adds, copies and deletes whole entries, with what refers to them.
 
 use limna_model::names::{check_id, same_id};
 use limna_model::settings::{Described, Global, ObjectType, Shape};
@@ -7,8 +7,8 @@ use limna_model::{DataObject, Error, Result};
 use serde_json::Value as Json;
 
 use super::document::Document;
-use super::lookup::{ENTRY_DEPTH, What, comes_from, is_key, keys};
-use super::references::{Mention, mentions, rename_table};
+use super::lookup::{ENTRY_DEPTH, What, comes_from, is_key};
+use super::references::{Mention, mentions};
 use super::settings::change;
 use super::spans::{Part, Span};
 use super::{Editor, path_of};
@@ -19,12 +19,11 @@ use crate::outline::in_own_words;
 use crate::validate::fields;
 
 const NEW_FILE: &str = "config/pipelines.conf";
-const MAX_INDIRECTIONS: usize = 16;
 
 /// The settings of an entry or of `global`, and their path.
-type Owner = (Vec<Key>, Json, Shape);
+pub(super) type Owner = (Vec<Key>, Json, Shape);
 
-fn owners(parsed: &Parsed) -> Vec<Owner> {
+pub(super) fn owners(parsed: &Parsed) -> Vec<Owner> {
     let of_entry = |(entry, written): (Entry, _)| {
         let shape = Shape::of(entry.section);
         (path_of(&entry, &[]), in_own_words(written, Some(shape)), shape.clone())
@@ -37,7 +36,7 @@ fn owners(parsed: &Parsed) -> Vec<Owner> {
 }
 
 /// The setting that says where an object's data is, with the value that it comes to.
-fn storage(object: &DataObject) -> Option<(Vec<Key>, String)> {
+pub(super) fn storage(object: &DataObject) -> Option<(Vec<Key>, String)> {
     let path = match &object.settings.kind {
         ObjectType::Delta(delta) => delta.path.clone(),
         _ => object.files().map(|files| files.path.clone()),
@@ -47,7 +46,7 @@ fn storage(object: &DataObject) -> Option<(Vec<Key>, String)> {
 }
 
 impl Editor {
-    fn check_free(&self, entry: &Entry, but: Option<&Entry>) -> Result<()> {
+    pub(super) fn check_free(&self, entry: &Entry, but: Option<&Entry>) -> Result<()> {
         check_id(&entry.id)?;
         let section = [entry.section.key().into()];
         let hits = self.documents.hits(&section)?;
@@ -101,7 +100,7 @@ impl Editor {
     }
 
     /// The words that make a key of the path's last step.
-    fn key_spans(&self, path: &[Key]) -> Result<Vec<(&Document, Span)>> {
+    pub(super) fn key_spans(&self, path: &[Key]) -> Result<Vec<(&Document, Span)>> {
         let hits = self.documents.hits(path)?;
         let spans = hits.iter().filter_map(|hit| match hit.what {
             What::Field(field) if !hit.is_shared => {
@@ -118,7 +117,7 @@ impl Editor {
     }
 
     /// Of each `${…}` that leads into an entry: the file, the span of the id, and the keys around it.
-    fn substitutions_of(&self, entry: &Entry) -> Vec<(&Document, Span, Vec<&str>)> {
+    pub(super) fn substitutions_of(&self, entry: &Entry) -> Vec<(&Document, Span, Vec<&str>)> {
         let (path, mut found) = (path_of(entry, &[]), Vec::new());
         self.documents.each_value(|document, around, value| {
             let targets = value.substitutions().map(|(_, target)| target).filter(|target| target.len() >= ENTRY_DEPTH);
@@ -126,100 +125,6 @@ impl Editor {
             found.extend(into_entry.map(|target| (document, target[1].span.clone(), around.to_vec())));
         });
         found
-    }
-
-    fn rename_key(&mut self, path: &[Key], entry: Option<&Entry>, name: &str) -> Result<()> {
-        let mut spans = self.key_spans(path)?;
-        spans.extend(
-            entry
-                .into_iter()
-                .flat_map(|entry| self.substitutions_of(entry))
-                .map(|(document, span, _)| (document, span)),
-        );
-        let mut changes = std::collections::BTreeMap::<String, Vec<_>>::new();
-        for (document, span) in spans {
-            changes.entry(document.name.clone()).or_default().push((span, word(name)));
-        }
-        changes.into_iter().try_for_each(|change| self.documents.apply(change))
-    }
-
-    /// Where a value that is only passed on by substitutions and templates is written.
-    fn source_of(&self, path: &[Key]) -> Vec<Key> {
-        let mut path = path.to_vec();
-        for _ in 0..MAX_INDIRECTIONS {
-            let passed_on =
-                (1..=path.len()).filter(|&end| !matches!(path.get(end), Some(Key::Name(_)))).find_map(|end| {
-                    let (hits, own) = (self.documents.hits(&path[..end]).ok()?, &path[..end]);
-                    let (_, hit) = self.documents.decisive(&hits, own)?;
-                    let source = hit.in_template(own).or_else(|| match &hit.exactly(own)?.parts[..] {
-                        [Part::Substitution(_, target)] => Some(keys(target)),
-                        _ => None,
-                    })?;
-                    self.documents.defined_at(&source, 0).map(|_| [&source, &path[end..]].concat())
-                });
-            match passed_on {
-                Some(source) => path = source,
-                None => break,
-            }
-        }
-        path
-    }
-
-    /// Makes one entry's mentions of `old` mentions of `new`. A copy overrides what it shares with its original.
-    fn follow(&mut self, (start, settings, shape): &Owner, old: &Entry, new: &str, is_copy: bool) -> Result<()> {
-        let found = mentions(settings, shape);
-        let is_old = |mention: &Mention<'_>| matches!(mention, Mention::Id(section, id) if *section == old.section && same_id(id, &old.id));
-        if !found.iter().any(|(_, mention)| is_old(mention)) {
-            return Ok(());
-        }
-        for (path, mention) in &found {
-            let path = [start, &path[..]].concat();
-            let text = match mention {
-                Mention::Id(..) if is_old(mention) => new.to_owned(),
-                Mention::Sql(sql) if old.section == Section::DataObjects => match rename_table(sql, &old.id, new) {
-                    renamed if renamed == *sql => continue,
-                    renamed => renamed,
-                },
-                Mention::Result(name) if same_id(name, &old.id) => {
-                    self.rename_key(&path, None, new)?;
-                    continue;
-                }
-                _ => continue,
-            };
-            let path = if is_copy { path } else { self.source_of(&path) };
-            self.documents.set(&path, &text.into(), is_copy)?;
-        }
-        Ok(())
-    }
-
-    pub(super) fn rename(&mut self, entry: &Entry, id: &str) -> Result<()> {
-        let (renamed, before) = (Entry { id: id.to_owned(), ..entry.clone() }, self.parse()?);
-        self.check_free(&renamed, Some(entry))?;
-        let object = before.project.data_object(&entry.id).filter(|_| entry.section == Section::DataObjects);
-        let saved = self.saved.project.data_objects();
-        if object
-            .is_some_and(|own| own.is_stream() && saved.iter().any(|saved| saved.is_stream() && saved.id == own.id))
-        {
-            return Err(Error::invalid(format!(
-                "A stream keeps its name, since its originals are filed under it. Give {} a title in metadata.name.",
-                entry.id
-            )));
-        }
-        let stored = object.and_then(storage).filter(|own| saved.iter().filter_map(storage).any(|saved| saved == *own));
-        owners(&before).iter().try_for_each(|owner| self.follow(owner, entry, id, false))?;
-        self.rename_key(&path_of(entry, &[]), Some(entry), id)?;
-        self.edit_positions(|positions| {
-            let position = positions.remove(&entry.to_string());
-            positions.extend(position.map(|position| (renamed.to_string(), position)));
-        })?;
-        let Some((path, place)) = stored else { return Ok(()) };
-        if self.parse()?.project.data_object(id).and_then(storage).is_some_and(|(_, now)| !same_id(&now, &place)) {
-            let written = before.settings(entry).unwrap_or_default();
-            let pattern = Key::follow(&path, &written).and_then(Json::as_str);
-            let place = pattern.map_or(place, |pattern| pattern.replace("~{id}", &entry.id));
-            self.documents.set(&path_of(&renamed, &path), &place.into(), true)?;
-        }
-        Ok(())
     }
 
     pub(super) fn duplicate(&mut self, entries: &[(Entry, String)]) -> Result<()> {
@@ -255,9 +160,10 @@ impl Editor {
                     owner.1 = own.and_then(|own| self.parse().ok()?.settings(&own)).unwrap_or_default();
                 }
             }
-            // A copy of a table is a table of its own.
-            let place =
-                |id: &str| parsed.project.data_object(id).filter(|own| own.table_name().is_some()).and_then(storage);
+            // A run must not write the copy over its original.
+            let is_written =
+                |own: &&DataObject| own.table_name().is_some() || !parsed.project.writers(&entry.id).is_empty();
+            let place = |id: &str| parsed.project.data_object(id).filter(is_written).and_then(storage);
             if let Some((path, _)) =
                 place(id).filter(|own| entry.section == Section::DataObjects && place(&entry.id).as_ref() == Some(own))
             {

@@ -5,10 +5,12 @@ mod entries;
 mod lookup;
 mod merge;
 mod references;
+mod renaming;
 mod save;
 mod secrets;
 mod settings;
 mod spans;
+mod sql_names;
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};

@@ -47,6 +47,12 @@ fn leads_to_secret(text: &str) -> bool {
     OPEN.is_match(text)
 }
 
+/// A missing comma or quote makes a secret's key a part of the value before it.
+fn follows_key(before: &str) -> bool {
+    static KEY: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)(password|passwd|pwd|secret|token)\s*[=:]\s*"?$"#));
+    !before.is_empty() && KEY.is_match(before)
+}
+
 /// The paths that are substituted into secrets, however indirectly.
 fn secret_variables(documents: &Documents) -> HashSet<String> {
     let mut variables = HashSet::new();
@@ -95,7 +101,9 @@ impl Secrets {
             for part in &value.parts {
                 let Part::Text(word) = part else { continue };
                 let written = &document.text[word.span.clone()];
-                if written != "null" && tells(&word.text, !is_item && is_secret(path, &variables)) {
+                let is_secret = !is_item && is_secret(path, &variables)
+                    || follows_key(&document.text[value.span.start..word.span.start]);
+                if written != "null" && tells(&word.text, is_secret) {
                     let plain = |c: char| if c.is_alphanumeric() || "._-/:".contains(c) { c } else { '_' };
                     let name: String = format!("{}:{}", document.name, path.join(".")).chars().map(plain).collect();
                     let quoted = |name: &str| format!("\"{HIDDEN}{name}###\"");

@@ -4,7 +4,7 @@ use limna_model::wire::Key;
 use limna_model::{Error, Result};
 use serde_json::Value as Json;
 
-use super::document::{Document, Splice};
+use super::document::{Document, Splice, Writer};
 use super::lookup::{Documents, ENTRY_DEPTH, Hit, What, comes_from};
 use super::spans::Part;
 
@@ -36,6 +36,11 @@ impl Documents {
             self.remove_own(path)?;
             self.origin(path).map_or(Ok(()), |origin| Err(comes_from(&origin)))?;
         }
+        self.put(path, value.is_object(), |writer| writer.value(value))
+    }
+
+    /// Makes HOCON the entry's own value for the path.
+    pub(super) fn put(&mut self, path: &[Key], is_block: bool, text: impl Fn(&Writer) -> String) -> Result<()> {
         let hits = self.hits(path)?;
         let decisive = self.decisive(&hits, path);
         let own = decisive.map(|(_, hit)| hit).filter(|hit| !hit.is_shared && !hit.appends());
@@ -45,9 +50,11 @@ impl Documents {
                     start == old.span.start || document.text[start..old.span.start].trim_end().ends_with([':', '=']);
                 let was_block = matches!(old.parts.first(), Some(Part::Block(_)));
                 let sign = if was_block && !has_sign { "= " } else { "" };
-                change(document, [(old.span.clone(), format!("{sign}{}", document.writer(start).value(value)))])
+                change(document, [(old.span.clone(), format!("{sign}{}", text(&document.writer(start))))])
             }
-            None => insertion(&hits, decisive.map(|(at, _)| at), path, |writer, key| writer.field(key, value))?,
+            None => insertion(&hits, decisive.map(|(at, _)| at), path, |writer, key| {
+                format!("{}{}{}", dotted(key), if is_block { " " } else { " = " }, text(writer))
+            })?,
         };
         self.apply(change)
     }
@@ -132,7 +139,7 @@ fn insertion(
     hits: &[Hit<'_>],
     overridden: Option<usize>,
     path: &[Key],
-    field: impl Fn(&super::document::Writer, &[&str]) -> String,
+    field: impl Fn(&Writer, &[&str]) -> String,
 ) -> Result<Change> {
     let nearness = |hit: &Hit<'_>| match hit.what {
         What::Block(_) => (hit.depth, 2),

@@ -57,6 +57,14 @@ fn a_fault_in_a_template_is_found_where_it_was_written() {
 }
 
 #[test]
+fn no_stray_mark_ends_a_file_unnoticed() {
+    for mark in ["}", "]", "b { c = 1 }}", "b = [1]]", "= 2", "b = [}"] {
+        let found = errors(&[("config/a.conf", &format!("a = 1\n{mark}\nz = 3\n"))]);
+        assert!(found.first().is_some_and(|error| error.starts_with("config/a.conf, line 2: ")), "{mark}: {found:?}");
+    }
+}
+
+#[test]
 fn every_broken_file_and_every_missing_value_is_named() {
     let found = errors(&[("config/a.conf", "a = 1\nb = \"open"), ("config/b.conf", "\n\nc = [")]);
     assert!(

@@ -141,8 +141,9 @@ impl Layout {
         };
         let mut spots: Vec<Option<Position>> =
             graph.nodes.iter().map(|node| by_hand(node).or_else(|| remembered(node))).collect();
-        for (index, node) in graph.nodes.iter().enumerate() {
+        for index in columns::order(graph) {
             if spots[index].is_none() {
+                let node = &graph.nodes[index];
                 let spot = find_room(graph, index, &spots);
                 spots[index] = Some(*memory.spots.entry(node.key.clone()).insert_entry(spot).get());
                 memory.ways.retain(|(from, to), _| *from != node.key && *to != node.key);

@@ -4,11 +4,12 @@
 use limna_model::wire::Position;
 
 use super::{GAP, LANE_PADDING, Memory, PORT_HEIGHT, ROW, columns, size};
-use crate::{EdgeKind, Graph};
+use crate::{Edge, EdgeKind, Graph};
 
 const SWEEPS: usize = 8;
-/// A longer edge is drawn straight over what lies between, so that the work stays in proportion to the edges.
-const MAX_PASSED_COLUMNS: usize = 16;
+/// How many columns the edges may pass, on average. Beyond that the longest are drawn straight over what lies between,
+/// so that the work stays in proportion to the edges.
+const PASSES_PER_EDGE: usize = 16;
 /// The height that an edge takes in a column that it passes.
 const PASSAGE: f64 = 14.0;
 const MAX_GAP: f64 = 120.0;
@@ -33,9 +34,17 @@ pub(super) fn arrange(graph: &Graph) -> Memory {
     let (columns, of_nodes) = columns::assign(graph);
     let all = of_nodes.iter().map(|&column| Slot { column, ..Slot::default() }).collect();
     let (mut slots, mut ways) = (Slots { all, nodes: graph.nodes.len() }, Vec::new());
+    let passed = |edge: &Edge| of_nodes[edge.from] + 1..of_nodes[edge.to];
+    let (mut lengths, mut room): (Vec<usize>, _) =
+        (graph.edges.iter().map(|edge| passed(edge).len()).collect(), Some(PASSES_PER_EDGE * graph.edges.len()));
+    lengths.sort_unstable();
+    let too_long = lengths.into_iter().find(|&length| {
+        room = room.and_then(|room| room.checked_sub(length));
+        room.is_none()
+    });
     for edge in graph.edges.iter().filter(|edge| edge.kind != EdgeKind::Recursive) {
-        let passed = of_nodes[edge.from] + 1..of_nodes[edge.to];
-        let passed = if passed.len() > MAX_PASSED_COLUMNS { 0..0 } else { passed };
+        let passed =
+            Some(passed(edge)).filter(|passed| too_long.is_none_or(|length| passed.len() < length)).unwrap_or(0..0);
         let way = slots.all.len()..slots.all.len() + passed.len();
         slots.all.extend(passed.map(|column| Slot { column, ..Slot::default() }));
         let stops: Vec<usize> = [edge.from].into_iter().chain(way.clone()).chain([edge.to]).collect();

@@ -17,6 +17,7 @@ mod progress;
 mod quality;
 mod read_files;
 mod rebuild;
+mod renames;
 mod run;
 mod schedule;
 mod selection;
@@ -44,6 +45,7 @@ pub(crate) use self::history::history;
 pub(crate) use self::objects::Objects;
 pub(crate) use self::preview::preview;
 use self::progress::{Recorder, Statuses};
+pub(crate) use self::renames::carry_state_over;
 use self::run::{Order, Trigger};
 pub(crate) use self::schedule::keep_schedules;
 pub(crate) use self::trial::{check, test_connection};
@@ -77,10 +79,6 @@ impl Pipelines {
             statuses: Statuses::default(),
             running: Mutex::default(),
         })
-    }
-
-    pub(crate) fn is_running(&self, action: &str) -> bool {
-        self.statuses.is_running(action)
     }
 }
 

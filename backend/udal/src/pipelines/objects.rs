@@ -24,6 +24,8 @@ use crate::container::Table;
 use crate::flush::flush;
 use crate::sql::schema_before_rows;
 
+pub(super) const KEY_SEPARATOR: &str = " | ";
+
 /// The part of an input that an execution mode has chosen.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) enum Cut {
@@ -153,32 +155,25 @@ impl<'a> Objects<'a> {
         declared(action.output_ids()).chain(folders).filter_map(place).collect()
     }
 
+    /// Where an object's data is. It stays when the object is renamed.
+    pub(super) fn address(self, object: &DataObject) -> String {
+        if let ObjectType::Database(table) = &object.settings.kind {
+            let named = &table.writing.table;
+            let name = named.name.clone().unwrap_or_else(|| sql_name(&object.id));
+            return format!("{}:{}.{name}", sql_name(&table.connection_id), named.db.as_deref().unwrap_or_default());
+        }
+        let folder = || Some(object.files()?.path.trim_start_matches("./").trim_end_matches('/').to_owned());
+        object.table_name().or_else(folder).unwrap_or_else(|| sql_name(&object.id))
+    }
+
     /// Under which an action remembers things. It changes when the action comes to read or write other places.
-    pub(crate) fn memory_key(self, action: &Action) -> String {
-        let address = |id: &String| match self.project.data_object(id).map(|object| (object, &object.settings.kind)) {
-            Some((_, ObjectType::Database(table))) => {
-                let named = &table.writing.table;
-                format!(
-                    "{}:{}.{}",
-                    sql_name(&table.connection_id),
-                    named.db.as_deref().unwrap_or_default(),
-                    named.name.as_ref().unwrap_or(id)
-                )
-            }
-            Some((object, _))
-                if let Some(place) = object.table_name().or_else(|| {
-                    Some(object.files()?.path.trim_start_matches("./").trim_end_matches('/').to_owned())
-                }) =>
-            {
-                place
-            }
-            _ => sql_name(id),
-        };
-        let main = [self.project.main_input(action), self.project.main_output(action)]
+    pub(super) fn memory_key(self, action: &Action) -> String {
+        let main = [self.project.main_input(action), self.project.main_output(action)].into_iter().flatten();
+        [sql_name(&action.id)]
             .into_iter()
-            .flatten()
-            .map(|object| address(&object.id));
-        [sql_name(&action.id)].into_iter().chain(main).collect::<Vec<_>>().join(" | ")
+            .chain(main.map(|object| self.address(object)))
+            .collect::<Vec<_>>()
+            .join(KEY_SEPARATOR)
     }
 
     /// Why [`Self::rows`] gave none.

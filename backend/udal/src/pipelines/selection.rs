@@ -36,7 +36,7 @@ pub(super) struct Selection {
     pub(super) afterwards: FileChanges,
 }
 
-/// By the input's SQL name.
+/// By the input's address, with a `+` for each earlier input that has the same.
 pub(super) type Cursors = BTreeMap<String, Cursor>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -249,12 +249,16 @@ impl Step<'_> {
         if self.action.settings.kind.transforming().is_some() || !self.main_input.partitions().is_empty() {
             selection.partitions.clear();
         }
+        let mut addresses = std::collections::HashSet::new();
         for input in self.inputs()?.into_iter().filter(is_followed) {
-            let name = sql_name(&input.id);
-            let (cut, next) = self.since(input, cursors.get(&name)).await?;
+            let mut address = self.objects.address(input);
+            while !addresses.insert(address.clone()) {
+                address.push('+');
+            }
+            let (cut, next) = self.since(input, cursors.get(&address)).await?;
             has_news |= next.is_some();
-            cursors.extend(next.map(|next| (name.clone(), next)));
-            selection.cuts.insert(name, cut);
+            cursors.extend(next.map(|next| (address, next)));
+            selection.cuts.insert(sql_name(&input.id), cut);
         }
         selection.cursors = Some(cursors);
         Ok((!has_news).then(|| format!("{} has nothing new.", self.main_input.id)))

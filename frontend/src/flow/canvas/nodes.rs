@@ -95,7 +95,7 @@ pub(super) fn Nodes(near_view: Memo<Rect>, is_far: Memo<bool>, verdict: Memo<Opt
         scene.selection.get().pop().filter(|key| keys.with(|keys| keys.contains(key))).map(|key| element_id(&key))
     };
     view! {
-        <div class="nodes" role="listbox" aria-label="Lineage graph" aria-multiselectable="true" aria-activedescendant=active tabindex="0">
+        <div class="nodes" role="listbox" aria-label="Lineage graph" aria-multiselectable="true" aria-activedescendant=active tabindex="0" class:pointed=scene.is_pointed_at on:blur=move |_| _ = scene.is_pointed_at.try_set(false)>
             <For each=move || keys.get() key=Clone::clone children=move |key| node(scene, key, shift, target) />
         </div>
     }

@@ -2,7 +2,7 @@
 
 use leptos::ev;
 use leptos::prelude::*;
-use limna_flow::{Direction, Layout, Point, Rect, Tool, ToolKind};
+use limna_flow::{Direction, Layout, Point, Rect, Tool};
 use limna_model::Zone;
 use limna_model::wire::Edit;
 use web_sys::{Element, MouseEvent, PointerEvent, WheelEvent};
@@ -79,6 +79,7 @@ pub(super) fn press(scene: Scene, event: &PointerEvent) {
     // The field that had the focus commits its value first.
     event.prevent_default();
     focus(".nodes");
+    scene.is_pointed_at.set(true);
     let (adds, may_edit) =
         (event.shift_key() || event.ctrl_key() || event.meta_key(), untrack(|| scene.session.may_edit()));
     let node = attribute(event, "data-key")
@@ -195,10 +196,7 @@ pub(super) fn release(scene: Scene) {
         Gesture::Connect(..) if verdict.target.is_some() => scene.session.edit(verdict.edits),
         Gesture::Connect(key, _) if verdict.lane.is_some() => scene.offer_next(key, Some(at)),
         Gesture::Tool(tool) if verdict.lane.is_some() => {
-            // On a node that it can follow, it does.
-            let follows =
-                |key: &String| key.starts_with(if tool.kind == ToolKind::Action { "dataObjects." } else { "actions." });
-            match node_at(scene, drag.now).filter(follows) {
+            match node_at(scene, drag.now).filter(|key| scene.can_follow(tool, key)) {
                 Some(key) => scene.add_next(&key, tool, None),
                 None => scene.drop_tool(tool, at),
             }

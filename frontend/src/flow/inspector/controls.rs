@@ -252,7 +252,9 @@ pub(super) fn code(slot: Slot, name: String, language: &'static str) -> AnyView 
         let text = shown();
         // What was typed comes back without its last spaces, which are about to be typed after.
         code.with(|editor| {
-            if typed.with_untracked(Option::is_none) && editor.text().trim_end() != text.trim_end() { editor.update(&text); }
+            if typed.with_untracked(Option::is_none) && editor.text().trim_end() != text.trim_end() {
+                editor.update(&text);
+            }
         });
     });
     Effect::new(move || code.with(|editor| editor.set_catalog(&catalog(slot.form))));

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::values::{Form, Slot};
 use super::{controls, steps};
+use crate::tasks::follow;
 use crate::widgets::{Icon, IconButton};
 
 /// Shown even while they are not set.
@@ -87,7 +88,9 @@ pub(super) fn fields(slot: Slot, block: &'static Block, type_name: &str) -> AnyV
     let (mut first, rest): (Vec<&'static Setting>, Vec<_>) = block
         .settings_of(type_name)
         .partition(|own| own.is_required() || USUAL.contains(&own.key.as_str()) || is_set(own));
-    first.sort_by_key(|own| (own.holds != Some(Holds::Object) && own.key != "zone", own.key == "metadata"));
+    first.sort_by_key(|own| {
+        (own.holds != Some(Holds::Object) && own.key != "zone", own.key != "transformer", own.key == "metadata")
+    });
     let (is_open, rest) = (RwSignal::new(false), StoredValue::new(rest));
     let all = move |settings: Vec<&'static Setting>| {
         settings.into_iter().map(|own| field(slot.at(own.key.as_str()), own)).collect_view()
@@ -119,15 +122,15 @@ fn field(slot: Slot, setting: &'static Setting) -> AnyView {
         return view! { <div class="setting" title=about>{borrowed(slot, controls::flag(slot, name, setting.default))}{slot.problems(|_| true)}</div> }.into_any();
     }
     let (shape, title) = (&setting.shape, name.clone());
-    let is_spread = Memo::new(move |_| slot.value.with(Value::is_object));
-    let control = move || {
-        is_spread.track();
-        untrack(|| control(slot, plain(shape, slot), name.clone(), Some(setting)))
-    };
-    let control = if matches!(shape, Shape::Either(..))
-        || matches!(shape, Shape::Optional(inner) if matches!(**inner, Shape::Either(..)))
-    {
-        (move || (is_spread.get(), control()).1).into_any()
+    let control = move || untrack(|| control(slot, plain(shape, slot), name.clone(), Some(setting)));
+    let is_either = |shape: &Shape| matches!(shape, Shape::Either(..));
+    let control = if is_either(shape) || matches!(shape, Shape::Optional(inner) if is_either(inner)) {
+        let is_spread = Memo::new(move |_| slot.value.with(Value::is_object));
+        let either = move || {
+            follow(is_spread);
+            control()
+        };
+        either.into_any()
     } else {
         control()
     };

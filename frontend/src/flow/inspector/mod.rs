@@ -103,7 +103,11 @@ fn Single(entry: Entry) -> impl IntoView {
         };
         ids.iter().map(|id| columns_of(scene, workbench, id)).find(|columns| !columns.is_empty()).unwrap_or_default()
     });
-    let form = Form::new(scene, entry.clone(), columns.into());
+    let views = Memo::new(move |_| {
+        let inputs = next_to(Direction::Upstream).into_iter().filter(|_| section == Section::Actions);
+        inputs.map(|id| (id.clone(), columns_of(scene, workbench, &id))).collect::<Vec<_>>()
+    });
+    let form = Form::new(scene, entry.clone(), columns.into(), views.into());
     let type_name = Memo::new(move |_| node.get().map(|node| node.type_name).unwrap_or_default());
     let icon = Signal::derive(move || {
         node.get().filter(|_| section != Section::Connections).map_or("plug", |node| Tool::of(&node).icon)

@@ -35,8 +35,8 @@ pub(super) struct Slot {
 }
 
 impl Form {
-    pub(super) fn new(scene: Scene, entry: Entry, columns: Signal<Vec<ColumnSummary>>) -> Self {
-        let (settings, origins, place, failure, views) = Default::default();
+    pub(super) fn new(scene: Scene, entry: Entry, columns: Signal<Vec<ColumnSummary>>, views: Signal<Views>) -> Self {
+        let (settings, origins, place, failure) = Default::default();
         let form = Self { scene, entry: StoredValue::new(entry), settings, origins, place, failure, columns, views };
         Effect::new(move || {
             let Some(settled) = scene.session.settled.get().filter(|_| scene.session.may_edit()) else { return };

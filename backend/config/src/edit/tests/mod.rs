@@ -110,6 +110,48 @@ actions.sum {
 }
 
 #[test]
+fn a_rename_or_copy_keeps_substitutions_and_moves_nothing_else() {
+    let text = r#"env { name = ships, least = 3, store = here, folder = ${env.store}"/~{id}" }
+connections.db { type = JdbcTableConnection, url = "sqlite:a.db" }
+dataObjects {
+  ships { type = DeltaLakeTableDataObject, path = ${env.folder} }
+  other { type = CsvFileDataObject, path = "out/"${env.name} }
+  sums { type = JdbcTableDataObject, connectionId = db, table.name = "~{id}", postWriteSql = "analyze ~{id}" }
+}
+actions.sum { type = CopyAction, inputId = ${env.name}, outputId = sums, transformer.sqlCode = "select * from ships where n > "${env.least} }
+"#;
+    let (lake, object) = (Lake::with(&[(FILE, text)]), Entry::object);
+    let renames = json!([{"edit": "rename", "entry": object("ships"), "id": "fleet"}, {"edit": "rename", "entry": object("sums"), "id": "totals"}]);
+
+    let expected = r#"env { name = ships, least = 3, store = here, folder = ${env.store}"/~{id}" }
+connections.db { type = JdbcTableConnection, url = "sqlite:a.db" }
+dataObjects {
+  fleet { type = DeltaLakeTableDataObject, path = ${env.store}"/ships" }
+  other { type = CsvFileDataObject, path = "out/"${env.name} }
+  totals { type = JdbcTableDataObject, connectionId = db, table.name = "sums", postWriteSql = "analyze sums" }
+}
+actions.sum { type = CopyAction, inputId = fleet, outputId = totals, transformer.sqlCode = "select * from fleet where n > "${env.least} }
+"#;
+    assert_eq!(lake.edit(renames).unwrap().text(FILE).unwrap(), expected);
+
+    lake.write(FILE, expected);
+    let copies = json!([{"edit": "duplicate", "entries": [[object("fleet"), "f"], [object("totals"), "t"], [Entry::action("sum"), "s"]]}]);
+    let added: Vec<String> = lake.edit(copies).unwrap().changes()[0]
+        .patch
+        .lines()
+        .filter_map(|line| Some(line.strip_prefix('+')?.trim().to_owned()))
+        .collect();
+    assert_eq!(
+        added,
+        [
+            "f { type = DeltaLakeTableDataObject }",
+            r#"t { type = JdbcTableDataObject, connectionId = db, postWriteSql = "analyze sums" }"#,
+            r#"actions.s { type = CopyAction, inputId = f, outputId = t, transformer.sqlCode = "select * from f where n > "${env.least} }"#,
+        ]
+    );
+}
+
+#[test]
 fn secrets_are_in_no_text_and_come_back_when_saved() {
     let text = r####"vars { plain = hunter2, shown = harbour, part = tiger42 }
 connections {
@@ -136,8 +178,12 @@ dataObjects.web {
     lake.open(&editor.draft()).save().unwrap();
     assert_eq!(lake.read(FILE), text.replace("  a {", "  main {"));
 
-    lake.write(FILE, &text.replace("connections {", "connections {{ ["));
-    assert!(!lake.open(&Draft::default()).text(FILE).unwrap().contains("swordfish"));
+    for broken in
+        ["a {{ [ password = swordfish", "user = u password = \"swordfish\"", "user = \"u, password = \"swordfish\""]
+    {
+        lake.write(FILE, broken);
+        assert!(!lake.open(&Draft::default()).text(FILE).unwrap().contains("swordfish"), "{broken}");
+    }
 }
 
 #[test]

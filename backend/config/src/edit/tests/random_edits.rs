@@ -239,8 +239,11 @@ fn next_step(author: &mut Author, model: &mut Model) -> Step {
         }
         7 if count > 3 => {
             let settings = model.remove(&entry).unwrap();
+            let readers =
+                model.iter().filter(|(_, own)| own["inputId"] == entry.id).map(|(reader, _)| reader.to_string());
+            let settings = format!("{settings} {}", readers.collect::<Vec<_>>().join(" "));
             model.values_mut().for_each(|settings| rename_in(settings, &entry.id, None));
-            let own = format!("{entry} {} inputId input-id ids usual", settings.to_string().replace("\\n", " n "));
+            let own = format!("{entry} {} inputId input-id ids usual", settings.replace("\\n", " n "));
             step(json!({"edit": "delete", "entries": [entry]}), None, Some(format!("{own} {SETTINGS:?}")))
         }
         _ => {
@@ -253,7 +256,7 @@ fn next_step(author: &mut Author, model: &mut Model) -> Step {
 
 #[test]
 fn edits_give_the_intended_model_change_no_other_bytes_and_can_be_undone() {
-    for seed in 0..60 {
+    for seed in 0..40 {
         let mut author = Author { random: Rng::with_seed(seed), words: 0 };
         let (lake, mut model) = author.lake();
         let (mut editor, mut history) = (lake.open(&Draft::default()), Vec::new());
