@@ -51,7 +51,7 @@ impl Lake {
         Ok((editor, parsed))
     }
 
-    fn flow_of(&self, caller: &Caller, parsed: &Parsed, files: Vec<String>) -> Flow {
+    fn flow_of(&self, caller: &Caller, parsed: &Parsed, saved: &Parsed, files: Vec<String>) -> Flow {
         let nodes = parsed.nodes();
         Flow {
             is_readable: nodes.is_some(),
@@ -59,7 +59,7 @@ impl Lake {
             errors: parsed.errors.clone(),
             warnings: parsed.warnings.clone(),
             files,
-            version: self.0.configuration.latest().version.clone(),
+            version: saved.version.clone(),
             may_edit: caller.has_files,
         }
     }
@@ -69,14 +69,15 @@ impl Lake {
         if caller.has_files {
             return Ok(self.edit(caller, Draft::default(), Vec::new()).await?.flow);
         }
-        Ok(self.flow_of(caller, &*self.saved().await, Vec::new()))
+        let saved = self.saved().await;
+        Ok(self.flow_of(caller, &saved, &saved, Vec::new()))
     }
 
     pub async fn edit(&self, caller: &Caller, draft: Draft, edits: Vec<Edit>) -> Result<Edited> {
         let ((editor, parsed), lake, caller) =
             (self.open_draft(caller, draft, edits).await?, self.clone(), caller.clone());
         blocking(move || {
-            let flow = lake.flow_of(&caller, &parsed, editor.files());
+            let flow = lake.flow_of(&caller, &parsed, editor.saved(), editor.files());
             Ok(Edited {
                 draft: editor.draft(),
                 flow,
@@ -132,7 +133,7 @@ impl Lake {
             let message = format!("Someone has changed {} since. Look at the changes again, and then save.", file.name);
             return Err(Error::new(ErrorKind::Conflict, message));
         }
-        let saved = self.0.configuration.latest();
+        let saved = editor.saved();
         // While the files cannot be merged, their other errors are unknown.
         let was_readable = saved.nodes().is_some() || parsed.nodes().is_none();
         let is_known = |error: &&limna_model::wire::Finding| {

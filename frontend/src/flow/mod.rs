@@ -1,5 +1,6 @@
 //! The flow view: the lineage graph, which is also the editor of the pipelines.
 
+mod camera;
 mod canvas;
 mod commands;
 mod dialogs;

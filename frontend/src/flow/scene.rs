@@ -5,28 +5,15 @@ use std::sync::Arc;
 
 use leptos::html;
 use leptos::prelude::*;
-use limna_flow::{Direction, Graph, Layout, Memory, Point, Rect, Showing};
+use limna_flow::{Direction, Graph, Layout, Memory, Point, Showing};
 use limna_model::wire::{ColumnLink, Entry};
 
+use super::camera::{Camera, READABLE_ZOOM};
 use super::canvas::Drag;
 use super::session::Session;
 use crate::route::{Route, View};
 use crate::widgets::Offer;
 use crate::workbench::Workbench;
-
-const ZOOMS: (f64, f64) = (0.01, 2.0);
-/// The least at which names are easy to read.
-const READABLE_ZOOM: f64 = 0.7;
-/// Around a fitted picture, in pixels. The lanes' titles take the top.
-const MARGIN: Point = Point { x: 12.0, y: 56.0 };
-
-/// The screen's position of the picture's origin, and its scale.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Camera {
-    pub(super) x: f64,
-    pub(super) y: f64,
-    pub(super) zoom: f64,
-}
 
 /// What stays while other views are open.
 #[derive(Clone, Copy, Default)]
@@ -133,7 +120,7 @@ impl Scene {
             canvas: NodeRef::new(),
             is_pointed_at: RwSignal::new(false),
             size: RwSignal::default(),
-            camera: RwSignal::new(Camera { x: 0.0, y: 0.0, zoom: 1.0 }),
+            camera: RwSignal::new(Camera { x: 0.0, y: 0.0, zoom: 1.0, across: 1.0 }),
             drag: RwSignal::new(None),
             offer: RwSignal::new(None),
             doomed: RwSignal::default(),
@@ -213,83 +200,6 @@ impl Scene {
         self.viewpoint.memories.set_value(Default::default());
         self.arrangements.update(|count| *count += 1);
         self.fit(READABLE_ZOOM);
-    }
-
-    /// Where a point of the window is in the picture.
-    pub(super) fn to_picture(self, client: Point) -> Point {
-        let (camera, corner) = (self.camera.get_untracked(), self.corner());
-        Point { x: (client.x - corner.x - camera.x) / camera.zoom, y: (client.y - corner.y - camera.y) / camera.zoom }
-    }
-
-    pub(super) fn to_window(self, point: Point) -> Point {
-        let (camera, corner) = (self.camera.get_untracked(), self.corner());
-        Point { x: corner.x + camera.x + point.x * camera.zoom, y: corner.y + camera.y + point.y * camera.zoom }
-    }
-
-    fn corner(self) -> Point {
-        let frame = self.canvas.get_untracked().map(|canvas| canvas.get_bounding_client_rect());
-        frame.map(|frame| Point { x: frame.left(), y: frame.top() }).unwrap_or_default()
-    }
-
-    /// The part of the picture that is on screen.
-    pub(super) fn in_view(self) -> Rect {
-        let (Camera { x, y, zoom }, size) = (self.camera.get(), self.size.get());
-        Rect { x: -x / zoom, y: -y / zoom, width: size.x / zoom, height: size.y / zoom }
-    }
-
-    pub(super) fn look_at(self, middle: Point, zoom: f64) {
-        let size = self.size.get_untracked();
-        self.camera.set(Camera {
-            x: (size.x / 2.0 - middle.x * zoom).round(),
-            y: (size.y / 2.0 - middle.y * zoom).round(),
-            zoom,
-        });
-    }
-
-    /// Keeps a point of the picture where it is, by default the middle.
-    pub(super) fn zoom_by(self, factor: f64, around: Option<Point>) {
-        let around = around.unwrap_or_else(|| untrack(|| self.in_view()).center());
-        self.camera.update(|camera| {
-            let zoom = (camera.zoom * factor).clamp(ZOOMS.0, ZOOMS.1);
-            let change = camera.zoom - zoom;
-            *camera = Camera { x: camera.x + around.x * change, y: camera.y + around.y * change, zoom };
-        });
-    }
-
-    /// What does not fit at the `least` zoom is shown from its top left.
-    pub(super) fn fit(self, least: f64) {
-        let (bounds, size) = (self.picture.get_untracked().layout.bounds, self.size.get_untracked());
-        let room = Point { x: size.x - 2.0 * MARGIN.x, y: size.y - 1.5 * MARGIN.y };
-        let zoom = (room.x / bounds.width).min(room.y / bounds.height.max(1.0)).clamp(least.max(ZOOMS.0), 1.0);
-        let spare = |room: f64, length: f64| ((room - length * zoom) / 2.0).max(0.0);
-        let (x, y) =
-            (MARGIN.x + spare(room.x, bounds.width), MARGIN.y + spare(room.y, bounds.height) * 0.6 - bounds.y * zoom);
-        self.camera.set(Camera { x: x.round(), y: y.round(), zoom });
-    }
-
-    pub(super) fn start_view(self) {
-        self.fit(READABLE_ZOOM);
-        self.reveal_selection();
-    }
-
-    pub(super) fn reveal_selection(self) {
-        self.selection.get_untracked().last().inspect(|key| self.reveal(key));
-    }
-
-    /// Moves no further than it has to.
-    pub(super) fn reveal(self, key: &str) {
-        let (picture, view) = (self.picture.get_untracked(), untrack(|| self.in_view()));
-        let Some(node) = picture.graph.find(key).map(|index| picture.layout.boxes[index]) else { return };
-        let zoom = self.camera.get_untracked().zoom;
-        if !view.meets(node.grown(view.width.min(view.height) / 2.0)) || zoom < READABLE_ZOOM / 2.0 {
-            return self.look_at(node.center(), zoom.max(READABLE_ZOOM));
-        }
-        let wanted = node.grown(MARGIN.x / zoom).joined(Rect { y: node.y - MARGIN.y / zoom, ..node });
-        let shift = |start: f64, end: f64| (start.max(0.0) + end.min(0.0)) * zoom;
-        self.camera.update(|camera| {
-            camera.x += shift(view.x - wanted.x, view.right() - wanted.right()).round();
-            camera.y += shift(view.y - wanted.y, view.bottom() - wanted.bottom()).round();
-        });
     }
 }
 

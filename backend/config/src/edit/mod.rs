@@ -143,6 +143,10 @@ impl Editor {
         Ok(())
     }
 
+    pub fn saved(&self) -> &Parsed {
+        &self.saved
+    }
+
     pub fn text(&self, file: &str) -> Option<&str> {
         self.documents.all.get(file).map(|document| document.text.as_str())
     }

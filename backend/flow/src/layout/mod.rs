@@ -158,6 +158,9 @@ impl Layout {
             let width = &mut memory.widths[spot.lane as usize];
             *width = width.max(local(node, spot).right() + LANE_PADDING);
         }
+        if graph.nodes.is_empty() {
+            memory.widths.fill(size(false).x + 2.0 * LANE_PADDING);
+        }
         for (index, width) in memory.widths.iter().enumerate() {
             layout.lanes[index + 1] = layout.lanes[index] + width.max(EMPTY_LANE);
         }

@@ -68,7 +68,10 @@ pub(super) fn arrange(graph: &Graph) -> Memory {
     }
 
     // Steep edges get more room to turn in.
-    let mut gaps = vec![GAP; columns.len()];
+    let is_between_cards =
+        |column: usize| columns[column..].iter().take(2).filter(|(_, is_action)| !is_action).count() == 2;
+    let mut gaps: Vec<f64> =
+        (0..columns.len()).map(|column| if is_between_cards(column) { 3.0 * GAP } else { GAP }).collect();
     for slot in &slots.all {
         let climb = slot.links[1].iter().map(|&next| (slots.all[next].at - slot.at).abs()).fold(0.0, f64::max);
         gaps[slot.column] = gaps[slot.column].max((climb / 6.0).min(MAX_GAP).round());

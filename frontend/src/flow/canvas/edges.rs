@@ -27,7 +27,7 @@ struct Line {
 #[component]
 pub(super) fn Edges(near_view: Memo<Rect>) -> impl IntoView {
     let scene = Scene::get();
-    let shift = Memo::new(move |_| scene.drag.with(|drag| drag.as_ref()?.shift(scene.camera.get_untracked().zoom)));
+    let shift = Memo::new(move |_| scene.drag.with(|drag| drag.as_ref()?.shift(scene.camera.get_untracked())));
     let lines = move || {
         let (picture, within) = (scene.picture.get(), near_view.get());
         let near = picture.graph.edges.iter().zip(&picture.layout.routes).filter(|(_, route)| is_within(route, within));

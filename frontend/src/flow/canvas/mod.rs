@@ -5,6 +5,7 @@ mod keys;
 mod minimap;
 mod nodes;
 mod pointer;
+mod signposts;
 
 use leptos::prelude::*;
 use limna_flow::Point;
@@ -17,12 +18,12 @@ use self::minimap::Minimap;
 use self::nodes::Nodes;
 pub(super) use self::nodes::{Facts, note};
 pub(super) use self::pointer::{Drag, Gesture};
-use super::scene::{Camera, Scene};
+use self::signposts::Signposts;
+use super::camera::{Camera, FAR_ZOOM};
+use super::scene::Scene;
 use crate::format::zone_title;
 use crate::widgets::{Empty, Icon, IconButton};
 
-/// Below this zoom, names could not be read anyway.
-const FAR_ZOOM: f64 = 0.35;
 /// How far beyond the view things are made, in pixels.
 const SPARE_PX: f64 = 160.0;
 const ZOOM_STEP: f64 = 1.25;
@@ -36,7 +37,12 @@ pub(super) fn Canvas() -> impl IntoView {
     let verdict = pointer::follow(scene);
     keys::listen(scene);
     let is_ready = Memo::new(move |_| scene.size.get().x > 0.0 && scene.session.edited.with(Option::is_some));
-    Effect::watch(move || (is_ready.get(), scene.showing.get()), move |_, _, _| scene.start_view(), true);
+    let is_empty = Memo::new(move |_| is_ready.get() && scene.session.graph.with(|graph| graph.nodes.is_empty()));
+    Effect::watch(
+        move || (is_ready.get(), is_empty.get(), scene.showing.get()),
+        move |_, _, _| scene.start_view(),
+        true,
+    );
 
     let is_far = Memo::new(move |_| scene.camera.get().zoom < FAR_ZOOM);
     let near_view = Memo::new(move |last: Option<&limna_flow::Rect>| {
@@ -45,20 +51,19 @@ pub(super) fn Canvas() -> impl IntoView {
             last.joined(view).grown(-1.0).width < last.width && last.joined(view).grown(-1.0).height < last.height
         };
         last.filter(covers)
-            .filter(|last| last.width < view.width + 4.0 * spare)
+            .filter(|last| last.height < view.height + 4.0 * spare)
             .copied()
             .unwrap_or_else(|| view.grown(spare))
     });
-    let transform = move || {
-        let Camera { x, y, zoom } = scene.camera.get();
-        format!("translate({x}px,{y}px) scale({zoom})")
-    };
+    // Apart, so that panning only shifts what is painted already.
+    let shift = move || scene.camera.with(|camera| format!("translate({}px,{}px)", camera.x, camera.y));
+    let scale = Memo::new(move |_| scene.camera.with(|camera| format!("scale({},{})", camera.across, camera.zoom)));
     let target_lane = Memo::new(move |_| verdict.with(|verdict| verdict.as_ref()?.lane));
     let lane = move |zone: Zone| {
         let span = Memo::new(move |_| {
-            let (Camera { x, zoom, .. }, edges) =
+            let (Camera { x, across, .. }, edges) =
                 (scene.camera.get(), scene.picture.with(|picture| picture.layout.lanes));
-            let (left, right) = (x + edges[zone as usize] * zoom, x + edges[zone as usize + 1] * zoom);
+            let (left, right) = (x + edges[zone as usize] * across, x + edges[zone as usize + 1] * across);
             // The outer lanes reach to the edges, and a title stays in view with its lane.
             let (left, right) = (
                 if zone == Zone::Landing { 0.0 } else { left.max(0.0) },
@@ -78,7 +83,6 @@ pub(super) fn Canvas() -> impl IntoView {
             </div>
         }
     };
-    let is_empty = Memo::new(move |_| is_ready.get() && scene.session.graph.with(|graph| graph.nodes.is_empty()));
     view! {
         <div
             class="canvas"
@@ -92,14 +96,17 @@ pub(super) fn Canvas() -> impl IntoView {
             on:wheel=move |event| pointer::turn_wheel(scene, &event)
         >
             {Zone::ALL.map(lane)}
-            <div class="picture" style:transform=transform>
-                <svg aria-hidden="true">
-                    <Show when=move || is_far.get() fallback=move || view! { <Edges near_view=near_view /> }>
-                        <Shapes within=near_view />
-                    </Show>
-                    <pointer::Marks verdict=verdict />
-                </svg>
-                <Nodes near_view=near_view is_far=is_far verdict=verdict />
+            <div class="picture" style:transform=shift>
+                <div class="scaled" style:transform=scale>
+                    <svg aria-hidden="true">
+                        <Show when=move || is_far.get() fallback=move || view! { <Edges near_view=near_view /> }>
+                            <Shapes within=near_view />
+                        </Show>
+                        <pointer::Marks verdict=verdict />
+                    </svg>
+                    <Nodes near_view=near_view is_far=is_far verdict=verdict />
+                </div>
+                <Show when=move || is_far.get()><Signposts /></Show>
             </div>
             <Show when=move || is_empty.get()>
                 <Empty icon="workflow" title="Build a pipeline by dragging" text="Drop a file anywhere to import it, or drag a source or a table from the left into a lane." />

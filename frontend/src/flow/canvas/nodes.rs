@@ -87,7 +87,7 @@ pub(super) fn Nodes(near_view: Memo<Rect>, is_far: Memo<bool>, verdict: Memo<Opt
             picture.graph.nodes.iter().zip(&picture.layout.boxes).filter(|(_, own)| !is_far.get() && own.meets(within));
         near.map(|(node, _)| node.key.clone()).collect::<Vec<_>>()
     });
-    let shift = Memo::new(move |_| scene.drag.with(|drag| drag.as_ref()?.shift(scene.camera.get_untracked().zoom)));
+    let shift = Memo::new(move |_| scene.drag.with(|drag| drag.as_ref()?.shift(scene.camera.get_untracked())));
     let target = Memo::new(move |_| {
         verdict.with(|verdict| verdict.as_ref().and_then(|verdict| Some((verdict.target.clone()?, verdict.is_refused))))
     });

@@ -7,8 +7,9 @@ use limna_model::Zone;
 use limna_model::wire::Edit;
 use web_sys::{Element, MouseEvent, PointerEvent, WheelEvent};
 
+use crate::flow::camera::Camera;
 use crate::flow::commands::focus;
-use crate::flow::scene::{Camera, Scene};
+use crate::flow::scene::Scene;
 use crate::widgets::Offer;
 
 /// Less is a click.
@@ -52,9 +53,9 @@ impl Drag {
     }
 
     /// How far the selection is from where it was, in the picture.
-    pub(super) fn shift(&self, zoom: f64) -> Option<Point> {
+    pub(super) fn shift(&self, Camera { across, zoom, .. }: Camera) -> Option<Point> {
         let is_moving = self.has_moved && matches!(self.gesture, Gesture::Move(_) | Gesture::Moved);
-        is_moving.then(|| Point { x: (self.now.x - self.start.x) / zoom, y: (self.now.y - self.start.y) / zoom })
+        is_moving.then(|| Point { x: (self.now.x - self.start.x) / across, y: (self.now.y - self.start.y) / zoom })
     }
 }
 
@@ -155,7 +156,7 @@ fn judge(scene: Scene, drag: &Drag) -> Option<Verdict> {
     };
     match &drag.gesture {
         Gesture::Tool(tool) => Some(Verdict { lane, text: tool.label.to_owned(), ..Verdict::default() }),
-        Gesture::Move(_) => Some(of(scene.movement(drag.shift(scene.camera.get_untracked().zoom)?), String::new())),
+        Gesture::Move(_) => Some(of(scene.movement(drag.shift(scene.camera.get_untracked())?), String::new())),
         Gesture::Connect(own, side) => Some(match node_at(scene, drag.now).filter(|other| other != own) {
             Some(other) => {
                 let (from, to) = if *side == Direction::Downstream { (own, &other) } else { (&other, own) };
