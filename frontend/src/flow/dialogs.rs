@@ -53,7 +53,9 @@ pub(super) fn SaveDialog() -> impl IntoView {
     };
     let errors = move || {
         let count = session.problems.with(|all| all.iter().filter(|problem| problem.is_error).count()) as u64;
-        (count > 0 && refusal.with(Option::is_none)).then(|| view! { <Notice tone=Tone::Warning>{format!("The draft has {}. The list of problems says where.", counted(count, "error"))}</Notice> })
+        (count > 0 && refusal.with(Option::is_none)).then(|| view! {
+            <Notice tone=Tone::Warning>{format!("The draft has {}. The list of problems says where.", counted(count, "error"))}</Notice>
+        })
     };
     let cannot_save = move || {
         edited.with(|edited| !edited.conflicts.is_empty() || edited.changes.is_empty()) || session.waiting.get() > 0
@@ -65,7 +67,9 @@ pub(super) fn SaveDialog() -> impl IntoView {
                 <div class="changes" tabindex="0" role="region" aria-label="Changes">
                     {move || match edited.get() {
                         edited if !edited.conflicts.is_empty() => edited.conflicts.iter().map(|own| conflict(session, own.clone())).collect_view().into_any(),
-                        edited if edited.changes.is_empty() => view! { <p class="hint">"The draft is the same as the files."</p> }.into_any(),
+                        edited if edited.changes.is_empty() => view! {
+                            <p class="hint">"The draft is the same as the files."</p>
+                        }.into_any(),
                         edited => edited.changes.iter().map(diff).collect_view().into_any(),
                     }}
                 </div>
@@ -163,7 +167,9 @@ pub(super) fn DeleteDialog() -> impl IntoView {
                 <h2>{move || format!("Delete {}?", names.with(listed))}</h2>
                 {move || match dependants.get() {
                     dependants if dependants.is_empty() => view! { <p>"Nothing depends on this."</p> }.into_any(),
-                    dependants => view! { <Notice tone=Tone::Warning>{format!("These depend on it: {}.", listed(&dependants))}</Notice> }.into_any(),
+                    dependants => view! {
+                        <Notice tone=Tone::Warning>{format!("These depend on it: {}.", listed(&dependants))}</Notice>
+                    }.into_any(),
                 }}
                 <p class="hint">"Only the configuration changes. Stored data stays where it is."</p>
                 <div class="actions">

@@ -31,16 +31,34 @@ pub(super) fn Drawer() -> impl IntoView {
         (RwSignal::new(String::new()), move |is_list: bool| move || (is_listing.get() == is_list).to_string());
     view! {
         <div class="drawer-tabs tabs">
-            <button type="button" aria-pressed=tab(false) disabled=move || subject.with(Option::is_none) on:click=move |_| shows_problems.set(false)>"Preview"</button>
+            <button
+                type="button"
+                aria-pressed=tab(false)
+                disabled=move || subject.with(Option::is_none)
+                on:click=move |_| shows_problems.set(false)
+            >
+                "Preview"
+            </button>
             <button type="button" aria-pressed=tab(true) on:click=move |_| shows_problems.set(true)>
                 "Problems"
-                {move || (errors.get().0 > 0).then(|| view! { <span class="badge warning" class:error=errors.get().1>{errors.get().0}</span> })}
+                {move || (errors.get().0 > 0).then(|| view! {
+                    <span class="badge warning" class:error=errors.get().1>{errors.get().0}</span>
+                })}
             </button>
             <span class="spacer" />
-            <small class="name" role="status">{move || if session.is_checking.get() { "Checking…".to_owned() } else if is_listing.get() { String::new() } else { caption.get() }}</small>
+            <small class="name" role="status">
+                {move || if session.is_checking.get() { "Checking…".to_owned() } else if is_listing.get() { String::new() } else { caption.get() }}
+            </small>
         </div>
         <Show when=move || is_listing.get() fallback=move || view! { <Rowset subject=subject caption=caption /> }>
-            <Show when=move || { errors.get().0 > 0 } fallback=move || view! { <p class="drawer-note">{move || if session.is_checking.get() { "" } else { "No problems. Select a node to see its rows." }}</p> }>
+            <Show
+                when=move || { errors.get().0 > 0 }
+                fallback=move || view! {
+                    <p class="drawer-note">
+                        {move || if session.is_checking.get() { "" } else { "No problems. Select a node to see its rows." }}
+                    </p>
+                }
+            >
                 <List label="Problems" items=session.problems row=move |own| problem(scene, shows_problems, own) />
             </Show>
         </Show>

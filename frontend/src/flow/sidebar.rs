@@ -38,7 +38,14 @@ pub(super) fn Sidebar() -> impl IntoView {
         <div class="panel-top">
             <label class="filter flow-search">
                 <Icon name="search" />
-                <input aria-label="Find a node" placeholder="Find a node" spellcheck="false" prop:value=typed on:input=move |event| typed.set(event_target_value(&event)) on:keydown=on_key />
+                <input
+                    aria-label="Find a node"
+                    placeholder="Find a node"
+                    spellcheck="false"
+                    prop:value=typed
+                    on:input=move |event| typed.set(event_target_value(&event))
+                    on:keydown=on_key
+                />
             </label>
         </div>
         <Show when=move || is_searching.get() fallback=|| view! { <Palette /> }>
@@ -51,7 +58,13 @@ pub(super) fn Sidebar() -> impl IntoView {
 fn link(scene: Scene, entry: Entry, icon: &'static str) -> impl IntoView {
     let (own, key) = (entry.clone(), entry.to_string());
     view! {
-        <button class="row" type="button" title=entry.id.clone() aria-pressed=move || (scene.entry.get().as_ref() == Some(&own)).to_string() on:click=move |_| scene.go_to(key.clone())>
+        <button
+            class="row"
+            type="button"
+            title=entry.id.clone()
+            aria-pressed=move || (scene.entry.get().as_ref() == Some(&own)).to_string()
+            on:click=move |_| scene.go_to(key.clone())
+        >
             <Icon name=icon />
             <span class="name">{entry.id.clone()}</span>
         </button>
@@ -76,7 +89,15 @@ fn Palette() -> impl IntoView {
             }
         };
         view! {
-            <button class="row tool" type="button" title=tool.description().replace('`', "") disabled=move || !session.may_edit() on:pointerdown=press on:pointerup=lift on:click=click>
+            <button
+                class="row tool"
+                type="button"
+                title=tool.description().replace('`', "")
+                disabled=move || !session.may_edit()
+                on:pointerdown=press
+                on:pointerup=lift
+                on:click=click
+            >
                 <Icon name=tool.icon />
                 <span class="name">{tool.label}</span>
             </button>
@@ -122,7 +143,9 @@ fn Palette() -> impl IntoView {
             <div role="group" aria-label="Connections">
                 <h3>
                     "Connections"
-                    <Show when=move || session.may_edit()><IconButton icon="plus" label="Add a connection" on:click=offer_connections /></Show>
+                    <Show when=move || session.may_edit()>
+                        <IconButton icon="plus" label="Add a connection" on:click=offer_connections />
+                    </Show>
                 </h3>
                 <For each=move || connections.get() key=Clone::clone children=move |entry| link(scene, entry, "plug") />
             </div>

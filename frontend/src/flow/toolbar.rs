@@ -44,7 +44,12 @@ pub(super) fn Toolbar() -> impl IntoView {
             key.split_once('.')?.1
         );
         Some(view! {
-            <button class="button chip" type="button" title="Show the whole graph" on:click=move |_| scene.showing.update(|showing| showing.focus = None)>
+            <button
+                class="button chip"
+                type="button"
+                title="Show the whole graph"
+                on:click=move |_| scene.showing.update(|showing| showing.focus = None)
+            >
                 <span class="name">{text}</span>
                 <Icon name="x" />
             </button>
@@ -83,23 +88,56 @@ pub(super) fn Toolbar() -> impl IntoView {
                     value=Signal::derive(move || scene.showing.get().feed.unwrap_or_default())
                     on_change=move |feed: String| scene.showing.set(Showing { feed: Some(feed).filter(|feed| !feed.is_empty()), ..Showing::default() })
                 />
-                <IconButton icon=by_collapse("unfold-vertical", "fold-vertical") label=by_collapse("Expand all feeds", "Collapse all feeds") on:click=toggle_feeds />
+                <IconButton
+                    icon=by_collapse("unfold-vertical", "fold-vertical")
+                    label=by_collapse("Expand all feeds", "Collapse all feeds")
+                    on:click=toggle_feeds
+                />
             </Show>
             {focus}
             <span class="spacer" />
             <Show when=move || session.may_edit()>
-                <IconButton icon="undo-2" label="Undo" attr:disabled=move || session.done.with(Vec::is_empty) on:click=move |_| session.undo() />
-                <IconButton icon="redo-2" label="Redo" attr:disabled=move || session.undone.with(Vec::is_empty) on:click=move |_| session.redo() />
-                <button class="button" type="button" aria-pressed=move || scene.text.with(Option::is_some).to_string() on:click=toggle_text><Icon name="code" />"Text"</button>
+                <IconButton
+                    icon="undo-2"
+                    label="Undo"
+                    attr:disabled=move || session.done.with(Vec::is_empty)
+                    on:click=move |_| session.undo()
+                />
+                <IconButton
+                    icon="redo-2"
+                    label="Redo"
+                    attr:disabled=move || session.undone.with(Vec::is_empty)
+                    on:click=move |_| session.redo()
+                />
+                <button
+                    class="button"
+                    type="button"
+                    aria-pressed=move || scene.text.with(Option::is_some).to_string()
+                    on:click=toggle_text
+                >
+                    <Icon name="code" />"Text"
+                </button>
             </Show>
             <IconButton icon="ellipsis" label="More for the graph" on:click=offer_more />
             <Show when=move || session.may_edit()>
-                <button class="button" class:primary=move || session.is_changed() type="button" disabled=move || !session.is_changed() on:click=move |_| scene.saving.set(Some(None))>
+                <button
+                    class="button"
+                    class:primary=move || session.is_changed()
+                    type="button"
+                    disabled=move || !session.is_changed()
+                    on:click=move |_| scene.saving.set(Some(None))
+                >
                     <Icon name="save" />
                     {move || if session.is_changed() { "Review and save" } else { "Saved" }}
                 </button>
             </Show>
-            <button class="button" type="button" aria-haspopup="menu" disabled=move || !has_actions() on:click=move |event| scene.offer.set(Offer::below(&event, "Run", scene.ways_to_run()))>
+            <button
+                class="button"
+                type="button"
+                aria-haspopup="menu"
+                disabled=move || !has_actions()
+                on:click=move |event| scene.offer.set(Offer::below(&event, "Run", scene.ways_to_run()))
+            >
                 <Icon name="play" />
                 "Run"
             </button>
@@ -152,7 +190,11 @@ pub(super) fn Banners() -> impl IntoView {
                 view! {
                     <Notice tone=Tone::Error>
                         {format!("{}, line {}: {} The last good graph is shown, and keeps running. ", place.0, place.1, fault.message)}
-                        {untrack(|| session.may_edit()).then(|| view! { <button class="link" type="button" on:click=move |_| scene.text.set(Some(place.clone()))>"Show the text"</button> })}
+                        {untrack(|| session.may_edit()).then(|| view! {
+                            <button class="link" type="button" on:click=move |_| scene.text.set(Some(place.clone()))>
+                                "Show the text"
+                            </button>
+                        })}
                     </Notice>
                 }
             })}

@@ -82,7 +82,12 @@ pub(super) fn Metrics(action: String, ended_at: Signal<Option<i64>>) -> impl Int
     view! {
         <Show when=move || !names.with(BTreeSet::is_empty)>
             <h3>"Over time"</h3>
-            <Select label="Metric" options=Signal::derive(move || names.get().into_iter().map(|name| (name.clone(), name)).collect()) value=name on_change=move |name| wanted.set(name) />
+            <Select
+                label="Metric"
+                options=Signal::derive(move || names.get().into_iter().map(|name| (name.clone(), name)).collect())
+                value=name
+                on_change=move |name| wanted.set(name)
+            />
             {chart}
         </Show>
     }

@@ -105,7 +105,9 @@ pub(super) fn RunPage(id: i64, route: Memo<Route>) -> impl IntoView {
     let failed = Memo::new(move |_| run.get().map(|run| run.failed_constraints.clone()).unwrap_or_default());
     let content = move || {
         match tab.get() {
-        "log" => view! { <ol class="log" aria-label="Log" tabindex="0"><For each=move || lines.get() key=Clone::clone children=log_line /></ol> }.into_any(),
+        "log" => view! {
+            <ol class="log" aria-label="Log" tabindex="0"><For each=move || lines.get() key=Clone::clone children=log_line /></ol>
+        }.into_any(),
         "constraints" => (move || constraints(failed.get())).into_any(),
         _ => view! { <Gantt run=run action=action href=move |action| address("timeline", Some(action)) /> }.into_any(),
     }
@@ -120,13 +122,22 @@ pub(super) fn RunPage(id: i64, route: Memo<Route>) -> impl IntoView {
                 <div class="object-heading run-heading">
                     <div class="heading">
                         <h2 class="name">{move || run.get().map(|run| format!("Run {id}: {}", title(&run.summary)))}</h2>
-                        {move || state.get().map(|state| view! { <span class="badge" role="status"><span aria-hidden="true"><StateMark state=state /></span>{state.name()}</span> })}
+                        {move || state.get().map(|state| view! {
+                            <span class="badge" role="status"><span aria-hidden="true"><StateMark state=state /></span>{state.name()}</span>
+                        })}
                         <span class="spacer" />
                         <Show when=move || state.get() == Some(RunState::Running)>
                             <button class="button" type="button" on:click=move |_| ask(false)><Icon name="square" />"Cancel"</button>
                         </Show>
                         <Show when=move || run.get().is_some_and(|run| run.can_resume)>
-                            <button class="button primary" type="button" title="Runs the actions that have not finished" on:click=move |_| ask(true)><Icon name="rotate-cw" />"Resume"</button>
+                            <button
+                                class="button primary"
+                                type="button"
+                                title="Runs the actions that have not finished"
+                                on:click=move |_| ask(true)
+                            >
+                                <Icon name="rotate-cw" />"Resume"
+                            </button>
                         </Show>
                     </div>
                     <p>{heading}</p>
@@ -177,7 +188,14 @@ fn log_line((at, kind, text): Line) -> impl IntoView {
 
 fn constraints(failed: Vec<FailedConstraint>) -> AnyView {
     if failed.is_empty() {
-        return view! { <Empty icon="list-checks" title="No constraint failed" text="When rows break a constraint of their data object, nothing is written, and they are shown here." /> }.into_any();
+        return view! {
+            <Empty
+                icon="list-checks"
+                title="No constraint failed"
+                text="When rows break a constraint of their data object, nothing is written, and they are shown here."
+            />
+        }
+        .into_any();
     }
     let section = |own: FailedConstraint| {
         let about = format!(
@@ -191,7 +209,9 @@ fn constraints(failed: Vec<FailedConstraint>) -> AnyView {
             <section class="failed-rows">
                 <h3>{format!("{} of {}", own.name, own.data_object)}" "<code>{own.expression}</code></h3>
                 <p class="hint">{about}</p>
-                <div style:height=height><Grid label="Rows that broke the constraint" rows=Rows::from_text(&text_columns(own.columns), own.rows) /></div>
+                <div style:height=height>
+                    <Grid label="Rows that broke the constraint" rows=Rows::from_text(&text_columns(own.columns), own.rows) />
+                </div>
             </section>
         }
     };
@@ -223,7 +243,9 @@ fn ActionFacts(run: Signal<Option<Arc<RunDetail>>>, action: String) -> impl Into
         <div class="inspector" tabindex="0">
             <div class="heading">
                 <h2 class="name">{action.clone()}</h2>
-                <a class="button" href=Route::to(View::Flow).at(&Entry::action(&action).to_string()).href()><Icon name="workflow" />"Flow"</a>
+                <a class="button" href=Route::to(View::Flow).at(&Entry::action(&action).to_string()).href()>
+                    <Icon name="workflow" />"Flow"
+                </a>
             </div>
             {facts}
             <Metrics action=action ended_at=Signal::derive(move || own.get()?.ended_at) />

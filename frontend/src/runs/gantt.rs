@@ -65,15 +65,31 @@ pub(super) fn Gantt(
             })
         });
         view! {
-            <a class="row gantt-row" href=move || href(name.get_value()) aria-current=move || (action.get() == Some(name.get_value())).then_some("true")>
+            <a
+                class="row gantt-row"
+                href=move || href(name.get_value())
+                aria-current=move || (action.get() == Some(name.get_value())).then_some("true")
+            >
                 <StateMark state=Signal::derive(move || bar.get().state) />
-                <span class="name">{name.get_value()}{(attempt > 1).then(|| view! { <small>{format!(" attempt {attempt}")}</small> })}</span>
-                <span class="track"><i data-state=move || bar.get().state.name() style:left=move || share(bar.get().start) style:width=move || share(bar.get().length) /></span>
+                <span class="name">
+                    {name.get_value()}{(attempt > 1).then(|| view! { <small>{format!(" attempt {attempt}")}</small> })}
+                </span>
+                <span class="track">
+                    <i
+                        data-state=move || bar.get().state.name()
+                        style:left=move || share(bar.get().start)
+                        style:width=move || share(bar.get().length)
+                    />
+                </span>
                 <small>{move || format::elapsed(bar.get().length)}</small>
             </a>
         }
     };
-    let tick = move |quarter: i64| view! { <small>{move || if quarter == 0 { "0".to_owned() } else { format::elapsed(chart.with(|chart| chart.length) * quarter / 4) }}</small> };
+    let tick = move |quarter: i64| {
+        view! {
+            <small>{move || if quarter == 0 { "0".to_owned() } else { format::elapsed(chart.with(|chart| chart.length) * quarter / 4) }}</small>
+        }
+    };
     view! {
         <Show when=move || !order.with(Vec::is_empty) fallback=|| view! { <p class="drawer-note">"No action has started."</p> }>
             <div class="gantt-row gantt-axis" aria-hidden="true"><span /><span /><span class="track">{[0, 2, 4].map(tick)}</span></div>

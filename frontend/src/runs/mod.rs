@@ -92,7 +92,11 @@ pub fn RunsView() -> impl IntoView {
         let run = Memo::new(move |_| runs.with(|runs| runs.as_ref()?.iter().find(|run| run.run_id == id).cloned()));
         let age = move || (runs.track(), run.get().map(|run| format::ago(run.started_at))).1;
         view! {
-            <a class="row" href=move || route_to(&route.get(), Some(id)).href() aria-current=move || (shown.get() == Some(id)).then_some("page")>
+            <a
+                class="row"
+                href=move || route_to(&route.get(), Some(id)).href()
+                aria-current=move || (shown.get() == Some(id)).then_some("page")
+            >
                 <StateMark state=Signal::derive(move || run.get().map_or(RunState::Running, |run| run.state)) />
                 <small>{id}</small>
                 <span class="name">{move || run.get().as_ref().map(title)}</span>
@@ -122,15 +126,31 @@ pub fn RunsView() -> impl IntoView {
             } else {
                 "No run of the last 90 days fits the filter."
             };
-            view! { <Empty icon="chart-gantt" title="No runs yet" text=text><a class="button" href=Route::to(View::Flow).href()>"Go to the flow"</a></Empty> }.into_any()
+            view! {
+                <Empty icon="chart-gantt" title="No runs yet" text=text>
+                    <a class="button" href=Route::to(View::Flow).href()>"Go to the flow"</a>
+                </Empty>
+            }
+            .into_any()
         }
     };
     view! {
         <Panel label="History" edge=Edge::Left usual_px=272.0>
             <div class="panel-section">
-                <Select label="State" options=Signal::stored(states.collect()) value=Signal::derive(move || filter.get().1.unwrap_or_default()) on_change=choose_state />
+                <Select
+                    label="State"
+                    options=Signal::stored(states.collect())
+                    value=Signal::derive(move || filter.get().1.unwrap_or_default())
+                    on_change=choose_state
+                />
                 {move || filter.get().0.map(|actions| view! {
-                    <a class="button chip" title="Show the runs of all actions" href=Route::to(View::Runs).with("state", filter.get().1).href()><span class="name">{format!("Of {}", actions.replace(',', ", "))}</span><Icon name="x" /></a>
+                    <a
+                        class="button chip"
+                        title="Show the runs of all actions"
+                        href=Route::to(View::Runs).with("state", filter.get().1).href()
+                    >
+                        <span class="name">{format!("Of {}", actions.replace(',', ", "))}</span><Icon name="x" />
+                    </a>
                 })}
             </div>
             <List label="Runs" items=ids row=row />

@@ -74,7 +74,9 @@ pub fn Menu(offer: RwSignal<Option<Offer>>) -> impl IntoView {
             offer.set(None);
             act();
         };
-        view! { <button class="row" role="menuitem" type="button" on:click=choose><Icon name=icon /><span class="name">{label}</span></button> }
+        view! {
+            <button class="row" role="menuitem" type="button" on:click=choose><Icon name=icon /><span class="name">{label}</span></button>
+        }
     };
     let title = move || offer.get().map(|offer| offer.title);
     view! {

@@ -60,7 +60,14 @@ pub(super) fn Minimap() -> impl IntoView {
         view! { <path class="shapes" data-zone=zone.name() d=shapes /> }
     };
     view! {
-        <div class="minimap" aria-hidden="true" hidden=move || !is_needed.get() style=move || format!("width:{WIDTH_PX}px;height:{}px", height()) on:pointerdown=go on:pointermove=go>
+        <div
+            class="minimap"
+            aria-hidden="true"
+            hidden=move || !is_needed.get()
+            style=move || format!("width:{WIDTH_PX}px;height:{}px", height())
+            on:pointerdown=go
+            on:pointermove=go
+        >
             <svg viewBox=view_box preserveAspectRatio="none">{Zone::ALL.map(lane)}</svg>
             <div style=frame />
         </div>

@@ -109,7 +109,11 @@ pub(super) fn Canvas() -> impl IntoView {
                 <Show when=move || is_far.get()><Signposts /></Show>
             </div>
             <Show when=move || is_empty.get()>
-                <Empty icon="workflow" title="Build a pipeline by dragging" text="Drop a file anywhere to import it, or drag a source or a table from the left into a lane." />
+                <Empty
+                    icon="workflow"
+                    title="Build a pipeline by dragging"
+                    text="Drop a file anywhere to import it, or drag a source or a table from the left into a lane."
+                />
             </Show>
             <div class="canvas-tools" on:pointerdown=|event| event.stop_propagation() on:dblclick=|event| event.stop_propagation()>
                 <div class="zoom">
@@ -129,7 +133,12 @@ pub(super) fn Canvas() -> impl IntoView {
             let Point { x, y } = drag.now;
             let icon = if let (Gesture::Tool(tool), false) = (drag.gesture, verdict.is_refused) { tool.icon } else if verdict.is_refused { "ban" } else { "link" };
             view! {
-                <div class="drag-note" class:refused=verdict.is_refused role="status" style=format!("left:min({x}px,100vw - 340px);top:{y}px")>
+                <div
+                    class="drag-note"
+                    class:refused=verdict.is_refused
+                    role="status"
+                    style=format!("left:min({x}px,100vw - 340px);top:{y}px")
+                >
                     <Icon name=icon />
                     {verdict.text}
                 </div>

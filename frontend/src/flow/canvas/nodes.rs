@@ -95,7 +95,16 @@ pub(super) fn Nodes(near_view: Memo<Rect>, is_far: Memo<bool>, verdict: Memo<Opt
         scene.selection.get().pop().filter(|key| keys.with(|keys| keys.contains(key))).map(|key| element_id(&key))
     };
     view! {
-        <div class="nodes" role="listbox" aria-label="Lineage graph" aria-multiselectable="true" aria-activedescendant=active tabindex="0" class:pointed=scene.is_pointed_at on:blur=move |_| _ = scene.is_pointed_at.try_set(false)>
+        <div
+            class="nodes"
+            role="listbox"
+            aria-label="Lineage graph"
+            aria-multiselectable="true"
+            aria-activedescendant=active
+            tabindex="0"
+            class:pointed=scene.is_pointed_at
+            on:blur=move |_| _ = scene.is_pointed_at.try_set(false)
+        >
             <For each=move || keys.get() key=Clone::clone children=move |key| node(scene, key, shift, target) />
         </div>
     }
@@ -189,7 +198,9 @@ fn node(
         >
             <span class="body">
                 <Icon name=icon />
-                {has_ports.then(|| view! { <span class="port" data-port="in" /><span class="port" data-port="out" title="Drag to connect, or click for the next step" /> })}
+                {has_ports.then(|| view! {
+                    <span class="port" data-port="in" /><span class="port" data-port="out" title="Drag to connect, or click for the next step" />
+                })}
                 {move || match problem.get() {
                     Some((is_error, message)) => {
                         let (icon, label) = if is_error { ("circle-alert", "has an error") } else { ("triangle-alert", "has a warning") };

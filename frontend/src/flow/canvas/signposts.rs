@@ -24,7 +24,14 @@ pub(super) fn Signposts() -> impl IntoView {
         starts.sort_by(|a, b| a.1.y.total_cmp(&b.1.y));
         starts.dedup_by(|below, above| (below.1.y - above.1.y) * zoom < SPACING_PX);
         let post = |(name, frame): (&str, &limna_flow::Rect)| {
-            view! { <span class="signpost name" style=format!("left:{:.0}px;top:{:.0}px", frame.x * across, frame.center().y * zoom)>{name.to_owned()}</span> }
+            view! {
+                <span
+                    class="signpost name"
+                    style=format!("left:{:.0}px;top:{:.0}px", frame.x * across, frame.center().y * zoom)
+                >
+                    {name.to_owned()}
+                </span>
+            }
         };
         starts.into_iter().map(post).collect_view()
     }

@@ -17,7 +17,13 @@ pub(super) fn Columns(columns: Memo<Vec<ColumnSummary>>) -> impl IntoView {
         let own = StoredValue::new(name.clone());
         let is_chosen = move || scene.column.get() == Some(own.get_value());
         view! {
-            <button class="row" type="button" title="Show its lineage" aria-pressed=move || is_chosen().to_string() on:click=move |_| scene.column.set((!is_chosen()).then(|| own.get_value()))>
+            <button
+                class="row"
+                type="button"
+                title="Show its lineage"
+                aria-pressed=move || is_chosen().to_string()
+                on:click=move |_| scene.column.set((!is_chosen()).then(|| own.get_value()))
+            >
                 <span class="name">{name}</span>
                 <small>{type_name}</small>
             </button>

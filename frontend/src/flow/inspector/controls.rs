@@ -123,7 +123,15 @@ pub(super) fn text(
         (text, _) => slot.set(text),
     };
     view! {
-        <input aria-label=name spellcheck="false" autocomplete="off" list=list.clone() placeholder=example prop:value=shown on:change=change />
+        <input
+            aria-label=name
+            spellcheck="false"
+            autocomplete="off"
+            list=list.clone()
+            placeholder=example
+            prop:value=shown
+            on:change=change
+        />
         {list.map(|id| view! { <datalist id=id>{move || columns.get().into_iter().map(|own| view! { <option value=own /> }).collect_view()}</datalist> })}
     }
     .into_any()
@@ -143,7 +151,11 @@ pub(super) fn adder(name: String, example: &'static str, add: impl Fn(String) + 
 
 pub(super) fn words(slot: Slot, name: String, holds: Option<Holds>) -> AnyView {
     let chip = move |(index, word): (usize, String)| {
-        view! { <span class="badge"><span class="name">{word}</span><IconButton icon="x" label="Remove" on:click=move |_| slot.remove_item(index) /></span> }
+        view! {
+            <span class="badge">
+                <span class="name">{word}</span><IconButton icon="x" label="Remove" on:click=move |_| slot.remove_item(index) />
+            </span>
+        }
     };
     let (name, add, all) = (
         format!("Add to {}", name.to_lowercase()),
@@ -185,7 +197,12 @@ pub(super) fn column_boxes(
             move || chosen.with(|chosen| own.with_value(|own| chosen.iter().any(|name| same_column(name, own))));
         view! {
             <label class="row choice">
-                <input type="checkbox" aria-label=column.clone() prop:checked=is_chosen on:change=move |event| toggle(own.get_value(), event_target_checked(&event)) />
+                <input
+                    type="checkbox"
+                    aria-label=column.clone()
+                    prop:checked=is_chosen
+                    on:change=move |event| toggle(own.get_value(), event_target_checked(&event))
+                />
                 <span class="name">{column.clone()}</span>
                 <small>{type_name}</small>
             </label>
@@ -193,8 +210,19 @@ pub(super) fn column_boxes(
     };
     let search = format!("Find in {}", name.to_lowercase());
     view! {
-        <div class="column-list boxed" role="group" aria-label=name hidden=move || columns.with(Vec::is_empty) && chosen.with(Vec::is_empty)>
-            <input aria-label=search placeholder="Find a column" spellcheck="false" hidden=move || columns.with(Vec::len) <= FEW_COLUMNS on:input=move |event| typed.set(event_target_value(&event)) />
+        <div
+            class="column-list boxed"
+            role="group"
+            aria-label=name
+            hidden=move || columns.with(Vec::is_empty) && chosen.with(Vec::is_empty)
+        >
+            <input
+                aria-label=search
+                placeholder="Find a column"
+                spellcheck="false"
+                hidden=move || columns.with(Vec::len) <= FEW_COLUMNS
+                on:input=move |event| typed.set(event_target_value(&event))
+            />
             <List label="Columns" items=items row=row />
         </div>
     }

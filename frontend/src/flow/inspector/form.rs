@@ -100,7 +100,12 @@ pub(super) fn fields(slot: Slot, block: &'static Block, type_name: &str) -> AnyV
         all(rest.get_value()).into_any()
     } else {
         view! {
-            <button class="more" type="button" aria-expanded=move || is_open.get().to_string() on:click=move |_| is_open.update(|is_open| *is_open = !*is_open)>
+            <button
+                class="more"
+                type="button"
+                aria-expanded=move || is_open.get().to_string()
+                on:click=move |_| is_open.update(|is_open| *is_open = !*is_open)
+            >
                 <Icon name="chevron-right" />
                 {format!("{count} more settings")}
             </button>
@@ -119,7 +124,9 @@ fn field(slot: Slot, setting: &'static Setting) -> AnyView {
     let is_block = matches!(plain(&setting.shape, slot), Shape::Block(_) | Shape::Entries(_))
         || matches!(&setting.shape, Shape::List(item) if matches!(**item, Shape::Block(_)));
     if matches!(setting.shape, Shape::Flag) {
-        return view! { <div class="setting" title=about>{borrowed(slot, controls::flag(slot, name, setting.default))}{slot.problems(|_| true)}</div> }.into_any();
+        return view! {
+            <div class="setting" title=about>{borrowed(slot, controls::flag(slot, name, setting.default))}{slot.problems(|_| true)}</div>
+        }.into_any();
     }
     let (shape, title) = (&setting.shape, name.clone());
     let control = move || untrack(|| control(slot, plain(shape, slot), name.clone(), Some(setting)));
@@ -281,11 +288,17 @@ fn entries(slot: Slot, item: &'static Shape, name: String) -> AnyView {
         let title = name.clone();
         let heading = match are_blocks {
             true => view! {
-                <button class="more" type="button" aria-expanded=move || is_open.get().to_string() on:click=move |_| is_open.update(|is_open| *is_open = !*is_open)>
+                <button
+                    class="more"
+                    type="button"
+                    aria-expanded=move || is_open.get().to_string()
+                    on:click=move |_| is_open.update(|is_open| *is_open = !*is_open)
+                >
                     <Icon name="chevron-right" />
                     <code>{title}</code>
                 </button>
-            }.into_any(),
+            }
+            .into_any(),
             false => view! { <code>{title}</code> }.into_any(),
         };
         view! {

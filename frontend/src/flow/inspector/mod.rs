@@ -37,7 +37,13 @@ pub(super) fn Inspector() -> impl IntoView {
         let feed =
             keys.first().filter(|_| keys.len() == 1).and_then(|key| key.strip_prefix("feeds.")).map(str::to_owned);
         let title = feed.as_ref().map_or_else(|| counted(keys.len() as u64, "node"), |feed| format!("The feed {feed}"));
-        let expand = feed.map(|feed| view! { <button class="button" type="button" on:click=move |_| scene.set_collapsed(&feed, false)><Icon name="unfold-vertical" />"Expand"</button> });
+        let expand = feed.map(|feed| {
+            view! {
+                <button class="button" type="button" on:click=move |_| scene.set_collapsed(&feed, false)>
+                    <Icon name="unfold-vertical" />"Expand"
+                </button>
+            }
+        });
         view! {
             <h2 class="name">{title}</h2>
             <div class="actions">
@@ -46,7 +52,9 @@ pub(super) fn Inspector() -> impl IntoView {
                     Some(button) => button.into_any(),
                     None => view! {
                         <Show when=move || scene.session.may_edit()>
-                            <button class="button" type="button" on:click=move |_| scene.duplicate()><Icon name="copy" />"Duplicate"</button>
+                            <button class="button" type="button" on:click=move |_| scene.duplicate()>
+                                <Icon name="copy" />"Duplicate"
+                            </button>
                             <button class="button" type="button" on:click=move |_| scene.delete()><Icon name="trash-2" />"Delete"</button>
                         </Show>
                     }.into_any(),
@@ -144,16 +152,31 @@ fn Single(entry: Entry) -> impl IntoView {
     let place = move || {
         let (file, line) = form.place.get()?;
         let text = format!("{file}, line {line}");
-        Some(
-            view! { <button class="link hint name" type="button" title="Show the text" on:click=move |_| scene.text.set(Some((file.clone(), line)))>{text}</button> },
-        )
+        Some(view! {
+            <button
+                class="link hint name"
+                type="button"
+                title="Show the text"
+                on:click=move |_| scene.text.set(Some((file.clone(), line)))
+            >
+                {text}
+            </button>
+        })
     };
     let (is_loaded, shape) =
         (Memo::new(move |_| form.place.with(Option::is_some) || form.has(&[])), Shape::of(section));
     view! {
         <div class="entry-heading">
             <Icon name=icon />
-            <input class="entry-name" aria-label="Name" title="Rename. References follow." spellcheck="false" value=entry.id.clone() disabled=move || !session.may_edit() on:change=rename />
+            <input
+                class="entry-name"
+                aria-label="Name"
+                title="Rename. References follow."
+                spellcheck="false"
+                value=entry.id.clone()
+                disabled=move || !session.may_edit()
+                on:change=rename
+            />
             <IconButton icon="ellipsis" label="More for the selection" on:click=offer_more />
         </div>
         <div class="actions">
@@ -195,6 +218,8 @@ fn Tester(entry: Entry) -> impl IntoView {
             <button class="button" type="button" on:click=test><Icon name="plug" />"Test connection"</button>
             <small role="status">{move || (outcome.get() == Some(None)).then_some("Testing…")}</small>
         </div>
-        {move || outcome.get().flatten().map(|own| view! { <Notice tone=if own.works { Tone::Success } else { Tone::Error }>{own.message}</Notice> })}
+        {move || outcome.get().flatten().map(|own| view! {
+            <Notice tone=if own.works { Tone::Success } else { Tone::Error }>{own.message}</Notice>
+        })}
     }
 }

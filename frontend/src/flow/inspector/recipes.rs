@@ -81,7 +81,13 @@ fn rows(
     remove: impl Fn(usize) + Copy + Send + 'static,
     add: impl Fn() + 'static,
 ) -> AnyView {
-    let line = move |index: usize| view! { <div class="item"><div class="control parts">{row(index)}</div><IconButton icon="x" label="Remove" on:click=move |_| remove(index) /></div> };
+    let line = move |index: usize| {
+        view! {
+            <div class="item">
+                <div class="control parts">{row(index)}</div><IconButton icon="x" label="Remove" on:click=move |_| remove(index) />
+            </div>
+        }
+    };
     view! {
         <div class="field" role="group" aria-label=title>
             <span>{title}</span>
@@ -130,7 +136,14 @@ pub(super) fn filter(slot: Slot) -> AnyView {
         view! {
             {pick("Column".to_owned(), names(columns), read(|own| &own.column), None, move |name| change(&|own| own.column.clone_from(&name)))}
             {pick("Test".to_owned(), fixed(Test::ALL.map(|test| test.label)), read(|own| own.test.label), None, choose_test)}
-            <input aria-label="Value" placeholder="Value" spellcheck="false" hidden=move || !has_value() prop:value=value on:change=move |event| change(&|own| own.value = event_target_value(&event)) />
+            <input
+                aria-label="Value"
+                placeholder="Value"
+                spellcheck="false"
+                hidden=move || !has_value()
+                prop:value=value
+                on:change=move |event| change(&|own| own.value = event_target_value(&event))
+            />
         }
         .into_any()
     };
@@ -139,7 +152,9 @@ pub(super) fn filter(slot: Slot) -> AnyView {
     view! {
         {rows("Keep the rows where", "Add a condition", count, row, move |index| state.change(|own| drop(own.conditions.remove(index))), move || state.change(|own| own.conditions.push(blank())))}
         <Show when=move || { count.get() > 1 }>
-            <div class="field">{pick("How the conditions combine".to_owned(), fixed(WAYS), way, None, move |way| state.change(|own| own.needs_all = way == WAYS[1]))}</div>
+            <div class="field">
+                {pick("How the conditions combine".to_owned(), fixed(WAYS), way, None, move |way| state.change(|own| own.needs_all = way == WAYS[1]))}
+            </div>
         </Show>
     }
     .into_any()

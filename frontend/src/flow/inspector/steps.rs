@@ -98,11 +98,18 @@ fn card(list: Slot, index: usize) -> impl IntoView {
     view! {
         <div class="step" class:open=is_open>
             <div class="step-heading">
-                <button class="more" type="button" aria-expanded=move || is_open.get().to_string() on:click=move |_| open.set((!is_open.get_untracked()).then_some(index))>
+                <button
+                    class="more"
+                    type="button"
+                    aria-expanded=move || is_open.get().to_string()
+                    on:click=move |_| open.set((!is_open.get_untracked()).then_some(index))
+                >
                     <Icon name="chevron-right" />
                     <span class="name">{move || format!("{}. {}", index + 1, slot.value.with(title))}</span>
                 </button>
-                {(index > 0).then(|| view! { <IconButton icon="arrow-up" label="Move the step up" on:click=move |_| swap(index - 1, index - 1) /> })}
+                {(index > 0).then(|| view! {
+                    <IconButton icon="arrow-up" label="Move the step up" on:click=move |_| swap(index - 1, index - 1) />
+                })}
                 <Show when=move || { index + 1 < list.len() }>
                     <IconButton icon="arrow-down" label="Move the step down" on:click=move |_| swap(index, index + 1) />
                 </Show>
