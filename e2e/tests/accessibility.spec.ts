@@ -72,6 +72,7 @@ test.describe('axe finds nothing serious, light or dark, in', () => {
     await expect(page.getByRole('textbox', { name: /^Text of/ })).toContainText('usual');
     await expectAccessible(page, 'a table with its form, lineage and text');
 
+    await flow.button('Close the text').click();
     await flow.tool('Join').click();
     await expect(flow.field('Left column')).toBeVisible();
     await flow.button('Run').click();
