@@ -148,13 +148,15 @@ pub fn Dialog(label: &'static str, is_open: RwSignal<bool>, children: ChildrenFn
         (Some(dialog), false) => dialog.close(),
         (None, _) => {}
     });
+    // The event comes late, by when the dialog may have been opened again.
+    let follow_close = move |_| is_open.set(dialog.get_untracked().is_some_and(|dialog| dialog.open()));
     let close_if_outside = move |event: web_sys::MouseEvent| {
         if event.target() == event.current_target() {
             is_open.set(false);
         }
     };
     view! {
-        <dialog node_ref=dialog aria-label=label on:close=move |_| is_open.set(false) on:click=close_if_outside>
+        <dialog node_ref=dialog aria-label=label on:close=follow_close on:click=close_if_outside>
             {children()}
         </dialog>
     }
