@@ -2,6 +2,7 @@
 
 #![allow(clippy::unwrap_used, unreachable_pub)]
 
+mod catalog;
 mod command_line;
 mod crashes;
 mod http;

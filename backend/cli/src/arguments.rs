@@ -1,7 +1,7 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use clap::{Args, Parser, ValueEnum};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use limna_model::Overrides;
 
 /// A visual data lake workbench for data that moves.
@@ -26,6 +26,28 @@ pub(crate) enum Command {
     Replay(Replay),
     /// Print a query's new rows as JSON Lines, as they arrive
     Subscribe(Subscribe),
+    /// Check the catalog's pages, or export them
+    #[command(subcommand)]
+    Catalog(Catalog),
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Catalog {
+    /// Report broken links, described columns that do not exist, and undocumented data objects
+    Check {
+        /// Only warn of data objects that nothing describes
+        #[arg(long)]
+        allow_undocumented: bool,
+        #[command(flatten)]
+        lake: LakeOption,
+    },
+    /// Write the catalog as a static site
+    Export {
+        /// A new or empty folder, or that of an earlier export
+        dir: PathBuf,
+        #[command(flatten)]
+        lake: LakeOption,
+    },
 }
 
 #[derive(Debug, Args)]

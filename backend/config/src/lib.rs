@@ -15,7 +15,7 @@ mod syntax;
 mod trial;
 mod validate;
 
-pub use edit::Editor;
+pub use edit::{Editor, merge, replace_file};
 pub use files::{Fingerprint, Sources};
 pub use generate::{Declaration, declare};
 pub use load::{Parsed, duration, load};

@@ -38,6 +38,13 @@ pub fn prepare(folder: &Path) -> Result<()> {
     if !Lake::exists(folder) {
         Lake::init(folder)?;
     }
+    for (name, text) in limna_catalog::demo_files() {
+        let file = folder.join(limna_catalog::FOLDER).join(name);
+        let write = || file.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&file, text));
+        if !file.exists() {
+            write().could_not("write the demo's catalog")?;
+        }
+    }
     std::fs::write(configuration, include_str!("../demo.conf")).could_not("write the demo's configuration")
 }
 

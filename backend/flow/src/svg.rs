@@ -11,11 +11,17 @@ const NAME_CHARS: usize = 21;
 
 fn escaped(text: &str, most: usize) -> String {
     let cut = text.chars().take(most).chain((text.chars().count() > most).then_some('…')).filter(|c| !c.is_control());
-    cut.collect::<String>().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;")
+    cut.collect::<String>().replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
 
-/// `color` gives the value of one of the workbench's tokens, such as `zone-raw`, and `note` a node's second line.
-pub fn svg(graph: &Graph, layout: &Layout, color: impl Fn(&str) -> String, note: impl Fn(&Node) -> String) -> String {
+/// `color` gives the value of one of the workbench's tokens, such as `zone-raw`, `note` a node's second line, and `link` where it leads.
+pub fn svg(
+    graph: &Graph,
+    layout: &Layout,
+    color: impl Fn(&str) -> String,
+    note: impl Fn(&Node) -> String,
+    link: impl Fn(&Node) -> Option<String>,
+) -> String {
     let (top, width) = (layout.bounds.y - HEADING - MARGIN, layout.bounds.width);
     let height = layout.bounds.bottom() + MARGIN - top;
     let [text, muted, line, surface] = ["text", "text-muted", "border-strong", "surface"].map(&color);
@@ -50,6 +56,8 @@ pub fn svg(graph: &Graph, layout: &Layout, color: impl Fn(&str) -> String, note:
             true => (body.center().x, body.bottom() + 14.0, "middle", body.width / 2.0, &line),
             false => (body.x + 10.0, body.y + 22.0, "start", 8.0, &tint),
         };
+        let href = link(node);
+        parts.extend(href.as_ref().map(|href| format!(r#"<a href="{}">"#, escaped(href, usize::MAX))));
         parts.push(format!(
             r#"<g text-anchor="{anchor}"><title>{}</title><rect x="{}" y="{}" width="{}" height="{}" rx="{radius}" fill="{surface}" stroke="{stroke}"/><text x="{x}" y="{y}" font-weight="600">{}</text><text x="{x}" y="{}" font-size="11" fill="{muted}">{}</text></g>"#,
             escaped(node.name(), usize::MAX),
@@ -61,6 +69,7 @@ pub fn svg(graph: &Graph, layout: &Layout, color: impl Fn(&str) -> String, note:
             y + 16.0,
             escaped(&note(node), NAME_CHARS + 6)
         ));
+        parts.extend(href.map(|_| "</a>".to_owned()));
     }
     parts.join("\n") + "\n</svg>\n"
 }

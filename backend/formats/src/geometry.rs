@@ -28,6 +28,32 @@ pub(crate) fn point(bytes: &[u8]) -> Option<[f64; 2]> {
     }
 }
 
+pub(crate) fn is_wkb(bytes: &[u8]) -> bool {
+    read(bytes).is_some()
+}
+
+/// West, south, east and north. None for an empty shape.
+pub(crate) fn bounds(bytes: &[u8]) -> Option<[f64; 4]> {
+    let (mut open, mut corners) = (vec![to_geojson(bytes)?], Vec::new());
+    while let Some(shape) = open.pop() {
+        match shape {
+            GeometryValue::Point { coordinates } => corners.push(coordinates),
+            GeometryValue::MultiPoint { coordinates } | GeometryValue::LineString { coordinates } => {
+                corners.extend(coordinates)
+            }
+            GeometryValue::MultiLineString { coordinates } | GeometryValue::Polygon { coordinates } => {
+                corners.extend(coordinates.into_iter().flatten());
+            }
+            GeometryValue::MultiPolygon { coordinates } => corners.extend(coordinates.into_iter().flatten().flatten()),
+            GeometryValue::GeometryCollection { geometries } => {
+                open.extend(geometries.into_iter().map(|part| part.value))
+            }
+        }
+    }
+    let boxes = corners.iter().map(|corner| [corner[0], corner[1], corner[0], corner[1]]);
+    boxes.reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])])
+}
+
 pub(crate) fn to_wkt(bytes: &[u8]) -> Option<String> {
     let mut text = String::new();
     wkt::to_wkt::write_geometry(&mut text, &read(bytes)?).ok()?;

@@ -13,6 +13,8 @@ mod geometry;
 mod input;
 mod kind;
 mod pattern;
+mod position;
+mod preview;
 mod read;
 mod respell;
 mod time;
@@ -25,10 +27,12 @@ pub use decoder::{Decoded, Decoder};
 pub use detect::{Detection, Sample};
 pub use input::Input;
 pub use pattern::TimePattern;
+pub use position::Position;
+pub use preview::{picture_type, preview};
 pub use respell::respell;
 pub use time::{check_time_settings, rfc3339};
 pub use types::{ddl_name, is_untyped, list_of, map_of, table_schema, time_type, with_null_types};
-pub use write::{ResultWriter, TextColumn};
+pub use write::{Export, ResultWriter, TextColumn};
 
 /// The most columns that an input or a table may have.
 pub const MAX_COLUMNS: usize = 2_000;

@@ -2,13 +2,16 @@
 //!
 //! Sequence numbers, counts and times (microseconds since 1970) are `i64`, as SQL has them.
 
+mod checks;
 mod idempotency;
 mod memory;
+mod profiles;
 mod raw_files;
 mod rebuilds;
 mod rejects;
 mod run_details;
 mod runs;
+mod versions;
 
 use std::path::Path;
 
@@ -19,15 +22,18 @@ use sqlx::sqlite::{SqliteConnectOptions, SqliteJournalMode, SqlitePool, SqlitePo
 
 pub use idempotency::KeyedAnswer;
 pub use memory::{GuestTable, Memory, Remembered};
+pub use profiles::{SketchEntry, StoredProfile};
 pub use raw_files::{RawFile, RawSource, RawStatus, RawTotals};
 pub use rejects::{ListedReject, RejectedRecord};
 pub use runs::{ActionRun, Attempt, AttemptId, ListedMetric, RunRecord};
+pub use versions::TableVersion;
 
 /// A released migration is never edited: sqlx compares its checksum.
-const MIGRATIONS: [(&str, &str); 3] = [
+const MIGRATIONS: [(&str, &str); 4] = [
     ("intake", include_str!("../migrations/0001_intake.sql")),
     ("pipelines", include_str!("../migrations/0002_pipelines.sql")),
     ("run logs", include_str!("../migrations/0003_run_logs.sql")),
+    ("catalog", include_str!("../migrations/0004_catalog.sql")),
 ];
 const READ: &str = "read the metadata database";
 const WRITE: &str = "write the metadata database";

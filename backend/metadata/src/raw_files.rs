@@ -167,6 +167,26 @@ impl Repository {
         .could_not(READ)
     }
 
+    /// Each file whose bytes came more than once, with its stream's SQL name. Equal ones stand together.
+    pub async fn duplicate_files(&self) -> Result<Vec<(String, RawFile)>> {
+        let query = sqlx::query(
+            "SELECT streams.name AS stream_name, raw_files.* FROM raw_files JOIN streams ON streams.id = stream
+             WHERE source <> 'push'
+             AND sha256 IN (SELECT sha256 FROM raw_files WHERE source <> 'push' GROUP BY sha256 HAVING count(*) > 1)
+             ORDER BY sha256, first_seq",
+        );
+        query.try_map(with_stream_name).fetch_all(&self.readers).await.could_not(READ)
+    }
+
+    /// All that were meant for a table, oldest first, each with its stream's SQL name.
+    pub async fn files_of_table(&self, table_name: &str) -> Result<Vec<(String, RawFile)>> {
+        let query = sqlx::query(
+            "SELECT streams.name AS stream_name, raw_files.* FROM raw_files JOIN streams ON streams.id = stream
+             WHERE table_name = $1 ORDER BY first_seq",
+        );
+        query.bind(table_name).try_map(with_stream_name).fetch_all(&self.readers).await.could_not(READ)
+    }
+
     /// Whether any of a stream's originals went into another table than this.
     pub async fn has_files_elsewhere(&self, stream_name: &str, table_name: &str) -> Result<bool> {
         sqlx::query_scalar(
@@ -196,12 +216,14 @@ impl Repository {
             .could_not(READ)
     }
 
-    /// By the stream's SQL name.
-    pub async fn raw_totals(&self) -> Result<HashMap<String, RawTotals>> {
+    /// Of one stream or of all, by the stream's SQL name.
+    pub async fn raw_totals(&self, stream_name: Option<&str>) -> Result<HashMap<String, RawTotals>> {
         let rows: Vec<(String, i64, i64, i64, Option<i64>)> = sqlx::query_as(
             "SELECT streams.name, count(*), sum(bytes), sum(rejected), max(arrived_at)
-             FROM raw_files JOIN streams ON streams.id = stream GROUP BY streams.name",
+             FROM streams JOIN raw_files ON streams.id = stream
+             WHERE streams.name BETWEEN coalesce($1, '') AND coalesce($1, '~') GROUP BY streams.name",
         )
+        .bind(stream_name)
         .fetch_all(&self.readers)
         .await
         .could_not(READ)?;
@@ -210,6 +232,10 @@ impl Repository {
         };
         Ok(rows.into_iter().map(entry).collect())
     }
+}
+
+fn with_stream_name(row: SqliteRow) -> sqlx::Result<(String, RawFile)> {
+    Ok((row.try_get("stream_name")?, RawFile::from_row(&row)?))
 }
 
 async fn insert(connection: &mut SqliteConnection, file: &RawFile) -> sqlx::Result<()> {

@@ -9,6 +9,11 @@ use serde::{Deserialize, Serialize};
 pub struct Partition(pub Vec<(String, Option<String>)>);
 
 impl Partition {
+    /// None if there are none.
+    pub fn describe_all(partitions: &[Self]) -> Option<String> {
+        (!partitions.is_empty()).then(|| partitions.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
+    }
+
     /// None if it does not name the column.
     pub fn value(&self, column: &str) -> Option<Option<&str>> {
         self.0.iter().find(|(name, _)| crate::names::same_column(name, column)).map(|(_, value)| value.as_deref())

@@ -31,6 +31,15 @@ pub struct Camera {
 }
 
 impl Camera {
+    /// West, south, east and north of the view. West is east of east if that spans 180°.
+    pub fn area(&self) -> [f64; 4] {
+        let [x, y] = world_from_lonlat(self.lon, self.lat);
+        let [across, down] = [self.width_px, self.height_px].map(|side| side / self.world_px() / 2.0);
+        let ([west, south], [east, north]) =
+            (lonlat_from_world([x - across, y + down]), lonlat_from_world([x + across, y - down]));
+        if across >= 0.5 { [-180.0, south, 180.0, north] } else { [west, south, east, north] }
+    }
+
     pub(crate) fn world_px(&self) -> f64 {
         WORLD_PIXELS_AT_ZOOM_0 * self.zoom.exp2()
     }

@@ -96,6 +96,14 @@ impl Source {
 }
 
 type Open = Box<dyn Fn() -> BoxFuture<'static, Result<Source>> + Send + Sync>;
+type OpenPast = Box<dyn Fn(AsOf) -> BoxFuture<'static, Result<Source>> + Send + Sync>;
+
+#[derive(Clone, Copy, Debug)]
+pub enum AsOf {
+    Version(i64),
+    /// Microseconds since 1970.
+    Time(i64),
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Place {
@@ -112,13 +120,22 @@ pub struct Relation {
     /// Opening it takes files or a connection, and may fail.
     is_outside: bool,
     open: Open,
+    pub(crate) open_past: Option<OpenPast>,
     /// Taken at first use, so that a query sees one instant of a table however often it names it.
     source: OnceCell<Source>,
 }
 
 impl Relation {
     fn new(place: Place, id: &str, open: Open) -> Self {
-        Self { place, name: sql_name(id), roles: None, is_outside: false, open, source: OnceCell::new() }
+        Self {
+            place,
+            name: sql_name(id),
+            roles: None,
+            is_outside: false,
+            open,
+            open_past: None,
+            source: OnceCell::new(),
+        }
     }
 
     fn at_hand(place: Place, id: &str, source: impl Fn() -> Source + Send + Sync + 'static) -> Self {
@@ -137,8 +154,8 @@ impl Relation {
         Self { is_outside: true, ..Self::new(Place::Zone(zone), id, Box::new(open)) }
     }
 
-    pub fn system(name: &str, source: Source) -> Self {
-        Self::at_hand(Place::System, name, move || source.clone())
+    pub fn system(name: &str, source: impl Fn() -> Source + Send + Sync + 'static) -> Self {
+        Self::at_hand(Place::System, name, source)
     }
 
     pub(crate) fn step(name: &str, source: Source) -> Self {
@@ -148,6 +165,12 @@ impl Relation {
     #[must_use]
     pub fn with_roles(self, roles: Option<MovingPoint>) -> Self {
         Self { roles, ..self }
+    }
+
+    /// For a table that has versions.
+    #[must_use]
+    pub fn with_past(self, open: impl Fn(AsOf) -> BoxFuture<'static, Result<Source>> + Send + Sync + 'static) -> Self {
+        Self { open_past: Some(Box::new(open)), ..self }
     }
 
     fn schema(&self) -> &'static str {

@@ -87,7 +87,18 @@ impl Engine {
 
     /// Fails here if the query cannot be planned, and in the stream if it fails while running.
     pub async fn query(&self, catalog: Catalog, sql: &str) -> Result<QueryResult> {
-        let (state, sql, names) = (self.session(&catalog, sql)?, sql.to_owned(), catalog.clone());
+        self.run(self.session(&catalog, sql)?, catalog, sql).await
+    }
+
+    /// As [`Self::query`] on one thread, so that the rows of a table's files come in their order.
+    pub async fn query_in_order(&self, catalog: Catalog, sql: &str) -> Result<QueryResult> {
+        let mut state = self.session(&catalog, sql)?;
+        state.config_mut().options_mut().execution.target_partitions = 1;
+        self.run(state, catalog, sql).await
+    }
+
+    async fn run(&self, state: SessionState, catalog: Catalog, sql: &str) -> Result<QueryResult> {
+        let (sql, names) = (sql.to_owned(), catalog.clone());
         let planning = self.spawn(async move {
             let physical = state.create_physical_plan(&plan(&state, &sql).await?).await?;
             execute_stream(physical, state.task_ctx())

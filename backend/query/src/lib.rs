@@ -10,7 +10,7 @@ mod scan;
 pub mod spark;
 mod table_functions;
 
-pub use catalog::{Batches, Catalog, Relation, Source};
+pub use catalog::{AsOf, Batches, Catalog, Relation, Source};
 pub use engine::{Engine, QueryResult};
 pub use fetched::{Part, Wanted};
 pub use row_query::RowQuery;

@@ -1,10 +1,10 @@
-//! `fixes('N')`, `valid_fixes('N')` and `with_origin('N')`.
+//! `fixes('N')`, `valid_fixes('N')`, `with_origin('N')` and `as_of('N', version)`.
 
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
 use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
-use datafusion::common::{exec_datafusion_err, plan_datafusion_err, plan_err};
+use datafusion::common::{ScalarValue, exec_datafusion_err, plan_datafusion_err, plan_err};
 use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
@@ -12,7 +12,7 @@ use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident, lit, try_cast};
 use limna_model::names::{column_name, other_fix_columns};
 use limna_model::{Error, MovingPoint};
 
-use crate::catalog::{ALL_OBJECTS, Catalog, Relation};
+use crate::catalog::{ALL_OBJECTS, AsOf, Catalog, Relation};
 use crate::errors::pass_on;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -29,6 +29,44 @@ pub(crate) fn register(state: &mut SessionState, catalog: &Catalog) {
     for (name, rows) in [("fixes", Rows::Fixes), ("valid_fixes", Rows::ValidFixes), ("with_origin", Rows::WithOrigin)] {
         state.register_udtf(name, Arc::new(OfObject { name, rows, catalog: catalog.clone() }));
     }
+    state.register_udtf("as_of", Arc::new(Past(catalog.clone())));
+}
+
+/// A table function cannot wait, and opening a database's table or an old version does.
+fn wait_for<T>(opening: impl Future<Output = T>) -> T {
+    tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(opening))
+}
+
+fn named<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a Relation> {
+    let (schema, id) = name.split_once('.').unwrap_or((ALL_OBJECTS, name));
+    catalog.find(schema, id).ok_or_else(|| pass_on(Error::not_found(catalog.unknown(name))))
+}
+
+#[derive(Debug)]
+struct Past(Catalog);
+
+impl TableFunctionImpl for Past {
+    fn call_with_args(&self, args: TableFunctionArgs<'_, '_>) -> Result<Arc<dyn TableProvider>> {
+        let wrong_call = || {
+            plan_datafusion_err!(
+                "as_of takes a table and a version or a time, as in as_of('ships', 3) or as_of('ships', '2026-01-31 12:00:00')"
+            )
+        };
+        let [Expr::Literal(name, _), Expr::Literal(when, _)] = args.exprs() else { return Err(wrong_call()) };
+        let relation = named(&self.0, name.try_as_str().flatten().ok_or_else(wrong_call)?)?;
+        let when = match when {
+            ScalarValue::Int64(Some(version)) => AsOf::Version(*version),
+            time if !time.data_type().is_numeric() => match time.cast_to(&limna_formats::time_type()) {
+                Ok(ScalarValue::TimestampMicrosecond(Some(micros), _)) => AsOf::Time(micros),
+                _ => return Err(wrong_call()),
+            },
+            _ => return Err(wrong_call()),
+        };
+        let Some(open) = &relation.open_past else {
+            return plan_err!("{} has no versions, since it is no Delta table. Query it as it is", relation.name);
+        };
+        Ok(wait_for(open(when)).map_err(pass_on)?.provider(&relation.name, false))
+    }
 }
 
 #[derive(Debug)]
@@ -41,9 +79,7 @@ struct OfObject {
 impl TableFunctionImpl for OfObject {
     fn call_with_args(&self, args: TableFunctionArgs<'_, '_>) -> Result<Arc<dyn TableProvider>> {
         let relation = self.relation(args.exprs())?;
-        // A table function cannot wait, and opening a database's table does.
-        let opening = relation.provider(self.rows == Rows::WithOrigin);
-        let table = tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(opening))?;
+        let table = wait_for(relation.provider(self.rows == Rows::WithOrigin))?;
         if self.rows == Rows::WithOrigin {
             return Ok(table);
         }
@@ -75,9 +111,7 @@ impl TableFunctionImpl for OfObject {
 impl OfObject {
     fn relation(&self, args: &[Expr]) -> Result<&Relation> {
         let [Expr::Literal(value, _)] = args else { return Err(self.wrong_call()) };
-        let name = value.try_as_str().flatten().ok_or_else(|| self.wrong_call())?;
-        let (schema, id) = name.split_once('.').unwrap_or((ALL_OBJECTS, name));
-        self.catalog.find(schema, id).ok_or_else(|| pass_on(Error::not_found(self.catalog.unknown(name))))
+        named(&self.catalog, value.try_as_str().flatten().ok_or_else(|| self.wrong_call())?)
     }
 
     fn wrong_call(&self) -> datafusion::error::DataFusionError {

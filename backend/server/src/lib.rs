@@ -1,6 +1,7 @@
 //! HTTP routes over a [`Lake`]. They hold no logic of their own, and are handed the front end's files.
 
 mod address;
+mod answers;
 mod assets;
 mod author;
 mod extract;

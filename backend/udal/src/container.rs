@@ -12,7 +12,7 @@ use limna_formats::Reject;
 use limna_metadata::{RawStatus, RejectedRecord, Repository};
 use limna_model::Result;
 use limna_model::wire::PushAnswer;
-use limna_storage::{DataFolder, DeltaTable, LogRecord, Sequence, Stored, TableView, ValueRange};
+use limna_storage::{DataFolder, DeltaTable, History, LogRecord, Sequence, Stored, TableView, ValueRange};
 use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, watch};
 
@@ -62,6 +62,7 @@ pub(crate) fn rejected_record(reject: Reject, sequence: Sequence, at: i64) -> Re
 /// Locks are taken in the order of the fields.
 pub(crate) struct Table {
     pub(crate) name: String,
+    pub(crate) history: History,
     pub(crate) rebuilding: AsyncMutex<()>,
     /// Held throughout an import, and while the table is being declared.
     pub(crate) importing: AsyncMutex<()>,
@@ -85,6 +86,8 @@ pub(crate) struct State {
     /// The files that were imported or the writes of actions, and for each whether it removed rows.
     pub(crate) imports: Arc<BTreeMap<Sequence, bool>>,
     pub(crate) rate: Rate,
+    /// When it last got a version that the metadata repository has yet to hear of.
+    pub(crate) unrecorded_since: Option<Instant>,
     /// Why the latest flush failed, and when.
     pub(crate) failure: Option<(String, Instant)>,
 }
@@ -136,7 +139,7 @@ impl State {
             self.message_bytes -= message.memory.bytes;
             message.key().and_then(|key| self.by_key.remove(&key));
         }
-        self.stored = stored;
+        (self.stored, self.unrecorded_since) = (stored, Some(Instant::now()));
     }
 
     /// Whether the column has integers that a double would round, such as 18-digit ids.
@@ -149,6 +152,10 @@ impl State {
 }
 
 impl Table {
+    pub(crate) fn stored(&self) -> Arc<Stored> {
+        Arc::clone(&self.state.lock().stored)
+    }
+
     /// Lets queries and subscribers see the messages up to one that has become durable.
     pub(crate) fn show_through(&self, sequence: Sequence) {
         let mut state = self.state.lock();
@@ -195,10 +202,12 @@ impl Tables {
             archived_through: Sequence::from_i64(self.repository.archived_through(name).await?),
             imports: Arc::new(self.settle_imports(name, &delta.stored()).await?),
             rate: Rate::default(),
+            unrecorded_since: None,
             failure: None,
         };
         let table = Arc::new(Table {
             name: name.to_owned(),
+            history: delta.history(),
             rebuilding: AsyncMutex::default(),
             importing: AsyncMutex::default(),
             admitting: AsyncMutex::default(),

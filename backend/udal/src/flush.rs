@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use futures::StreamExt;
 use limna_model::Result;
 use limna_model::settings::IntakeLimits;
-use limna_storage::{Change, FileWriter, Mark, Sequence, blocking};
+use limna_storage::{Cause, Change, FileWriter, Mark, Provenance, Sequence, blocking};
 
 use crate::archive::archive;
 use crate::container::{Message, State, Table};
@@ -70,8 +70,10 @@ pub(crate) async fn flush(lake: &Shared, table: &Table) -> Result<()> {
     // Not `try_join`: an archive that is dropped halfway may have been registered without the table knowing.
     let (archived, add) = tokio::join!(archive(lake, table, &messages), writing);
     archived?;
-    let outcome =
-        delta.commit(Change { schema, partition_columns: Vec::new(), add: add?, remove: HashSet::new(), mark }).await;
+    let pushed = Some([&messages[0], last].map(|message| message.record.sequence.as_i64()));
+    let provenance = Provenance { cause: Cause::Push, pushed, ..Provenance::default() };
+    let change = Change { schema, partition_columns: Vec::new(), add: add?, remove: HashSet::new(), mark, provenance };
+    let outcome = delta.commit(change).await;
     table.state.lock().swap(delta.stored());
     lake.counters.count_flush();
     release_log(lake);

@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use limna_config::Sources;
@@ -17,6 +18,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::catalog::{self, Pages};
 use crate::configuration::Configuration;
 use crate::container::Tables;
 use crate::drafts::LatestDraft;
@@ -24,10 +26,11 @@ use crate::import::Uploads;
 use crate::landing::{self, Landing};
 use crate::metrics::Counters;
 use crate::pipelines::{self, Pipelines};
+use crate::profiles::{self, Profiles};
 use crate::room::Room;
-use crate::{flush, recovery};
+use crate::{flush, recovery, versions};
 
-const WATCH_INTERVAL: Duration = Duration::from_millis(500);
+pub(crate) const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 const STARTER_FILES: [(&str, &str); 2] = [
     (".gitignore", "/data/\n/landing/\n"),
     (
@@ -85,6 +88,9 @@ pub(crate) struct Shared {
     pub(crate) flush_wanted: Notify,
     pub(crate) uploads: Uploads,
     pub(crate) pipelines: Pipelines,
+    pub(crate) pages: Pages,
+    pub(crate) profiles: Profiles,
+    is_watched: AtomicBool,
     pub(crate) landing: Mutex<Landing>,
     pub(crate) counters: Counters,
     pub(crate) tasks: TaskTracker,
@@ -106,7 +112,7 @@ impl Lake {
             return Err(Error::new(ErrorKind::Conflict, format!("{} is a lake already.", folder.display())));
         }
         let attempt = format!("make a lake in {}", folder.display());
-        for subfolder in [limna_config::FOLDER, "catalog-docs", landing::FOLDER] {
+        for subfolder in [limna_config::FOLDER, limna_catalog::FOLDER, landing::FOLDER] {
             fs::create_dir_all(folder.join(subfolder)).could_not(&attempt)?;
         }
         for (name, text) in STARTER_FILES.into_iter().filter(|(name, _)| !folder.join(name).exists()) {
@@ -149,6 +155,9 @@ impl Lake {
             room,
             flush_wanted: Notify::new(),
             uploads: Uploads::default(),
+            pages: Pages::default(),
+            profiles: Profiles::default(),
+            is_watched: AtomicBool::new(false),
             landing: Mutex::default(),
             counters: Counters::default(),
             tasks: TaskTracker::new(),
@@ -159,8 +168,12 @@ impl Lake {
         Ok(lake)
     }
 
-    /// From now on, takes in the files that appear in `landing/`, follows edits to the configuration, and keeps schedules.
+    /// From now on, takes in the files that appear in `landing/`, follows edits to the configuration and the catalog,
+    /// and keeps schedules and profiles.
     pub fn watch(&self) {
+        self.0.is_watched.store(true, Ordering::Relaxed);
+        self.0.tasks.spawn(catalog::keep_up(self.clone()));
+        self.0.tasks.spawn(profiles::keep_up(self.clone()));
         self.0.configuration.report_problems();
         self.0.tasks.spawn(pipelines::keep_schedules(self.clone()));
         // A fresh clone of a lake lacks the folder. If it cannot be made, there is nothing in it to watch.
@@ -187,6 +200,10 @@ impl Lake {
         let mut outcome = Ok(());
         for table in self.0.tables.all() {
             outcome = outcome.and(flush::flush(&self.0, &table).await);
+            if table.state.lock().unrecorded_since.is_some() {
+                // The table's log has them for another 30 days.
+                versions::record(&self.0, &table).await.inspect_err(|error| tracing::warn!("{error}")).ok();
+            }
         }
         flush::release_log(&self.0);
         self.0.repository.close().await;
@@ -203,6 +220,10 @@ impl Lake {
 }
 
 impl Shared {
+    pub(crate) fn is_watched(&self) -> bool {
+        self.is_watched.load(Ordering::Relaxed)
+    }
+
     /// Sleeps, and says whether the lake is still open.
     pub(crate) async fn pause(&self, duration: Duration) -> bool {
         self.closing.run_until_cancelled(tokio::time::sleep(duration)).await.is_some()

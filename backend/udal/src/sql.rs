@@ -6,14 +6,14 @@ use arrow::datatypes::SchemaRef;
 use futures::{FutureExt, StreamExt};
 use limna_model::settings::ObjectType;
 use limna_model::{DataObject, Error, ErrorKind, Project, Result, Zone};
-use limna_query::{Catalog, QueryResult, Relation, Source};
+use limna_query::{AsOf, Catalog, QueryResult, Relation, Source};
 use limna_storage::{TableView, with_origin_columns};
 
 use crate::configuration::Loaded;
 use crate::container::Table;
-use crate::pipelines::{self, Objects};
+use crate::pipelines::Objects;
 use crate::target::Target;
-use crate::{Caller, Lake, listings};
+use crate::{Caller, Lake, system, versions};
 
 impl Lake {
     /// Sees each table as it is at this call, whatever arrives or is flushed while it runs.
@@ -25,18 +25,25 @@ impl Lake {
             let blocker = self.0.configuration.blocker().filter(|_| error.kind == ErrorKind::NotFound);
             blocker.unwrap_or_else(|| secrets.mask_error(error))
         })?;
-        Ok(QueryResult {
+        Ok(self.without_secrets(result))
+    }
+
+    pub(crate) fn without_secrets(&self, result: QueryResult) -> QueryResult {
+        let secrets = self.0.pipelines.secrets.clone();
+        QueryResult {
             batches: result.batches.map(move |batch| batch.map_err(|error| secrets.mask_error(error))).boxed(),
             ..result
-        })
+        }
     }
 
     pub(crate) fn catalog(&self, loaded: &Arc<Loaded>) -> Catalog {
         let project = &loaded.project;
-        let declared = project
-            .data_objects()
-            .iter()
-            .filter_map(|object| Some(self.relation(loaded, object)?.with_roles(object.moving_point())));
+        let declared = project.data_objects().iter().filter_map(|object| {
+            let relation = self.relation(loaded, object)?.with_roles(object.moving_point());
+            let Some(name) = object.table_name() else { return Some(relation) };
+            let (lake, id) = (self.clone(), object.id.clone());
+            Some(relation.with_past(move |when| past_source(lake.clone(), id.clone(), name.clone(), when).boxed()))
+        });
         let mut guests = self.0.pipelines.guests.lock().clone();
         guests.retain(|guest| project.data_object(&guest.id).is_none());
         let guests = guests.into_iter().map(|guest| {
@@ -46,22 +53,20 @@ impl Lake {
                 async move { Ok(table_source(&*lake.0.tables.fresh(&name).await?, None)) }.boxed()
             })
         });
-        let landing = listings::landing_files(self);
-        let built_in = [
-            Relation::in_zone(Zone::Landing, "files", move || landing.clone()),
-            Relation::system("rejects", listings::rejects(self)),
-            pipelines::column_lineage(self),
-        ];
-        Catalog::new(declared.chain(guests).chain(built_in).chain(pipelines::history(self)).collect())
+        let lake = self.clone();
+        let landing = Relation::in_zone(Zone::Landing, "files", move || system::landing_files(&lake));
+        let system = system::TABLES.iter().map(|&(name, source)| {
+            let lake = self.clone();
+            Relation::system(name, move || source(&lake))
+        });
+        Catalog::new(declared.chain(guests).chain([landing]).chain(system).collect())
     }
 
     fn relation(&self, loaded: &Arc<Loaded>, object: &DataObject) -> Option<Relation> {
         let (lake, id) = (self.clone(), object.id.clone());
         Some(match &object.settings.kind {
             ObjectType::Web(_) => return None,
-            ObjectType::Stream(_) => {
-                Relation::in_zone(object.zone, &object.id, move || listings::raw_files(&lake, &id))
-            }
+            ObjectType::Stream(_) => Relation::in_zone(object.zone, &object.id, move || system::raw_files(&lake, &id)),
             ObjectType::Delta(delta) if delta.path.is_none() => {
                 let table = self.0.tables.get(&object.table_name()?)?;
                 let declared = schema_before_rows(&loaded.project, object, &table.state.lock().visible_schema());
@@ -86,7 +91,13 @@ fn table_source(table: &Table, declared: Option<SchemaRef>) -> Source {
     })
 }
 
-async fn outside_source(lake: Lake, loaded: Arc<Loaded>, id: String) -> Result<Source> {
+async fn past_source(lake: Lake, id: String, table_name: String, when: AsOf) -> Result<Source> {
+    let table = lake.0.tables.fresh(&table_name).await?;
+    let stored = versions::stored_as_of(&lake.0, &table, when).await.map_err(|error| error.within(id))?;
+    Ok(Source::table(TableView { schema: Arc::clone(&stored.schema), stored, batches: Vec::new() }))
+}
+
+pub(crate) async fn outside_source(lake: Lake, loaded: Arc<Loaded>, id: String) -> Result<Source> {
     let objects = Objects::new(&lake, &loaded.project);
     let object = objects.get(&id)?;
     let opening = async {

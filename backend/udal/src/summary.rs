@@ -18,22 +18,33 @@ impl Lake {
         tracing::trace!(caller = caller.name, "summary");
         let lake = &self.0;
         let loaded = lake.configuration.current();
-        let totals = lake.repository.raw_totals().await?;
+        let totals = lake.repository.raw_totals(None).await?;
         let mut problems: Vec<String> = lake.configuration.problem().map(|error| error.message).into_iter().collect();
         problems.extend(lake.log.problems());
         problems.extend(lake.tables.all().iter().filter_map(|table| Some(table.state.lock().failure.clone()?.0)));
 
         let summarize = |object: &DataObject| {
-            let action = loaded.project.intake(&object.id);
-            let stream = action.map_or(&object.id, |action| &action.input_ids()[0]);
-            self.summarize(&loaded.project, object, totals.get(&sql_name(stream)).copied().unwrap_or_default())
+            self.summarize(
+                &loaded.project,
+                object,
+                totals.get(&stream_of(&loaded.project, object)).copied().unwrap_or_default(),
+            )
         };
         Ok(LakeSummary {
-            name: lake.root.file_name().map_or_else(|| "lake".into(), |name| name.to_string_lossy().into_owned()),
+            name: self.name(),
             objects: loaded.project.data_objects().iter().map(summarize).collect(),
             landing: landing::files(lake),
             problems,
         })
+    }
+
+    pub(crate) fn name(&self) -> String {
+        self.0.root.file_name().map_or_else(|| "lake".into(), |name| name.to_string_lossy().into_owned())
+    }
+
+    pub(crate) async fn summary_of(&self, project: &Project, object: &DataObject) -> Result<ObjectSummary> {
+        let totals = self.0.repository.raw_totals(Some(&stream_of(project, object))).await?;
+        Ok(self.summarize(project, object, totals.into_values().next().unwrap_or_default()))
     }
 
     /// `raw` is about the object if it is a stream, and else about the stream that feeds it.
@@ -66,6 +77,7 @@ impl Lake {
             updated_at: raw.latest_arrival,
             rows_per_second: None,
             columns: Vec::new(),
+            partitions: object.partitions(),
             moving_point: object.moving_point().filter(|_| object.table_name().is_some()),
             time_zone: object.decoding().and_then(|decoding| decoding.time_zone),
             input: None,
@@ -88,6 +100,11 @@ impl Lake {
         }
         summary
     }
+}
+
+/// The SQL name of the stream that feeds it, or else its own.
+fn stream_of(project: &Project, object: &DataObject) -> String {
+    sql_name(project.intake(&object.id).map_or(&object.id, |action| &action.input_ids()[0]))
 }
 
 pub(crate) fn columns(schema: &Schema) -> Vec<ColumnSummary> {

@@ -64,7 +64,7 @@ pub(super) fn Toolbar() -> impl IntoView {
         download(
             "lineage.svg",
             &facts.with_untracked(|facts| {
-                limna_flow::svg(&picture.graph, &picture.layout, color, |node| note(node, facts, &status))
+                limna_flow::svg(&picture.graph, &picture.layout, color, |node| note(node, facts, &status), |_| None)
             }),
         );
     };

@@ -8,7 +8,7 @@ mod formats;
 mod histories;
 mod history_model;
 mod kills;
-mod kit;
+pub mod kit;
 mod modes;
 mod partition_values;
 mod past_runs;
@@ -22,7 +22,7 @@ mod schedules;
 mod sdlb_project;
 mod spark_sql;
 mod transformers;
-mod web;
+pub mod web;
 mod writes;
 
 use crate::support::{Ran, TestLake};

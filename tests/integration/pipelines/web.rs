@@ -16,24 +16,24 @@ use crate::support::{PATIENCE, Ran, TestLake, assert_mentions};
 const SHIPS: &str = "id,name\n1,Auk\n2,Brant\n";
 
 #[derive(Clone)]
-pub(super) struct Call {
+pub struct Call {
     /// How many came before it.
     pub number: usize,
     /// The path and the query.
     pub target: String,
     method: Method,
     headers: HeaderMap,
-    body: String,
+    pub body: String,
     at: Instant,
 }
 
 impl Call {
-    fn header(&self, name: &str) -> &str {
+    pub fn header(&self, name: &str) -> &str {
         self.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 }
 
-pub(super) struct Answer {
+pub struct Answer {
     status: u16,
     header: Option<(&'static str, String)>,
     body: String,
@@ -45,7 +45,7 @@ impl Answer {
         Self { status: 200, header: None, body: body.to_owned(), delay: Duration::ZERO }
     }
 
-    fn status(status: u16) -> Self {
+    pub fn status(status: u16) -> Self {
         Self { status, ..Self::ok("") }
     }
 
@@ -55,7 +55,7 @@ impl Answer {
 }
 
 /// It has a runtime of its own, so that it answers while a test waits for `limna`.
-pub(super) struct Service {
+pub struct Service {
     pub url: String,
     calls: Arc<Mutex<Vec<Call>>>,
     _runtime: Runtime,
@@ -94,7 +94,7 @@ impl Service {
         Self { url, calls, _runtime: runtime }
     }
 
-    fn calls(&self) -> Vec<Call> {
+    pub fn calls(&self) -> Vec<Call> {
         self.calls.lock().unwrap().clone()
     }
 

@@ -135,6 +135,15 @@ impl Http {
         self.send("GET", path, &[], "").await
     }
 
+    pub async fn call(&self, method: &str, path: &str, body: Value) -> Reply {
+        self.send(method, &format!("/api/v1/{path}"), &[], body.to_string()).await
+    }
+
+    /// `path` is that after `/api/v1/`.
+    pub async fn ask(&self, path: &str, parameters: &[(&str, &str)]) -> Reply {
+        self.get(&format!("/api/v1/{path}?{}", serde_urlencoded::to_string(parameters).unwrap())).await
+    }
+
     pub async fn try_push(&self, stream: &str, key: Option<&str>, lines: impl Into<Bytes>) -> Option<Reply> {
         let headers: Vec<_> = [("content-type", "application/x-ndjson")]
             .into_iter()

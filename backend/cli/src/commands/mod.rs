@@ -1,3 +1,4 @@
+mod catalog;
 mod import;
 mod replay;
 mod run;
@@ -10,7 +11,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow};
 use limna_udal::{Extensions, Lake, OpenOptions};
 
-use crate::arguments::Command;
+use crate::arguments::{Catalog, Command};
 use crate::client::Client;
 use crate::output::print;
 
@@ -50,6 +51,18 @@ pub(crate) async fn run(command: Command, extensions: Extensions) -> Result<()> 
         Command::Rebuild(options) => {
             with_lake(&options.lake.folder(), opening, async |client| run::rebuild(client, options).await, interrupted)
                 .await
+        }
+        Command::Catalog(Catalog::Check { allow_undocumented, lake }) => {
+            with_lake(
+                &lake.folder(),
+                opening,
+                async |client| catalog::check(client, allow_undocumented).await,
+                interrupted,
+            )
+            .await
+        }
+        Command::Catalog(Catalog::Export { dir, lake }) => {
+            with_lake(&lake.folder(), opening, async |client| catalog::export(client, &dir).await, interrupted).await
         }
         Command::Cancel(options) => run::cancel(options).await,
         Command::Replay(options) => {

@@ -7,7 +7,7 @@ use limna_model::wire::{Conflict, DraftFile};
 const MARKER_LENGTH: usize = 41;
 
 /// The draft's text with the saved changes in it.
-pub(super) fn merge(file: &DraftFile, saved: Option<&str>) -> Result<String, Box<Conflict>> {
+pub fn merge(file: &DraftFile, saved: Option<&str>) -> Result<String, Box<Conflict>> {
     if file.base.as_deref() == saved {
         return Ok(file.text.clone());
     }

@@ -12,6 +12,9 @@ mod settings;
 mod spans;
 mod sql_names;
 
+pub use self::merge::merge;
+pub use self::save::replace_file;
+
 use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -22,6 +22,16 @@ fn stage(path: &Path, text: &str) -> io::Result<NamedTempFile> {
     staged.as_file().sync_all().map(|()| staged)
 }
 
+fn put_in_place(staged: NamedTempFile, path: &Path) -> io::Result<()> {
+    staged.persist(path)?;
+    path.parent().filter(|_| cfg!(unix)).map_or(Ok(()), |folder| fs::File::open(folder)?.sync_all())
+}
+
+/// Whatever happens, the file has all of its old text or all of the new.
+pub fn replace_file(path: &Path, text: &str) -> io::Result<()> {
+    put_in_place(stage(path, text)?, path)
+}
+
 impl Editor {
     /// No file is replaced until all are written, nor one that someone else has changed.
     pub fn save(&self) -> Result<()> {
@@ -49,13 +59,8 @@ impl Editor {
             let path = path.canonicalize().unwrap_or(path);
             staged.push((stage(&path, &text).could_not(format_args!("write {}", file.name))?, path));
         }
-        for (file, path) in staged {
-            let attempt = format!("write {}", path.display());
-            file.persist(&path).could_not(&attempt)?;
-            if let Some(folder) = path.parent().filter(|_| cfg!(unix)) {
-                fs::File::open(folder).and_then(|folder| folder.sync_all()).could_not(&attempt)?;
-            }
-        }
-        Ok(())
+        staged
+            .into_iter()
+            .try_for_each(|(file, path)| put_in_place(file, &path).could_not(format_args!("write {}", path.display())))
     }
 }

@@ -19,6 +19,8 @@ const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 const DRAFT_PREFIX: &str = ".limna-draft-";
 /// What a lake keeps for itself.
 const OWN_FOLDERS: [&str; 7] = ["config", "catalog-docs", ".git", "data/tables", "data/blobs", "data/log", "data/tmp"];
+const OWN_FILES: [&str; 6] =
+    ["format-version", "lock", "server.json", "metadata.db", "metadata.db-wal", "metadata.db-shm"];
 
 #[derive(Clone, Debug)]
 pub struct Folder {
@@ -72,8 +74,12 @@ pub fn resolve(path: &Path) -> PathBuf {
 /// Keeps a pipeline's reads and writes out of the lake's own files.
 pub fn check_path(lake: &Path, path: &Path) -> Result<()> {
     let path = resolve(path);
-    if path == lake.join("data") || OWN_FOLDERS.iter().any(|own| path.starts_with(lake.join(own))) {
-        return Err(Error::invalid("This folder is Limna's own. Choose another path."));
+    let data = lake.join("data");
+    if path == data
+        || OWN_FOLDERS.iter().any(|own| path.starts_with(lake.join(own)))
+        || OWN_FILES.iter().any(|own| path == data.join(own))
+    {
+        return Err(Error::invalid("This place is Limna's own. Choose another path."));
     }
     Ok(())
 }

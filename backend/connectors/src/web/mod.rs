@@ -41,6 +41,11 @@ fn lasting(cause: impl Into<String>) -> Failure {
     Failure { cause: cause.into(), may_pass: false, retry_after: None }
 }
 
+/// Without the parts that may hold a secret.
+pub fn host_of(url: &str) -> Option<String> {
+    Url::parse(url).ok()?.host_str().map(str::to_owned)
+}
+
 impl Service {
     /// Makes no request.
     pub fn new(settings: &WebService, secrets: &Secrets) -> Result<Self> {
@@ -174,6 +179,14 @@ impl Service {
                 .body(body.clone())
         };
         self.with_retries(&url, || self.send(method.clone(), &url, complete)).await.map(drop)
+    }
+
+    pub async fn post_json(&self, json: &str) -> Result<()> {
+        let url = self.url_of(&Partition::default())?;
+        let complete = |request: reqwest::RequestBuilder| {
+            request.header(header::CONTENT_TYPE, "application/json").body(json.to_owned())
+        };
+        self.with_retries(&url, || self.send(Method::POST, &url, complete)).await.map(drop)
     }
 
     async fn with_retries<T, Try: Future<Output = Result<T, Failure>>>(

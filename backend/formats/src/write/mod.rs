@@ -1,5 +1,6 @@
 //! Query results as bytes, a batch at a time.
 
+mod export;
 mod json;
 mod text;
 
@@ -10,6 +11,7 @@ use arrow::datatypes::Schema;
 use arrow::ipc::writer::StreamWriter;
 use limna_model::{Context, Error, ErrorKind, Format, Result};
 
+pub use self::export::Export;
 use self::json::{RowWriter, Shape};
 pub use self::text::TextColumn;
 

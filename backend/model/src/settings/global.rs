@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Bytes, Entries};
+use super::{AuthMode, Bytes, Entries, WithSecrets};
 
 blocks! {
     pub struct Global {
@@ -8,6 +8,8 @@ blocks! {
         intake: IntakeLimits,
         /// What queries and actions may use.
         query: QueryLimits,
+        /// Where to send each run of an action as OpenLineage events.
+        open_lineage: Option<OpenLineage>,
         /// The Python that transformers run in, which needs pyarrow. By default `$LIMNA_PYTHON`, or else `python3`.
         python: Option<String>,
         /// Partitioned data objects that an overwrite with no partition values replaces as a whole.
@@ -25,6 +27,17 @@ blocks! {
         flush_size: Bytes = "64 MiB",
         /// The temporary container's size, for all tables together.
         memory_limit: Bytes = "512 MiB",
+    }
+
+    pub struct OpenLineage {
+        /// A file to append the events to, one to a line.
+        file: Option<String>,
+        /// A URL to post each event to, such as `http://localhost:5000/api/v1/lineage`.
+        url: Option<WithSecrets>,
+        /// How to sign in there.
+        auth_mode: Option<AuthMode>,
+        /// The namespace of the jobs and datasets.
+        namespace: String = "limna",
     }
 
     pub struct QueryLimits {

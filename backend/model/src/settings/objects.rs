@@ -144,7 +144,7 @@ blocks! {
         primary_key: Vec<String> => Column,
         /// For a database: a query in its own SQL, read in place of the table.
         query: Option<Sql>,
-        /// Only shown.
+        /// Shown in the catalog, and not enforced.
         foreign_keys: Vec<ForeignKey>,
     }
 

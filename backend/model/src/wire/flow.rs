@@ -198,6 +198,9 @@ wire_types! {
         pub to_object: String,
         pub to_column: String,
         pub action: String,
+        /// The values are passed on as they are.
+        #[serde(default)]
+        pub is_unchanged: bool,
     }
 
     #[serde(deny_unknown_fields)]

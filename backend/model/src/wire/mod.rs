@@ -13,10 +13,14 @@ macro_rules! wire_types {
     )*};
 }
 
+mod catalog;
+mod contents;
 mod flow;
 mod history;
 mod runs;
 
+pub use catalog::*;
+pub use contents::*;
 pub use flow::*;
 pub use history::*;
 pub use runs::*;
@@ -68,6 +72,8 @@ wire_types! {
         /// Pushed rows a second over the last ten seconds. Null when nothing was pushed for a minute.
         pub rows_per_second: Option<f64>,
         pub columns: Vec<ColumnSummary>,
+        /// The columns that it is partitioned by.
+        pub partitions: Vec<String>,
         /// Of a table, which the map can play.
         pub moving_point: Option<MovingPoint>,
         /// The zone in which a stream reads times that state none.

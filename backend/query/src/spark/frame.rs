@@ -40,9 +40,11 @@ impl Frame {
     /// For the result of code that no plan shows. A column is taken to come from that of its name, or else from all.
     pub fn traced_to(&self, input: &Self) -> Result<Self> {
         let (known, fields) = (input.origins(), self.names.iter().zip(self.plan.schema().fields()));
-        let origins = |name: &str| match input.names.iter().position(|own| same_column(own, name)) {
-            Some(index) => known[index].clone(),
-            None => known.iter().flatten().cloned().collect(),
+        let origins = |name: &str| {
+            origins::changed(match input.names.iter().position(|own| same_column(own, name)) {
+                Some(index) => known[index].clone(),
+                None => known.iter().flatten().cloned().collect(),
+            })
         };
         let fields: Vec<_> = fields.map(|(name, field)| field.as_ref().clone().with_name(name)).collect();
         Ok(Self::traced(Arc::new(Schema::new(fields)), origins)?.with_roles_of(self))

@@ -27,7 +27,7 @@ use limna_model::{Context, Error, Result};
 use limna_storage::conform;
 
 pub use self::frame::Frame;
-pub use self::origins::Origins;
+pub use self::origins::{Origin, Origins};
 use self::parse::Text;
 pub use self::row_expression::RowExpression;
 use crate::engine::{self, check_length};

@@ -17,8 +17,19 @@ use datafusion::logical_expr::{Distinct, Expr, LogicalPlan, TableScan, TableType
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 
-/// Pairs of a data object's id and a column.
-pub type Origins = BTreeSet<(String, String)>;
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Origin {
+    pub object: String,
+    pub column: String,
+    /// Its values come through as they are.
+    pub is_unchanged: bool,
+}
+
+pub type Origins = BTreeSet<Origin>;
+
+pub(super) fn changed(origins: Origins) -> Origins {
+    origins.into_iter().map(|origin| Origin { is_unchanged: false, ..origin }).collect()
+}
 
 /// A table without rows that knows where each of its columns comes from.
 #[derive(Debug)]
@@ -89,7 +100,11 @@ impl<'a> Scope<'a> {
         };
         // The visit itself cannot fail.
         expression.apply(visit).ok();
-        origins
+        let mut bare = expression;
+        while let Expr::Alias(alias) = bare {
+            bare = &alias.expr;
+        }
+        if matches!(bare, Expr::Column(_) | Expr::OuterReferenceColumn(..)) { origins } else { changed(origins) }
     }
 
     fn each<'e>(&self, expressions: impl IntoIterator<Item = &'e Expr>) -> Vec<Origins> {
@@ -129,7 +144,15 @@ fn within(plan: &LogicalPlan, outer: Option<&Scope<'_>>) -> Vec<Origins> {
         }
         LogicalPlan::Unnest(unnest) => {
             let input = within(&unnest.input, outer);
-            unnest.dependency_indices.iter().map(|&index| input.get(index).cloned().unwrap_or_default()).collect()
+            let is_taken_apart = |index: usize| {
+                unnest.struct_type_columns.contains(&index)
+                    || unnest.list_type_columns.iter().any(|(own, _)| *own == index)
+            };
+            let of_column = |&index: &usize| {
+                let origins = input.get(index).cloned().unwrap_or_default();
+                if is_taken_apart(index) { changed(origins) } else { origins }
+            };
+            unnest.dependency_indices.iter().map(of_column).collect()
         }
         // Each of the others has the columns of its inputs, place by place.
         _ => {

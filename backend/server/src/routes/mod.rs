@@ -1,8 +1,10 @@
 //! Each route is declared once, for the router and for the OpenAPI document.
 
+mod catalog;
 mod flow;
 mod imports;
 mod lake;
+mod objects;
 mod operations;
 mod runs;
 mod sql;
@@ -23,12 +25,17 @@ use crate::{App, assets, guard};
 #[derive(OpenApi)]
 #[openapi(
     info(title = "Limna", description = "The HTTP API of a Limna lake. Every error is an `application/problem+json`."),
-    components(schemas(limna_model::wire::SocketEvent))
+    components(schemas(
+        limna_model::wire::SocketEvent,
+        limna_model::wire::RowFilter,
+        limna_model::wire::ExportFormat,
+        limna_model::Zone
+    ))
 )]
 struct Api;
 
 pub(crate) fn router(app: App) -> Router {
-    let (router, document) = OpenApiRouter::with_openapi(Api::openapi())
+    let (router, mut document) = OpenApiRouter::with_openapi(Api::openapi())
         .routes(routes!(sql::query))
         .routes(routes!(streams::push))
         .routes(routes!(subscribe::subscribe))
@@ -52,11 +59,31 @@ pub(crate) fn router(app: App) -> Router {
         .routes(routes!(runs::cancel))
         .routes(routes!(runs::rebuild))
         .routes(routes!(lake::summary))
-        .routes(routes!(lake::original))
+        .routes(routes!(objects::rows))
+        .routes(routes!(objects::profile))
+        .routes(routes!(objects::joins))
+        .routes(routes!(objects::sources))
+        .routes(routes!(objects::restore))
+        .routes(routes!(objects::original))
+        .routes(routes!(objects::preview))
+        .routes(routes!(catalog::contents))
+        .routes(routes!(catalog::revision))
+        .routes(routes!(catalog::page, catalog::save))
+        .routes(routes!(catalog::preview))
+        .routes(routes!(catalog::describe))
+        .routes(routes!(catalog::search))
+        .routes(routes!(catalog::attachment))
+        .routes(routes!(catalog::check))
+        .routes(routes!(catalog::site))
         .routes(routes!(operations::openapi))
         .routes(routes!(operations::health))
         .routes(routes!(operations::metrics))
         .split_for_parts();
+    // OpenAPI has no mark for a parameter with slashes in it.
+    document.paths.paths = std::mem::take(&mut document.paths.paths)
+        .into_iter()
+        .map(|(path, item)| (path.replace("{*", "{"), item))
+        .collect();
     router
         .fallback(assets::serve)
         .method_not_allowed_fallback(async |method: Method| {

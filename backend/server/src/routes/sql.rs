@@ -1,20 +1,15 @@
 use axum::Extension;
-use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use futures::{Stream, StreamExt, TryStreamExt, stream};
 use limna_formats::ResultWriter;
+use limna_model::Format;
 use limna_model::wire::{Problem, SqlRequest};
-use limna_model::{Context, Format, Result};
-use limna_udal::{Caller, QueryResult};
+use limna_udal::Caller;
 
-use crate::App;
 use crate::extract::JsonBody;
 use crate::problem::Failure;
-
-/// So much is gathered before the status is sent, so that a query that fails while running can mostly say why.
-const HELD_BACK_BYTES: usize = 4 << 20;
+use crate::{App, answers};
 
 /// Run a query
 ///
@@ -41,28 +36,10 @@ pub(super) async fn query(
     JsonBody(request): JsonBody<SqlRequest>,
 ) -> Result<Response, Failure> {
     let format = wanted_format(&headers)?;
-    let mut parts = Box::pin(encode(app.lake.query(&caller, &request.sql).await?, format)?);
-    let content_type = [(header::CONTENT_TYPE, format.media_type())];
-    let mut start = Vec::new();
-    while start.len() < HELD_BACK_BYTES {
-        match parts.try_next().await? {
-            Some(part) => start.extend(part),
-            None => return Ok((content_type, start).into_response()),
-        }
-    }
-    let rest = parts.inspect_err(|error| tracing::warn!("A query failed after some of its rows were sent: {error}"));
-    Ok((content_type, Body::from_stream(stream::iter([Ok(start)]).chain(rest))).into_response())
-}
-
-fn encode(result: QueryResult, format: Format) -> Result<impl Stream<Item = Result<Vec<u8>>>> {
+    let result = app.lake.query(&caller, &request.sql).await?;
     let writer = ResultWriter::new(format, &result.schema)?;
-    Ok(stream::try_unfold(Some((result.batches, writer)), async |state| {
-        let Some((mut batches, mut writer)) = state else { return Ok(None) };
-        let Some(batch) = batches.try_next().await? else { return Ok(Some((writer.finish()?, None))) };
-        let writing = tokio::task::spawn_blocking(move || writer.write(&batch).map(|bytes| (bytes, writer)));
-        let (bytes, writer) = writing.await.or_bug()??;
-        Ok(Some((bytes, Some((batches, writer)))))
-    }))
+    let body = answers::rows(result, writer, ResultWriter::write, ResultWriter::finish).await?;
+    Ok(([(header::CONTENT_TYPE, format.media_type())], body).into_response())
 }
 
 fn wanted_format(headers: &HeaderMap) -> Result<Format, Failure> {

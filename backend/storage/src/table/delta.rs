@@ -15,8 +15,9 @@ use deltalake_core::{DeltaResult, DeltaTableBuilder, DeltaTableError};
 use limna_model::{Context, Result};
 use object_store::ObjectStore;
 
+use super::history::{NOTE, Note};
 use super::snapshot::{self, IMPORT_MARKER, PUSH_MARKER, REBUILD_MARKER, REMOVAL_MARKER};
-use super::{DataFile, StagedFile, Stored, needs_rewrite};
+use super::{DataFile, History, Provenance, StagedFile, Stored, needs_rewrite};
 use crate::{DataFolder, Sequence, blocking, durable, now_micros};
 
 /// A query may still be reading the version before.
@@ -28,6 +29,8 @@ const USUAL_RETENTION: Duration = Duration::from_secs(7 * 24 * 3_600);
 pub enum Mark {
     PushedThrough(Sequence),
     Import(Sequence),
+    /// Goes back to the files of an earlier version. Those who follow the table are told that rows may be gone.
+    Restored(Sequence),
     /// An action's write, which counts as an import for those who follow the table.
     Written(Sequence),
     /// The same rows made anew, which is no news to those who follow the table.
@@ -49,6 +52,7 @@ pub struct Change {
     /// Names of stored files.
     pub remove: HashSet<String>,
     pub mark: Mark,
+    pub provenance: Provenance,
 }
 
 pub struct DeltaTable {
@@ -84,6 +88,10 @@ impl DeltaTable {
         Arc::clone(&self.stored)
     }
 
+    pub fn history(&self) -> History {
+        History { folder: self.folder.clone(), store: Arc::clone(&self.store) }
+    }
+
     fn log_changed_at(&self) -> Option<SystemTime> {
         fs::metadata(self.folder.join("_delta_log")).and_then(|metadata| metadata.modified()).ok()
     }
@@ -104,10 +112,7 @@ impl DeltaTable {
             return Ok(self.table.insert(table));
         }
         self.folder = self.folder.canonicalize()?;
-        let url = url::Url::from_directory_path(&self.folder)
-            .map_err(|()| DeltaTableError::generic("its path is not absolute"))?;
-        let builder = DeltaTableBuilder::from_url(url.clone())?.with_storage_backend(Arc::clone(&self.store), url);
-        Ok(self.table.insert(builder.build()?))
+        Ok(self.table.insert(handle(&self.folder, &self.store)?))
     }
 
     async fn load(&mut self) -> DeltaResult<()> {
@@ -179,7 +184,9 @@ impl DeltaTable {
         }
         next.files.sort_by_key(|file| file.order());
 
-        let mut properties = CommitProperties::default().with_max_retries(0);
+        let note =
+            serde_json::to_value(Note { provenance: change.provenance, rows: next.rows(), bytes: next.bytes() })?;
+        let mut properties = CommitProperties::default().with_max_retries(0).with_metadata([(NOTE.to_owned(), note)]);
         for (marker, sequence) in next.take_mark(change.mark, !change.remove.is_empty()) {
             properties = properties.with_application_transaction(Transaction::new(marker, sequence.as_i64()));
         }
@@ -191,6 +198,7 @@ impl DeltaTable {
         let builder = CommitBuilder::from(properties).with_actions(actions);
         let committed = builder.build(before, table.log_store(), operation).await?;
         table.state = Some(committed.snapshot());
+        next.version = snapshot::version_of(table);
         self.stored = Arc::new(next);
         Ok(())
     }
@@ -207,7 +215,7 @@ impl DeltaTable {
         };
         let mut files: Vec<_> = fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(unused).collect();
         files.sort();
-        let table_bytes: u64 = self.stored.files.iter().map(|file| file.bytes).sum();
+        let table_bytes = self.stored.bytes();
         let (allowance, mut kept_bytes) = (retention.map_or((10 * table_bytes).max(1 << 30), |_| u64::MAX), 0);
         for (age, bytes, path) in files {
             kept_bytes += bytes;
@@ -216,6 +224,12 @@ impl DeltaTable {
             }
         }
     }
+}
+
+pub(super) fn handle(folder: &Path, store: &Arc<dyn ObjectStore>) -> DeltaResult<deltalake_core::DeltaTable> {
+    let url =
+        url::Url::from_directory_path(folder).map_err(|()| DeltaTableError::generic("its path is not absolute"))?;
+    DeltaTableBuilder::from_url(url.clone())?.with_storage_backend(Arc::clone(store), url).build()
 }
 
 impl Stored {
@@ -227,13 +241,13 @@ impl Stored {
         };
         match mark {
             Mark::PushedThrough(sequence) => vec![set(PUSH_MARKER, &mut self.pushed_through, sequence)],
-            Mark::Written(sequence) if removes_rows => {
+            Mark::Written(sequence) | Mark::Restored(sequence) if removes_rows || matches!(mark, Mark::Restored(_)) => {
                 vec![
                     set(IMPORT_MARKER, &mut self.last_import, sequence),
                     set(REMOVAL_MARKER, &mut self.last_removal, sequence),
                 ]
             }
-            Mark::Import(sequence) | Mark::Written(sequence) => {
+            Mark::Import(sequence) | Mark::Written(sequence) | Mark::Restored(sequence) => {
                 vec![set(IMPORT_MARKER, &mut self.last_import, sequence)]
             }
             Mark::Rebuilt { sequence, pushed_through, last_import } => vec![

@@ -2,6 +2,7 @@
 
 mod conform;
 mod delta;
+mod history;
 mod parquet;
 mod partitions;
 mod snapshot;
@@ -16,6 +17,7 @@ use limna_model::{Context, Partition, Result, stored};
 
 pub use self::conform::conform;
 pub use self::delta::{Change, DeltaTable, Mark};
+pub use self::history::{Cause, Commit, History, Provenance, VersionInput};
 use self::parquet::count_rows;
 pub use self::parquet::{FileWriter, StagedFile, read_parquet};
 pub use self::partitions::{respell_partition, split_by_partition, typed_value, value_text, with_partition};
@@ -26,6 +28,8 @@ use crate::Sequence;
 /// One version of a Delta table.
 #[derive(Clone, Debug)]
 pub struct Stored {
+    /// The id in the table's log, and the number of this version. None before the first commit.
+    pub version: Option<(String, i64)>,
     /// Empty before the first commit.
     pub schema: SchemaRef,
     pub partition_columns: Vec<String>,
@@ -44,9 +48,18 @@ impl Stored {
     /// The write that the files of another program count as having come with.
     pub const FOREIGN: Sequence = Sequence(1);
 
+    pub fn rows(&self) -> u64 {
+        self.files.iter().map(|file| file.rows()).sum()
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.files.iter().map(|file| file.bytes).sum()
+    }
+
     pub fn empty() -> Self {
         let (partition_columns, files, pushed_through, last_import, last_removal, last_rebuild) = Default::default();
         Self {
+            version: None,
             schema: Arc::new(Schema::empty()),
             partition_columns,
             files,

@@ -45,6 +45,16 @@ impl StagedFile {
         }
     }
 
+    /// A file that a table has had, to go into it again. Blocks.
+    pub fn of(file: &DataFile, scratch: &Path) -> Result<Self> {
+        let link =
+            |path: &Path| std::fs::hard_link(&file.path, path).or_else(|_| std::fs::copy(&file.path, path).map(drop));
+        let path =
+            tempfile::Builder::new().make_in(scratch, link).could_not(format_args!("read {}", file.path.display()))?;
+        let (statistics, partition) = (file.statistics.clone(), file.partition.clone());
+        Ok(Self { path: path.into_temp_path(), bytes: file.bytes, statistics, partition, origin: file.origin })
+    }
+
     /// Valid for as long as this is.
     pub fn as_data_file(&self) -> Result<DataFile> {
         let file = DataFile::outside(&self.path, self.bytes, self.rows(), self.partition.clone())?;

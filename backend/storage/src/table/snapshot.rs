@@ -36,6 +36,11 @@ pub(super) fn is_own_file(name: &str) -> bool {
     origin_in(name).is_some() || unique.is_some_and(|unique| uuid::Uuid::try_parse(unique).is_ok())
 }
 
+pub(super) fn version_of(table: &deltalake_core::DeltaTable) -> Option<(String, i64)> {
+    let snapshot = table.snapshot().ok()?;
+    Some((snapshot.metadata().id().to_owned(), snapshot.version().try_into().ok()?))
+}
+
 pub(super) async fn read(table: &deltalake_core::DeltaTable, folder: &Path) -> DeltaResult<Stored> {
     let (snapshot, log) = (table.snapshot()?, table.log_store());
     let schema = Arc::new(Schema::try_from_kernel(snapshot.schema().as_ref())?);
@@ -81,6 +86,7 @@ pub(super) async fn read(table: &deltalake_core::DeltaTable, folder: &Path) -> D
     };
     let at_least = if foreign_rows > 0 { Stored::FOREIGN } else { Sequence::default() };
     Ok(Stored {
+        version: version_of(table),
         schema,
         partition_columns,
         files,

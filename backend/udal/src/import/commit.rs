@@ -8,7 +8,8 @@ use limna_model::names::column_name;
 use limna_model::wire::OverlapRule;
 use limna_model::{Context, DecodeSettings, Error, Overrides, Result};
 use limna_storage::{
-    Change, Envelope, Mark, Sequence, Stored, blocking, needs_rewrite, now_micros, with_origin_columns,
+    Cause, Change, Envelope, Mark, Provenance, Sequence, Stored, blocking, needs_rewrite, now_micros,
+    with_origin_columns,
 };
 
 use super::Job;
@@ -139,6 +140,11 @@ impl Job {
                     add,
                     remove: merged.remove,
                     mark: Mark::Import(sequence),
+                    provenance: Provenance {
+                        cause: Cause::Import,
+                        imported: Some([file.first_seq; 2]),
+                        ..Provenance::default()
+                    },
                 })
                 .await
         };
@@ -152,6 +158,7 @@ impl Job {
         }
         lake.repository.settle_import(file.first_seq, failure.as_ref().map(|error| error.message.as_str())).await?;
         release_log(lake);
+        lake.pages.outdate();
         failure.map_or(Ok(true), Err)
     }
 }

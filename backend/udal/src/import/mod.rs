@@ -19,7 +19,7 @@ use limna_model::names::{id_for_file, sql_name};
 use limna_model::units::counted;
 use limna_model::wire::{ImportProgress, ImportReport, ImportRequest, OverlapRule};
 use limna_model::{Context, DecodeSettings, Error, ErrorKind, Result};
-use limna_storage::{DataFile, Sequence, blocking};
+use limna_storage::{DataFile, Sequence, Stored, blocking};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
@@ -180,7 +180,7 @@ impl Job {
         let file = RawFile { overrides: self.own_options(target)?, ..self.number(&route).await? };
         loop {
             flush(lake, table).await?;
-            let base = Arc::clone(&table.state.lock().stored);
+            let base = table.stored();
             let staging = self.stage(table, &route.settings, &base.schema, Sequence::from_i64(file.first_seq));
             let (staged, kept) = tokio::join!(staging, self.keep_original());
             let staged = kept.and(staged).map_err(Failure::File)?;
@@ -250,6 +250,15 @@ impl Job {
         files.retain(|file| {
             file.status == RawStatus::Loaded && file.source != RawSource::Push && file.table_name == target.table_name
         });
+        // One that a restore has undone is new again.
+        let stored = self
+            .lake
+            .0
+            .tables
+            .get(&target.table_name)
+            .map_or_else(|| Arc::new(Stored::empty()), |table| table.stored());
+        let is_stored = |file: &RawFile| stored.files.iter().any(|own| own.sequences().0.as_i64() == file.first_seq);
+        files.retain(|file| file.first_seq > stored.last_removal.as_i64() || is_stored(file));
         Ok(files)
     }
 

@@ -61,7 +61,7 @@ impl Job {
         let mut overlap = Overlap::default();
         if let Some(table) = table.filter(|_| detection.question.is_none() && !already_imported) {
             flush(&self.lake.0, &table).await?;
-            let stored = Arc::clone(&table.state.lock().stored);
+            let stored = table.stored();
             if !stored.files.is_empty() {
                 let staged = self.stage(&table, &detection.settings, &stored.schema, Sequence::default()).await?;
                 overlap =

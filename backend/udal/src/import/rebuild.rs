@@ -9,7 +9,7 @@ use limna_metadata::{RawFile, RawSource, RawStatus, RejectedRecord};
 use limna_model::names::sql_name;
 use limna_model::wire::{ImportProgress, OverlapRule};
 use limna_model::{Context, DecodeSettings, Error, ErrorKind, Format, Overrides, Result};
-use limna_storage::{Change, FileWriter, Mark, Sequence, StagedFile, needs_rewrite, with_origin};
+use limna_storage::{Cause, Change, FileWriter, Mark, Provenance, Sequence, StagedFile, needs_rewrite, with_origin};
 use tokio::sync::watch;
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
@@ -303,12 +303,21 @@ impl<'a> Pass<'a> {
             own.map(|file| Sequence::from_i64(file.last_seq)).fold(known, Sequence::max)
         };
         let (sequence, pushed_through) = (before.last_rebuild.next(), newest(true, before.pushed_through));
+        let last_import = newest(false, before.last_import);
+        let [pushed, imported] = [pushed_through, last_import].map(|last| Some([0, last.as_i64()]));
         let change = Change {
             schema: Arc::clone(&self.schema),
             partition_columns: Vec::new(),
             add: std::mem::take(&mut self.files),
             remove: before.files.iter().map(|file| file.name.clone()).collect(),
-            mark: Mark::Rebuilt { sequence, pushed_through, last_import: newest(false, before.last_import) },
+            mark: Mark::Rebuilt { sequence, pushed_through, last_import },
+            provenance: Provenance {
+                cause: Cause::Rebuild,
+                starts_over: true,
+                pushed,
+                imported,
+                ..Provenance::default()
+            },
         };
         self.lake.repository.propose_rebuild(sequence.as_i64(), &outcomes).await?;
         let outcome = delta.commit(change).await;

@@ -12,11 +12,12 @@ use limna_model::wire::{ActionMetric, ActionReport, Finding, Phase, RunEvent, Ru
 use limna_model::{Action, Context, DataObject, Error, ErrorKind, Partition, Result};
 use limna_query::Source;
 use limna_query::spark::{Frame, ROWS};
-use limna_storage::now_micros;
+use limna_storage::{VersionInput, now_micros};
 
 use super::execution::Feeds;
 use super::ledger::{Entry, Ledger, Receipt};
 use super::objects::{Rows, about};
+use super::open_lineage;
 use super::planning::{Step, cut_to};
 use super::run::{Run, settings_hash};
 use super::selection::{Choice, Selection};
@@ -93,6 +94,7 @@ pub(super) async fn run(run: Arc<Run>, index: usize, feeds: Feeds, blamed: Optio
         None => {
             let working = async {
                 repository.record_action(&record, &[], &key, &[]).await?;
+                open_lineage::send(&run, action, RunState::Running, None, &[]).await;
                 let step = Step::new(&run, action, &feeds, Phase::Exec)?;
                 let ended = step.execute(&mut remembered).await;
                 step.pass_on_warnings();
@@ -101,7 +103,9 @@ pub(super) async fn run(run: Arc<Run>, index: usize, feeds: Feeds, blamed: Optio
             let failed = |error| {
                 if run.cancel.is_cancelled() { Ended::cancelled() } else { Ended::failed(&run, action, vec![error]) }
             };
-            Box::pin(working).await.unwrap_or_else(failed)
+            let ended = Box::pin(working).await.unwrap_or_else(failed);
+            open_lineage::send(&run, action, ended.state, ended.message.as_deref(), &ended.metrics).await;
+            ended
         }
     };
     (record.state, record.ended_at, record.message) = (ended.state, Some(now_micros()), ended.message.clone());
@@ -321,6 +325,16 @@ impl Step<'_> {
         for output in self.plan(frames, &selection.partitions, stored).await? {
             if !ledger.has_written(&output.object.id) {
                 staged.push(self.stage(&output).await?);
+            }
+        }
+        for (staged, _) in &mut staged {
+            if let Staged::Delta(_, change) = staged {
+                let taken = inputs
+                    .iter()
+                    .map(|(input, rows, _)| VersionInput { object: input.id.clone(), ..rows.taken.clone() });
+                let provenance = &mut change.provenance;
+                (provenance.run_id, provenance.action) = (Some(self.run.id.run_id), Some(self.action.id.clone()));
+                provenance.inputs = taken.collect();
             }
         }
         let mut counts = Vec::new();

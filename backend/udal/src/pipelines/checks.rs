@@ -11,7 +11,7 @@ use limna_model::settings::{ActionType, ObjectType};
 use limna_model::wire::{ColumnLink, Phase};
 use limna_model::{DataObject, Error, ErrorKind, Partition, Result, stored};
 use limna_query::Source;
-use limna_query::spark::{Frame, Origins};
+use limna_query::spark::{Frame, Origin, Origins};
 use limna_transform::evolution::{Dropping, evolve, find};
 use tokio::task::block_in_place;
 
@@ -165,7 +165,7 @@ pub(super) async fn init(run: &Run, learnt: &mut Learnt) -> Vec<Error> {
 }
 
 fn itself(object: &DataObject, column: &str) -> Origins {
-    Origins::from([(object.id.clone(), column.to_owned())])
+    Origins::from([Origin { object: object.id.clone(), column: column.to_owned(), is_unchanged: true }])
 }
 
 impl<'a> Step<'a> {
@@ -325,9 +325,13 @@ impl<'a> Step<'a> {
     }
 
     fn links(&self, origins: Origins, output: &DataObject, column: &str) -> impl Iterator<Item = ColumnLink> {
-        origins.into_iter().map(move |(from_object, from_column)| ColumnLink {
-            from_object,
-            from_column,
+        // One that comes through both changed and unchanged sorts as changed first.
+        let mut origins: Vec<Origin> = origins.into_iter().collect();
+        origins.dedup_by(|later, first| (&later.object, &later.column) == (&first.object, &first.column));
+        origins.into_iter().map(move |origin| ColumnLink {
+            from_object: origin.object,
+            from_column: origin.column,
+            is_unchanged: origin.is_unchanged,
             to_object: output.id.clone(),
             to_column: column.to_owned(),
             action: self.action.id.clone(),

@@ -5,11 +5,10 @@
 mod action;
 mod checks;
 mod claims;
-mod column_lineage;
 mod execution;
-mod history;
 mod ledger;
 mod objects;
+mod open_lineage;
 mod past_runs;
 mod planning;
 mod preview;
@@ -18,6 +17,7 @@ mod quality;
 mod read_files;
 mod rebuild;
 mod renames;
+mod restore;
 mod run;
 mod schedule;
 mod selection;
@@ -40,15 +40,13 @@ use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use self::claims::Claims;
-pub(crate) use self::column_lineage::column_lineage;
-pub(crate) use self::history::history;
 pub(crate) use self::objects::Objects;
 pub(crate) use self::preview::preview;
 use self::progress::{Recorder, Statuses};
 pub(crate) use self::renames::carry_state_over;
 use self::run::{Order, Trigger};
 pub(crate) use self::schedule::keep_schedules;
-pub(crate) use self::trial::{check, test_connection};
+pub(crate) use self::trial::{check, on_engine, survey, test_connection};
 use crate::container::Tables;
 use crate::{Caller, Lake};
 

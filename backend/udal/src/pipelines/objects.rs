@@ -9,12 +9,12 @@ use futures::{StreamExt, TryStreamExt};
 use limna_connectors::database::{self, CursorRange};
 use limna_connectors::files::{Folder, ListedFile, resolve};
 use limna_formats::declared::{Misfits, parse_schema};
-use limna_model::names::sql_name;
+use limna_model::names::{sql_name, suggest};
 use limna_model::settings::ObjectType;
 use limna_model::{Action, DataObject, Error, Partition, Project, Result, stored};
 use limna_query::spark::{Frame, ROWS, Spark, quote_name};
 use limna_query::{Batches, Source};
-use limna_storage::{Sequence, Stored, TableView, respell_partition, value_text};
+use limna_storage::{Sequence, Stored, TableView, VersionInput, respell_partition, value_text};
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
@@ -59,15 +59,17 @@ pub(crate) struct Rows {
     pub(super) misfits: Arc<Misfits>,
     /// A condition on the hidden columns that completes the cut, where whole files do not.
     origin_filter: Option<String>,
+    /// The version or the files that they are read from.
+    pub(super) taken: VersionInput,
 }
 
 impl Rows {
     pub(super) fn of(source: Source) -> Self {
-        Self { source, fetched: None, misfits: Arc::default(), origin_filter: None }
+        Self { source, fetched: None, misfits: Arc::default(), origin_filter: None, taken: VersionInput::default() }
     }
 
     pub(super) fn counted(source: Source, fetched: Arc<AtomicU64>, misfits: Arc<Misfits>) -> Self {
-        Self { source, fetched: Some(fetched), misfits, origin_filter: None }
+        Self { fetched: Some(fetched), misfits, ..Self::of(source) }
     }
 
     pub(super) async fn frame(&self, spark: &Spark) -> Result<Frame> {
@@ -103,6 +105,19 @@ impl<'a> Objects<'a> {
         self.project.data_object(id).ok_or_else(|| Error::internal(format_args!("{id} is not declared")))
     }
 
+    /// For an id that a user gave.
+    pub(crate) fn named(self, id: &str) -> Result<&'a DataObject> {
+        self.project.data_object(id).ok_or_else(|| {
+            let ids = self.project.data_objects().iter().map(|object| object.id.as_str());
+            Error::not_found(format!("There is no data object {id}. {}", suggest(id, ids)))
+        })
+    }
+
+    /// Of a Delta table, and not of a stream.
+    pub(crate) async fn own_table(self, object: &DataObject) -> Result<Option<Arc<Table>>> {
+        if object.is_stream() { Ok(None) } else { self.table(object).await }
+    }
+
     pub(super) fn folder(self, object: &DataObject) -> Result<Folder> {
         Folder::of(object, &self.lake.0.root).map_err(about(object))
     }
@@ -120,27 +135,29 @@ impl<'a> Objects<'a> {
     pub(super) async fn stored(self, object: &DataObject) -> Result<Option<Arc<Stored>>> {
         let Some(table) = self.table(object).await? else { return Ok(None) };
         flush(&self.lake.0, &table).await?;
-        Ok(Some(Arc::clone(&table.state.lock().stored)))
+        Ok(Some(table.stored()))
     }
 
     pub(super) fn schema_setting(self, object: &DataObject, text: Option<&String>) -> Result<Option<SchemaRef>> {
         text.map(|text| parse_schema(text, &self.lake.0.root)).transpose().map_err(about(object))
     }
 
+    /// What its writer claims.
+    pub(super) fn place(self, object: &DataObject) -> Option<String> {
+        Some(match &object.settings.kind {
+            ObjectType::Delta(delta) if let Some(path) = &delta.path => {
+                resolve(&self.lake.0.root.join(path)).display().to_string()
+            }
+            ObjectType::Delta(_) => object.table_name()?,
+            ObjectType::Database(_) => self.database(object).ok()?.identity(),
+            ObjectType::Stream(_) | ObjectType::Web(_) => format!("id {}", sql_name(&object.id)),
+            _ => self.folder(object).ok()?.root.display().to_string(),
+        })
+    }
+
     /// Where the action writes, and the folders that it reads, each with the object's id.
     pub(super) fn places(self, action: &'a Action) -> Vec<(String, &'a String)> {
-        let place = |object: &'a DataObject| {
-            let place = match &object.settings.kind {
-                ObjectType::Delta(delta) if let Some(path) = &delta.path => {
-                    resolve(&self.lake.0.root.join(path)).display().to_string()
-                }
-                ObjectType::Delta(_) => object.table_name()?,
-                ObjectType::Database(_) => self.database(object).ok()?.identity(),
-                ObjectType::Stream(_) | ObjectType::Web(_) => format!("id {}", sql_name(&object.id)),
-                _ => self.folder(object).ok()?.root.display().to_string(),
-            };
-            Some((place, &object.id))
-        };
+        let place = |object: &'a DataObject| Some((self.place(object)?, &object.id));
         // A folder that nothing changes can be read by any number at once.
         let is_changed = |object: &&DataObject| {
             !self.project.writers(&object.id).is_empty()
@@ -156,7 +173,7 @@ impl<'a> Objects<'a> {
     }
 
     /// Where an object's data is. It stays when the object is renamed.
-    pub(super) fn address(self, object: &DataObject) -> String {
+    pub(crate) fn address(self, object: &DataObject) -> String {
         if let ObjectType::Database(table) = &object.settings.kind {
             let named = &table.writing.table;
             let name = named.name.clone().unwrap_or_else(|| sql_name(&object.id));
@@ -189,6 +206,13 @@ impl<'a> Objects<'a> {
             Some(&writer) => format!("{cause}. Run the action {} first.", self.project.actions()[writer].id),
             None => format!("{cause}. Check its settings, or bring it data."),
         }
+    }
+
+    /// A folder's files, each with the path that it is shown by. None for any other object.
+    pub(crate) async fn named_files(self, object: &DataObject) -> Result<Vec<(String, ListedFile)>> {
+        let Some(folder) = object.files().map(|_| self.folder(object)).transpose()? else { return Ok(Vec::new()) };
+        limna_storage::blocking(move || Ok(folder.list()?.into_iter().map(|file| (folder.show(&file), file)).collect()))
+            .await
     }
 
     /// The files in any of these partitions, or all.
@@ -224,7 +248,10 @@ impl<'a> Objects<'a> {
                 return self.table_rows(object, cut).await;
             }
             let files = if let Some(Cut::Files(files)) = cut { files.clone() } else { self.files(object, partitions)? };
-            block_in_place(|| read_files::rows(self, object, object, files))
+            let folder = self.folder(object)?;
+            let names = files.iter().take(VersionInput::MAX_FILES).map(|file| folder.show(file));
+            let taken = VersionInput { files: names.collect(), ..VersionInput::default() };
+            Ok(block_in_place(|| read_files::rows(self, object, object, files))?.map(|rows| Rows { taken, ..rows }))
         };
         opening.await.map_err(about(object))
     }
@@ -259,8 +286,12 @@ impl<'a> Objects<'a> {
         if schema.fields().iter().all(|field| stored::is_hidden(field.name())) {
             return Ok(None);
         }
+        let taken = VersionInput { table: stored.version.clone(), ..VersionInput::default() };
         let Some(&Cut::Commits { after, through }) = cut else {
-            return Ok(Some(Rows::of(Source::table(TableView { schema, stored, batches: Vec::new() }))));
+            return Ok(Some(Rows {
+                taken,
+                ..Rows::of(Source::table(TableView { schema, stored, batches: Vec::new() }))
+            }));
         };
         let imports = Arc::clone(&table.state.lock().imports);
         let is_new_import = |sequence: &Sequence| *sequence > after.imported && *sequence <= through.imported;
@@ -276,7 +307,7 @@ impl<'a> Objects<'a> {
             .any(|(first, last)| !imports.contains_key(&first) && (first <= after.pushed || last > through.pushed));
         let view = TableView { schema, stored, batches: Vec::new() };
         if !straddles {
-            return Ok(Some(Rows::of(Source::table(view))));
+            return Ok(Some(Rows { taken, ..Rows::of(Source::table(view)) }));
         }
         let imported: Vec<String> = imports
             .keys()
@@ -291,7 +322,7 @@ impl<'a> Objects<'a> {
             through.pushed.0,
             imported.join(", ")
         );
-        Ok(Some(Rows { origin_filter: Some(filter), ..Rows::of(Source::files(view)) }))
+        Ok(Some(Rows { origin_filter: Some(filter), taken, ..Rows::of(Source::files(view)) }))
     }
 
     /// Those that have rows or files, lowest first.

@@ -96,19 +96,19 @@ impl Recorder {
 impl Lake {
     pub async fn flow_status(&self, caller: &Caller) -> Result<FlowStatus> {
         tracing::trace!(caller = caller.name, "status");
-        let (loaded, statuses) = (self.0.configuration.current(), &self.0.pipelines.statuses.0);
-        let mut actions = BTreeMap::new();
+        let (loaded, mut actions) = (self.0.configuration.current(), BTreeMap::new());
         for id in loaded.project.actions().iter().map(|action| &action.id) {
-            let known = statuses.lock().get(id).cloned();
-            let status = match known {
-                Some(status) => status,
-                None => {
-                    let recorded = self.0.repository.latest_status(id).await?;
-                    statuses.lock().entry(id.clone()).or_insert(recorded).clone()
-                }
-            };
-            actions.extend(status.map(|status| (id.clone(), status)));
+            actions.extend(self.status_of(id).await?.map(|status| (id.clone(), status)));
         }
         Ok(FlowStatus { version: self.0.configuration.latest().version.clone(), actions })
+    }
+
+    pub(crate) async fn status_of(&self, action: &str) -> Result<Option<ActionStatus>> {
+        let statuses = &self.0.pipelines.statuses.0;
+        if let Some(known) = statuses.lock().get(action) {
+            return Ok(known.clone());
+        }
+        let recorded = self.0.repository.latest_status(action).await?;
+        Ok(statuses.lock().entry(action.to_owned()).or_insert(recorded).clone())
     }
 }

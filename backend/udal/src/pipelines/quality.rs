@@ -1,7 +1,7 @@
 //! An action's expectations and metrics.
 
 use limna_model::settings::{Expectation, Measure, Scope, Severity};
-use limna_model::wire::{ActionMetric, FailedConstraint, RunEvent};
+use limna_model::wire::{ActionMetric, Check, FailedConstraint, Outcome, RunEvent};
 use limna_model::{Context, DataObject, Error, Result};
 use limna_query::spark::Frame;
 use limna_transform::Variables;
@@ -56,8 +56,30 @@ impl<'a> Step<'a> {
         errors
     }
 
+    /// As one of a constraint.
+    fn check(&self, output: &DataObject, name: &str, requirement: &str, outcome: Outcome) -> Check {
+        Check {
+            run_id: self.run.id.run_id,
+            attempt: self.run.id.attempt,
+            action: self.action.id.clone(),
+            object: output.id.clone(),
+            name: name.to_owned(),
+            is_constraint: true,
+            requirement: requirement.to_owned(),
+            value: None,
+            outcome,
+            at: limna_storage::now_micros(),
+        }
+    }
+
     /// Keeps the rows that broke a constraint with the run.
     pub(super) async fn record_failure(&self, output: &DataObject, failed: FailedConstraint) -> Result<()> {
+        self.run
+            .lake
+            .0
+            .repository
+            .add_checks(&[self.check(output, &failed.name, &failed.expression, Outcome::Failed)])
+            .await?;
         let (action, data_object) = (self.action.id.clone(), output.id.clone());
         let detail =
             serde_json::to_string(&FailedConstraint { attempt: self.run.id.attempt, action, data_object, ..failed });
@@ -80,10 +102,12 @@ impl<'a> Step<'a> {
 
     /// All the action's metrics, and the checks on them that fail it.
     pub(super) async fn judge(&self, ledger: &Ledger) -> Result<(Vec<ActionMetric>, Vec<Error>)> {
-        let (mut metrics, mut misses) = (Vec::new(), Vec::new());
+        let (mut metrics, mut misses, mut checks) = (Vec::new(), Vec::new(), Vec::new());
         for entry in &ledger.entries {
             let Some(output) = self.run.project().data_object(&entry.output_id) else { continue };
             metrics.extend(entry.metrics.iter().cloned());
+            let constraints = output.settings.constraints.iter();
+            checks.extend(constraints.map(|own| self.check(output, &own.name, &own.expression, Outcome::Passed)));
             let counted = |name: &str| {
                 entry.metrics.iter().find(|metric| metric.name == name).and_then(|metric| metric.value).unwrap_or(0.0)
                     as u64
@@ -117,12 +141,17 @@ impl<'a> Step<'a> {
                     name += if expectation.scope == Scope::All && name == "count" { "All" } else { "" };
                     name.extend((!figure.partition.0.is_empty()).then(|| format!("#{}", figure.partition)));
                     metrics.retain(|known| known.data_object != output.id || known.name != name);
-                    metrics.push(ActionMetric { data_object: output.id.clone(), name, value: figure.number() });
-                    let Some(miss) =
-                        judge(&self.spark, expectation, &figure).map_err(|error| error.in_setting(&path))?
-                    else {
-                        continue;
+                    let miss = judge(&self.spark, expectation, &figure).map_err(|error| error.in_setting(&path))?;
+                    let outcome = match (&miss, expectation.failed_severity) {
+                        (None, _) => Outcome::Passed,
+                        (_, Severity::Warn) => Outcome::Warned,
+                        (_, Severity::Error) => Outcome::Failed,
                     };
+                    let check =
+                        expectation.requirement().map(|requirement| self.check(output, &name, requirement, outcome));
+                    checks.extend(check.map(|check| Check { is_constraint: false, value: figure.number(), ..check }));
+                    metrics.push(ActionMetric { data_object: output.id.clone(), name, value: figure.number() });
+                    let Some(miss) = miss else { continue };
                     match expectation.failed_severity {
                         Severity::Warn => {
                             self.run.tell(RunEvent::Warning(self.run.locate(Error::invalid(miss).in_setting(&path))))
@@ -134,6 +163,7 @@ impl<'a> Step<'a> {
                 }
             }
         }
+        self.run.lake.0.repository.add_checks(&checks).await?;
         for metric in &metrics {
             if self.fails_action(metric)? {
                 let value = metric.value.map_or_else(|| "null".to_owned(), |value| value.to_string());

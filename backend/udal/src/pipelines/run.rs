@@ -1,7 +1,7 @@
 //! One attempt of a run, from its request to its report.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use limna_config::{Parsed, Sources};
 use limna_metadata::{ActionRun, AttemptId, GuestTable, RunRecord};
@@ -14,8 +14,9 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use super::checks::Learnt;
+use super::open_lineage::Reporter;
 use super::past_runs::Signature;
-use super::{Objects, checks, execution, history, rebuild};
+use super::{Objects, checks, execution, rebuild};
 use crate::{Caller, Lake, configuration};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -80,6 +81,8 @@ pub(super) struct Run {
     pub(super) started_at: i64,
     pub(super) reference_time: i64,
     pub(super) cancel: CancellationToken,
+    /// Set after init, if OpenLineage events are wanted.
+    pub(super) reporter: OnceLock<Reporter>,
     events: UnboundedSender<RunEvent>,
 }
 
@@ -148,6 +151,7 @@ impl Run {
             run_started_at: now,
             started_at: now,
             reference_time: now,
+            reporter: OnceLock::new(),
             lake,
             order,
             parsed,
@@ -207,7 +211,10 @@ impl Run {
                 let errors = if phase == Phase::Prepare {
                     checks::prepare(self).await
                 } else {
-                    checks::init(self, &mut Learnt::default()).await
+                    let mut learnt = Learnt::default();
+                    let mut errors = checks::init(self, &mut learnt).await;
+                    errors.extend(Reporter::attach(self, learnt).err());
+                    errors
                 };
                 report.phase = phase;
                 for finding in errors.into_iter().map(|error| self.locate(error)) {
@@ -232,7 +239,7 @@ impl Run {
             request: serde_json::to_string(&signature).or_bug()?,
             name: request.name.clone(),
             feed_sel: request.feed_sel.clone(),
-            partition_values: history::describe(&self.order.partitions),
+            partition_values: Partition::describe_all(&self.order.partitions),
             caller: self.order.caller.name.clone(),
             trigger: format!("{trigger:?}").to_lowercase(),
         };
@@ -277,6 +284,7 @@ impl Run {
             }
             (report.state, report.errors) = execution::execute(Arc::new(self)).await;
             report.phase = Phase::Exec;
+            lake.0.pages.outdate();
         }
         Ok((report, Some(reference_time)))
     }

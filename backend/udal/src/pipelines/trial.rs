@@ -12,6 +12,7 @@ use limna_model::wire::{Checked, ConnectionTest, Entry, Finding, RunEvent, RunRe
 use limna_model::{Action, Context, DataObject, Error, Result};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
+use super::Objects;
 use super::checks::{self, Learnt};
 use super::run::{Order, Run, Trigger};
 use crate::{Caller, Lake, summary};
@@ -52,7 +53,7 @@ pub(super) fn has_connection(parsed: &Parsed, object: &DataObject) -> bool {
 }
 
 /// On the query engine's threads, until the caller leaves.
-pub(super) async fn on_engine<T: Send + 'static>(
+pub(crate) async fn on_engine<T: Send + 'static>(
     lake: &Lake,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> Result<T> {
@@ -75,6 +76,24 @@ pub(crate) async fn check(lake: Lake, parsed: Arc<Parsed>) -> Result<Checked> {
         };
         checked.columns = run.project().data_objects().iter().filter_map(columns).collect();
         checked.column_lineage = learnt.links.into_iter().collect();
+        Ok(checked)
+    })
+    .await
+}
+
+/// As [`check`], with the columns of the files and databases that no action reads too.
+pub(crate) async fn survey(lake: Lake, parsed: Arc<Parsed>) -> Result<Checked> {
+    let mut checked = check(lake.clone(), Arc::clone(&parsed)).await?;
+    on_engine(&lake.clone(), async move {
+        let is_outside =
+            |object: &&DataObject| object.files().is_some() || matches!(object.settings.kind, ObjectType::Database(_));
+        for object in parsed.project.data_objects().iter().filter(is_outside) {
+            if !checked.columns.contains_key(&object.id)
+                && let Ok(Some(rows)) = Objects::new(&lake, &parsed.project).rows(object, &[], None).await
+            {
+                checked.columns.insert(object.id.clone(), summary::columns(&rows.source.schema()));
+            }
+        }
         Ok(checked)
     })
     .await

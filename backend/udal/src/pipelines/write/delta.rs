@@ -10,7 +10,7 @@ use arrow::datatypes::SchemaRef;
 use limna_connectors::database::Rows;
 use limna_model::settings::ObjectType;
 use limna_model::{Context, DataObject, Error, Partition, Result};
-use limna_storage::{Change, DataFile, FileWriter, Mark, Sequence, StagedFile, Stored};
+use limna_storage::{Cause, Change, DataFile, FileWriter, Mark, Provenance, Sequence, StagedFile, Stored};
 use limna_transform::Spooled;
 use limna_transform::merge::{Edits, StoredRows};
 use tokio::task::block_in_place;
@@ -181,8 +181,13 @@ impl Sink for DeltaSink<'_> {
             add,
             remove,
             mark,
+            provenance: Provenance {
+                cause: if is_rebuild { Cause::Rebuild } else { Cause::Action },
+                starts_over: plan.replaces_all(),
+                ..Provenance::default()
+            },
         };
-        Ok((Staged::Delta(table, change), tally))
+        Ok((Staged::Delta(table, Box::new(change)), tally))
     }
 }
 

@@ -6,7 +6,7 @@ use limna_connectors::database::{Clear, TableWrite};
 use limna_connectors::files::FileChanges;
 use limna_model::settings::Housekeeping;
 use limna_model::{DataObject, Partition, Result};
-use limna_storage::{Change, Mark, blocking};
+use limna_storage::{Cause, Change, Mark, Provenance, blocking};
 
 use crate::pipelines::objects::about;
 use crate::pipelines::planning::Step;
@@ -53,6 +53,12 @@ impl Step<'_> {
                 add: Vec::new(),
                 remove: expired.map(|file| file.name.clone()).collect(),
                 mark: Mark::Written(stored.last_import.next()),
+                provenance: Provenance {
+                    cause: Cause::Housekeeping,
+                    run_id: Some(self.run.id.run_id),
+                    action: Some(self.action.id.clone()),
+                    ..Provenance::default()
+                },
             };
             return super::delta::commit(&self.run.lake, object, &table, change).await;
         }

@@ -36,7 +36,7 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) enum Staged {
     Nothing,
-    Delta(Arc<Table>, Change),
+    Delta(Arc<Table>, Box<Change>),
     Files { changes: FileChanges, drafts: Vec<TempPath> },
     Database(Box<TableWrite>),
 }
@@ -150,13 +150,12 @@ impl Staged {
     /// Gives the entry its receipt. Dropping the result leaves the object as it was.
     pub(super) async fn make_ready(self, step: &Step<'_>, output: &DataObject, entry: &mut Entry) -> Result<Ready> {
         entry.receipt = match &self {
-            Self::Delta(table, Change { mark: Mark::Written(sequence), .. }) => {
-                Receipt::Delta { table_name: table.name.clone(), sequence: *sequence }
-            }
-            Self::Delta(table, Change { mark: Mark::Rebuilt { sequence, .. }, .. }) => {
-                Receipt::Rebuild { table_name: table.name.clone(), sequence: *sequence }
-            }
-            Self::Nothing | Self::Delta(..) | Self::Database(_) => Receipt::Done,
+            Self::Delta(table, change) => match change.mark {
+                Mark::Written(sequence) => Receipt::Delta { table_name: table.name.clone(), sequence },
+                Mark::Rebuilt { sequence, .. } => Receipt::Rebuild { table_name: table.name.clone(), sequence },
+                _ => Receipt::Done,
+            },
+            Self::Nothing | Self::Database(_) => Receipt::Done,
             Self::Files { changes, .. } => Receipt::Files(changes.clone()),
         };
         let Self::Database(write) = self else { return Ok(Ready::AsStaged(self)) };
@@ -176,7 +175,9 @@ impl Ready {
     pub(super) async fn commit(self, step: &Step<'_>, output: &DataObject) -> Result<()> {
         match self {
             Self::Database(transaction) => transaction.commit().await,
-            Self::AsStaged(Staged::Delta(table, change)) => delta::commit(&step.run.lake, output, &table, change).await,
+            Self::AsStaged(Staged::Delta(table, change)) => {
+                delta::commit(&step.run.lake, output, &table, *change).await
+            }
             Self::AsStaged(Staged::Files { changes, mut drafts }) => {
                 // From here on the ledger needs them, whatever happens.
                 drafts.iter_mut().for_each(|draft| draft.disable_cleanup(true));

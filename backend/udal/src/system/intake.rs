@@ -1,73 +1,20 @@
-//! The tables that list what a lake holds: a stream's originals, the files in `landing/`, and the rejects.
+//! What has come in: a stream's originals, the files in `landing/`, the rejects, and files that came twice.
 
 use std::collections::{HashMap, HashSet};
-use std::path::PathBuf;
-use std::sync::Arc;
 
-use arrow::array::{ArrayRef, Float64Array, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
 use futures::{StreamExt, TryStreamExt, stream};
 use limna_metadata::{ListedReject, RawFile};
+use limna_model::Project;
 use limna_model::names::sql_name;
 use limna_model::wire::LandingFile;
-use limna_model::{Context, Error, Project, Result};
-use limna_query::{Batches, Source};
+use limna_query::Source;
 
-use crate::{Caller, Lake, landing};
-
-/// A file in `raw`, as it came.
-#[derive(Clone, Debug)]
-pub struct Original {
-    pub name: String,
-    pub bytes: u64,
-    pub path: PathBuf,
-}
-
-impl Lake {
-    pub async fn original(&self, caller: &Caller, stream: &str, sha256: &str) -> Result<Original> {
-        tracing::debug!(caller = caller.name, stream, sha256, "download");
-        let file = self.0.repository.raw_files(&sql_name(stream), Some(sha256)).await?.pop().ok_or_else(|| {
-            Error::not_found(format!(
-                "{stream} has no file with that checksum. SELECT * FROM raw.{} lists them.",
-                sql_name(stream)
-            ))
-        })?;
-        Ok(Original { path: self.0.blobs.path(&file.sha256), bytes: file.bytes.unsigned_abs(), name: file.name })
-    }
-}
-
-/// How one column is read off a row.
-pub(crate) enum Column<T> {
-    Text(fn(&T) -> Option<&str>),
-    Integer(fn(&T) -> Option<i64>),
-    Time(fn(&T) -> Option<i64>),
-    Number(fn(&T) -> Option<f64>),
-}
-
-pub(crate) fn listing<T: Send + 'static>(
-    columns: &'static [(&'static str, Column<T>)],
-    pages: impl Fn() -> stream::BoxStream<'static, Result<Vec<T>>> + Send + Sync + 'static,
-) -> Source {
-    let batch = move |rows: &[T]| {
-        let arrays = columns.iter().map(|(name, column)| {
-            let array: ArrayRef = match column {
-                Column::Text(get) => Arc::new(rows.iter().map(get).collect::<StringArray>()),
-                Column::Integer(get) => Arc::new(rows.iter().map(get).collect::<Int64Array>()),
-                Column::Number(get) => Arc::new(rows.iter().map(get).collect::<Float64Array>()),
-                Column::Time(get) => {
-                    Arc::new(rows.iter().map(get).collect::<TimestampMicrosecondArray>().with_timezone("UTC"))
-                }
-            };
-            (name, array, true)
-        });
-        RecordBatch::try_from_iter_with_nullable(arrays).or_bug()
-    };
-    let schema = batch(&[]).map_or_else(|_| Arc::new(arrow::datatypes::Schema::empty()), |empty| empty.schema());
-    let rows = move || -> Batches { pages().and_then(move |rows| std::future::ready(batch(&rows))).boxed() };
-    Source::stream(schema, rows)
-}
+use super::listing::Column::{self, Integer, Text, Time};
+use super::listing::{listing, whole};
+use crate::ancestry::id_of;
+use crate::{Lake, landing};
 
 pub(crate) fn raw_files(lake: &Lake, stream_id: &str) -> Source {
-    use Column::{Integer, Text, Time};
     const COLUMNS: &[(&str, Column<RawFile>)] = &[
         ("name", Text(|file| Some(&file.name))),
         ("arrived_at", Time(|file| Some(file.arrived_at))),
@@ -93,16 +40,15 @@ pub(crate) fn raw_files(lake: &Lake, stream_id: &str) -> Source {
 
 pub(crate) fn landing_files(lake: &Lake) -> Source {
     const COLUMNS: &[(&str, Column<LandingFile>)] = &[
-        ("path", Column::Text(|file| Some(&file.path))),
-        ("bytes", Column::Integer(|file| Some(file.bytes.cast_signed()))),
-        ("state", Column::Text(|file| Some(&file.state))),
+        ("path", Text(|file| Some(&file.path))),
+        ("bytes", Integer(|file| Some(file.bytes.cast_signed()))),
+        ("state", Text(|file| Some(&file.state))),
     ];
     let lake = lake.clone();
     listing(COLUMNS, move || stream::iter([Ok(landing::files(&lake.0))]).boxed())
 }
 
-pub(crate) fn rejects(lake: &Lake) -> Source {
-    use Column::{Integer, Text, Time};
+pub(super) fn rejects(lake: &Lake) -> Source {
     const COLUMNS: &[(&str, Column<ListedReject>)] = &[
         ("object", Text(|reject| Some(&reject.table_name))),
         ("file", Text(|reject| reject.file.as_deref())),
@@ -144,4 +90,19 @@ fn with_object_ids(mut rejects: Vec<ListedReject>, project: &Project) -> Vec<Lis
         }
     }
     rejects
+}
+
+pub(super) fn duplicate_files(lake: &Lake) -> Source {
+    const COLUMNS: &[(&str, Column<(String, RawFile)>)] = &[
+        ("sha256", Text(|(_, file)| Some(&file.sha256))),
+        ("object", Text(|(stream, _)| Some(stream))),
+        ("name", Text(|(_, file)| Some(&file.name))),
+        ("bytes", Integer(|(_, file)| Some(file.bytes))),
+        ("arrived_at", Time(|(_, file)| Some(file.arrived_at))),
+        ("status", Text(|(_, file)| Some(file.status.name()))),
+    ];
+    whole(lake, COLUMNS, |lake, _| async move {
+        let (loaded, files) = (lake.0.configuration.current(), lake.0.repository.duplicate_files().await?);
+        Ok(files.into_iter().map(|(stream, file)| (id_of(&loaded.project, &stream), file)).collect())
+    })
 }

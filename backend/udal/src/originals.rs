@@ -1,0 +1,43 @@
+//! Single files as they came: a stream's originals, and those in a folder.
+
+use std::path::PathBuf;
+
+use limna_formats::Input;
+use limna_model::names::sql_name;
+use limna_model::wire::FilePreview;
+use limna_model::{Error, Result};
+use limna_storage::blocking;
+
+use crate::pipelines::Objects;
+use crate::{Caller, Lake};
+
+#[derive(Clone, Debug)]
+pub struct Original {
+    pub name: String,
+    pub bytes: u64,
+    pub path: PathBuf,
+}
+
+impl Lake {
+    /// `key` is the checksum of a stream's file, or the name that `system.files` gives a folder's.
+    pub async fn original(&self, caller: &Caller, id: &str, key: &str) -> Result<Original> {
+        tracing::debug!(caller = caller.name, id, key, "download");
+        let loaded = self.0.configuration.current();
+        if let Some(folder) = loaded.project.data_object(id).filter(|object| object.files().is_some()) {
+            let files = Objects::new(self, &loaded.project).named_files(folder).await?;
+            let missing = || Error::not_found(format!("{id} has no file {key}. system.files lists them."));
+            let (_, file) = files.into_iter().find(|(name, _)| name == key).ok_or_else(missing)?;
+            return Ok(Original { name: file.name(), bytes: file.bytes, path: file.path });
+        }
+        let name = sql_name(id);
+        let missing =
+            || Error::not_found(format!("{id} has no file with that checksum. SELECT * FROM raw.{name} lists them."));
+        let file = self.0.repository.raw_files(&name, Some(key)).await?.pop().ok_or_else(missing)?;
+        Ok(Original { path: self.0.blobs.path(&file.sha256), bytes: file.bytes.unsigned_abs(), name: file.name })
+    }
+
+    pub async fn preview_original(&self, caller: &Caller, id: &str, key: &str) -> Result<FilePreview> {
+        let Original { name, path, .. } = self.original(caller, id, key).await?;
+        blocking(move || limna_formats::preview(&Input::file(&name, path), &Default::default())).await
+    }
+}

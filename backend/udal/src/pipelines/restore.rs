@@ -1,0 +1,72 @@
+//! Takes a table back to an earlier version, by a new version that has the same files.
+
+use std::collections::HashSet;
+use std::sync::Arc;
+use std::time::Duration;
+
+use limna_model::{Context, Error, ErrorKind, Result};
+use limna_query::AsOf;
+use limna_storage::{
+    Cause, Change, Envelope, Mark, Provenance, StagedFile, Stored, VersionInput, blocking, now_micros,
+};
+
+use super::Objects;
+use crate::flush::{flush, release_log};
+use crate::{Caller, Lake, versions};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+
+impl Lake {
+    /// Gives the new version. The versions between stay, so a restore can itself be undone.
+    pub async fn restore(&self, caller: &Caller, id: &str, version: i64) -> Result<i64> {
+        let (lake, caller, id) = (self.clone(), caller.clone(), id.to_owned());
+        // A task of its own, so that a caller who leaves cannot stop it in the middle of its commit.
+        self.0.tasks.spawn(async move { restore(&lake, &caller, &id, version).await }).await.or_bug()?
+    }
+}
+
+async fn restore(lake: &Lake, caller: &Caller, id: &str, version: i64) -> Result<i64> {
+    let (shared, loaded) = (&lake.0, lake.0.configuration.usable(&lake.0.tables).await?);
+    let objects = Objects::new(lake, &loaded.project);
+    let object = objects.named(id)?;
+    let table = versions::table_of(objects, object).await?;
+    let claiming = shared.pipelines.claims.claim(objects.place(object).into_iter().collect(), |_| ());
+    let busy = |_| Error::new(ErrorKind::Busy, format!("A run is writing {id}. Wait for its end, or cancel it."));
+    let _no_runs = tokio::time::timeout(PATIENCE, claiming).await.map_err(busy)?;
+    let _no_intake = (table.rebuilding.lock().await, table.importing.lock().await, table.admitting.lock().await);
+    flush(shared, &table).await?;
+    let wanted =
+        versions::stored_as_of(shared, &table, AsOf::Version(version)).await.map_err(|error| error.within(id))?;
+
+    let mut delta = table.delta.lock().await;
+    let present = delta.stored();
+    if present.version == wanted.version {
+        return Ok(version);
+    }
+    // A stream's table is numbered by the log, and an action's by itself.
+    let sequence = if loaded.project.intake(id).is_some() {
+        let (arrived_at, caller) = (now_micros(), caller.name.clone());
+        let envelope = Envelope { stream: 0, arrived_at, caller, decoding: 0, format: None, idempotency_key: None };
+        let sequence = shared.log.append(envelope, bytes::Bytes::new())?.sequence;
+        shared.log.wait_durable(sequence).await.map(|()| sequence)?
+    } else {
+        present.last_import.max(present.pushed_through).next()
+    };
+    let names = |stored: &Stored| stored.files.iter().map(|file| file.name.clone()).collect::<HashSet<_>>();
+    let (kept, scratch) = (names(&present), shared.data.scratch());
+    let lacking: Vec<_> = wanted.files.iter().filter(|file| !kept.contains(&file.name)).cloned().collect();
+    let inputs = vec![VersionInput { object: object.id.clone(), table: wanted.version.clone(), files: Vec::new() }];
+    let change = Change {
+        schema: Arc::clone(&wanted.schema),
+        partition_columns: wanted.partition_columns.clone(),
+        add: blocking(move || lacking.iter().map(|file| StagedFile::of(file, &scratch)).collect()).await?,
+        remove: &kept - &names(&wanted),
+        mark: Mark::Restored(sequence),
+        provenance: Provenance { cause: Cause::Restore, starts_over: true, inputs, ..Provenance::default() },
+    };
+    let outcome = delta.commit(change).await;
+    shared.tables.announce(&table, delta.stored()).await?;
+    release_log(shared);
+    shared.pages.outdate();
+    outcome.map(|()| delta.stored().version.as_ref().map_or(0, |(_, version)| *version))
+}

@@ -1,0 +1,43 @@
+//! The `system` tables. `catalog-docs/system/` says what each column means.
+
+mod batches;
+mod between;
+mod intake;
+mod listing;
+mod objects;
+mod profiles;
+mod runs;
+mod versions;
+
+use limna_query::Source;
+
+pub(crate) use self::intake::{landing_files, raw_files};
+use crate::Lake;
+
+type Open = fn(&Lake) -> Source;
+
+pub(crate) const TABLES: &[(&str, Open)] = &[
+    ("objects", objects::objects),
+    ("columns", objects::columns),
+    ("files", objects::files),
+    ("partitions", objects::partitions),
+    ("schema_versions", versions::schema_versions),
+    ("extents", profiles::extents),
+    ("profiles", profiles::profiles),
+    ("histograms", profiles::histograms),
+    ("top_values", profiles::top_values),
+    ("lineage", between::lineage),
+    ("column_lineage", between::column_lineage),
+    ("keys", between::keys),
+    ("joins", between::joins),
+    ("duplicate_files", intake::duplicate_files),
+    ("batches", batches::batches),
+    ("versions", versions::versions),
+    ("version_inputs", versions::version_inputs),
+    ("checks", runs::checks),
+    ("rejects", intake::rejects),
+    ("runs", runs::runs),
+    ("attempts", runs::attempts),
+    ("action_runs", runs::action_runs),
+    ("metrics", runs::metrics),
+];
