@@ -18,7 +18,7 @@ test.describe('axe finds nothing serious, light or dark, in', () => {
     await expectAccessible(page, 'the zones');
 
     await page.getByRole('region', { name: 'Adjusted' }).getByRole('link').click();
-    for (const [tab, grid] of Object.entries({ Rows: 'Rows', Schema: 'Columns', 'Raw files': 'Raw files', Rejects: 'Rejects' })) {
+    for (const [tab, grid] of Object.entries({ Rows: 'Rows', Schema: 'Columns', Versions: 'Versions', 'Raw files': 'Raw files', Rejects: 'Rejects' })) {
       await page.getByRole('navigation', { name: 'Parts of the data object' }).getByRole('link', { name: tab }).click();
       await expect(page.getByRole('table', { name: grid })).toBeVisible();
       await expectAccessible(page, tab);

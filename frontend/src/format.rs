@@ -105,3 +105,21 @@ pub fn number(value: f64) -> String {
     let text = format!("{value:.decimals$}");
     if text.contains('.') { text.trim_end_matches('0').trim_end_matches('.').to_owned() } else { text }
 }
+
+/// Never 0% for some, nor 100% for not all.
+pub fn percent(share: f64) -> String {
+    match share * 100.0 {
+        some if some > 0.0 && some < 1.0 => "<1%".to_owned(),
+        most if most > 99.0 && most < 100.0 => ">99%".to_owned(),
+        percent => format!("{percent:.0}%"),
+    }
+}
+
+/// A value of a profile, with a time as the grid has it and no more decimals than a glance takes in.
+pub fn value(text: &str) -> String {
+    let time = text.ends_with('Z').then(|| parse_time(text)).flatten().map(time);
+    let long_number =
+        text.split_once('.').filter(|(_, decimals)| decimals.len() > 6).and_then(|_| text.parse::<f64>().ok());
+    time.or_else(|| long_number.filter(|own| own.abs() >= 1e-3).map(|own| format!("{own:.5}")))
+        .unwrap_or_else(|| text.to_owned())
+}

@@ -1,8 +1,9 @@
 //! The workbench. Each view has a folder; views share the [`workbench::Workbench`] and never import each other,
-//! but for the map that an import's preview shows.
+//! but for the small maps that some of them show.
 
 mod api;
 mod bridge;
+mod docs;
 mod flow;
 mod format;
 mod import;

@@ -9,6 +9,7 @@ pub enum View {
     Flow,
     Map,
     Sql,
+    Docs,
     Runs,
     Import,
 }
@@ -21,6 +22,7 @@ impl View {
             Self::Runs => "runs",
             Self::Map => "map",
             Self::Sql => "sql",
+            Self::Docs => "docs",
             Self::Import => "import",
         }
     }
@@ -29,7 +31,7 @@ impl View {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Route {
     pub view: View,
-    /// A data object, node or run, and then a tab. Neither needs escaping.
+    /// A data object, node or run, and then a tab. Or the parts of a page's path.
     path: Vec<String>,
     parameters: Vec<(String, String)>,
 }
@@ -44,14 +46,23 @@ impl Route {
         let (path, query) = hash.split_once('?').unwrap_or((&hash, ""));
         let mut parts = path.split('/').skip(1).filter(|part| !part.is_empty());
         let name = parts.next();
-        let view = [View::Flow, View::Map, View::Sql, View::Runs, View::Import]
+        let view = [View::Flow, View::Map, View::Sql, View::Docs, View::Runs, View::Import]
             .into_iter()
             .find(|view| Some(view.name()) == name)
             .unwrap_or(View::Lake);
         let parsed = UrlSearchParams::new_with_str(query).ok();
         let names = query.split('&').filter_map(|pair| pair.split('=').next());
         let parameters = names.filter_map(|name| Some((name.to_owned(), parsed.as_ref()?.get(name)?))).collect();
-        Self { view, path: parts.map(str::to_owned).collect(), parameters }
+        let unescape = |part: &str| js_sys::decode_uri_component(part).map_or_else(|_| part.to_owned(), String::from);
+        Self { view, path: parts.map(unescape).collect(), parameters }
+    }
+
+    pub fn to_page(path: &str) -> Self {
+        path.split('/').fold(Self::to(View::Docs), Self::at)
+    }
+
+    pub fn page(&self) -> String {
+        self.path.join("/")
     }
 
     #[must_use]
@@ -79,8 +90,8 @@ impl Route {
     }
 
     pub fn href(&self) -> String {
-        let path: String = self.path.iter().map(|part| format!("/{part}")).collect();
         let readable = |value: &str| escape(value).replace("%3A", ":").replace("%2C", ",");
+        let path: String = self.path.iter().map(|part| format!("/{}", readable(part))).collect();
         let pairs: Vec<String> =
             self.parameters.iter().map(|(name, value)| format!("{name}={}", readable(value))).collect();
         format!("#/{}{path}{}{}", self.view.name(), if pairs.is_empty() { "" } else { "?" }, pairs.join("&"))

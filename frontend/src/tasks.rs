@@ -54,3 +54,12 @@ pub fn clock_secs() -> f64 {
 pub fn now_micros() -> i64 {
     js_sys::Date::now() as i64 * 1_000
 }
+
+/// None until the answer is there. It is asked again whenever what `ask` reads has changed.
+pub fn fetched<T: Send + Sync + 'static, Asking: Future<Output = T> + 'static>(
+    ask: impl Fn() -> Option<Asking> + 'static,
+) -> RwSignal<Option<T>> {
+    let answer = RwSignal::new(None);
+    Effect::new(move || _ = ask().map(|asking| spawn_owned(async move { answer.set(Some(asking.await)) })));
+    answer
+}

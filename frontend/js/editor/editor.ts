@@ -1,5 +1,6 @@
 import { acceptCompletion, autocompletion, closeCompletion } from '@codemirror/autocomplete';
 import { defaultKeymap, history, historyKeymap, isolateHistory } from '@codemirror/commands';
+import { markdownLanguage } from '@codemirror/lang-markdown';
 import { bracketMatching } from '@codemirror/language';
 import { Annotation, Transaction } from '@codemirror/state';
 import { EditorView, highlightActiveLineGutter, highlightSpecialChars, keymap, lineNumbers, tooltips } from '@codemirror/view';
@@ -11,7 +12,7 @@ import { hocon } from './hocon';
 import { theme } from './theme';
 
 /** A `step` is the SQL of a form's field, and `plain` any other code there. */
-export type Language = 'query' | 'step' | 'hocon' | 'plain';
+export type Language = 'query' | 'step' | 'hocon' | 'markdown' | 'plain';
 
 export interface EditorHandle {
   text(): string;
@@ -56,7 +57,7 @@ export function mountEditor(
   const gutter = [lineNumbers(), highlightActiveLineGutter()];
   // The list of completions may be wider than a field.
   const inField = [EditorView.lineWrapping, tooltips({ position: 'fixed' })];
-  const own = { query: [sql, gutter], step: [sql, inField], hocon: [hocon, gutter], plain: inField };
+  const own = { query: [sql, gutter], step: [sql, inField], hocon: [hocon, gutter], markdown: [markdownLanguage, gutter, EditorView.lineWrapping], plain: inField };
 
   const view = new EditorView({
     parent: container,

@@ -11,7 +11,10 @@ const syntax = HighlightStyle.define([
   // A quoted name.
   { tag: tags.special(tags.string), color: 'var(--text)' },
   { tag: [tags.number, tags.bool, tags.null], color: 'var(--syntax-number)' },
-  { tag: tags.comment, color: 'var(--syntax-comment)' },
+  { tag: [tags.heading, tags.strong], fontWeight: '600' },
+  { tag: [tags.link, tags.url], color: 'var(--accent)' },
+  { tag: tags.monospace, color: 'var(--syntax-string)' },
+  { tag: [tags.comment, tags.processingInstruction], color: 'var(--syntax-comment)' },
 ]);
 
 const frame = EditorView.theme({

@@ -1,6 +1,8 @@
 //! The one client of the server. Dropping a call's future cancels its request.
 
+pub mod catalog;
 pub mod flow;
+pub mod objects;
 pub mod runs;
 mod socket;
 mod upload;
@@ -50,17 +52,17 @@ async fn get<T: DeserializeOwned>(path: &str) -> Answer<T> {
 
 /// Stops reading once there are more than `limit` rows.
 pub async fn sql(sql: String, limit: usize) -> Answer<Arc<Rows>> {
-    let body = Body::fetch("POST", "api/v1/sql", Format::Arrow, Some(&SqlRequest { sql })).await?;
-    let (mut decoder, mut batches, mut rows) = (StreamDecoder::new(), Vec::new(), 0);
-    while rows <= limit {
-        let Some(part) = body.next().await? else { break };
-        let mut bytes = Buffer::from(part);
-        while let Some(batch) = decoder.decode(&mut bytes).map_err(garbled)? {
-            rows += batch.num_rows();
-            batches.push(batch);
-        }
-    }
-    Ok(Rows::from_arrow(&decoder.schema().ok_or(()).map_err(garbled)?, batches, limit))
+    Body::fetch("POST", "api/v1/sql", Format::Arrow, Some(&SqlRequest { sql })).await?.rows(limit).await
+}
+
+/// The fields of a request that are set, as the part of an address after `?`.
+fn parameters(request: &impl Serialize) -> String {
+    let fields = serde_json::to_value(request).unwrap_or_default();
+    let set = fields.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let pair = |(name, value): (&String, &serde_json::Value)| {
+        format!("{name}={}", value.as_str().map_or_else(|| value.to_string(), escape))
+    };
+    set.map(pair).collect::<Vec<_>>().join("&")
 }
 
 pub async fn preview_import(request: &ImportRequest) -> Answer<ImportPreview> {
@@ -84,11 +86,8 @@ pub async fn discard_upload(id: &str) -> Answer<()> {
     Body::fetch("DELETE", &format!("api/v1/uploads/{}", escape(id)), Format::Json, None::<&()>).await.map(drop)
 }
 
-pub fn original_url(stream: &str, sha256: &str) -> String {
-    format!("api/v1/objects/{}/files/{}", escape(stream), escape(sha256))
-}
-
 struct Body {
+    headers: Option<Headers>,
     reader: Option<ReadableStreamDefaultReader>,
     abort: AbortController,
 }
@@ -101,7 +100,7 @@ impl Drop for Body {
 
 impl Body {
     async fn fetch(method: &str, path: &str, accept: Format, json: Option<&impl Serialize>) -> Answer<Self> {
-        let mut body = Self { reader: None, abort: AbortController::new().map_err(lost)? };
+        let mut body = Self { headers: None, reader: None, abort: AbortController::new().map_err(lost)? };
         let (request, headers) = (RequestInit::new(), Headers::new().map_err(lost)?);
         headers.set("Accept", accept.media_type()).map_err(lost)?;
         if let Some(json) = json {
@@ -121,6 +120,7 @@ impl Body {
         request.set_signal(Some(&body.abort.signal()));
         let response: Response =
             JsFuture::from(window().fetch_with_str_and_init(path, &request)).await.map_err(lost)?.unchecked_into();
+        body.headers = Some(response.headers());
         body.reader = response.body().map(|stream| stream.get_reader().unchecked_into());
         if response.ok() { Ok(body) } else { Err(body.json().await?) }
     }
@@ -130,6 +130,19 @@ impl Body {
         let step = JsFuture::from(reader.read()).await.map_err(lost)?;
         let part = Reflect::get(&step, &"value".into()).map_err(lost)?;
         Ok(part.dyn_ref::<Uint8Array>().map(Uint8Array::to_vec))
+    }
+
+    async fn rows(self, limit: usize) -> Answer<Arc<Rows>> {
+        let (mut decoder, mut batches, mut rows) = (StreamDecoder::new(), Vec::new(), 0);
+        while rows <= limit {
+            let Some(part) = self.next().await? else { break };
+            let mut bytes = Buffer::from(part);
+            while let Some(batch) = decoder.decode(&mut bytes).map_err(garbled)? {
+                rows += batch.num_rows();
+                batches.push(batch);
+            }
+        }
+        Ok(Rows::from_arrow(&decoder.schema().ok_or(()).map_err(garbled)?, batches, limit))
     }
 
     /// Reads JSON Lines until one gives a result.

@@ -3,7 +3,7 @@
 use limna_model::Format;
 use limna_model::wire::{MetricsSample, RunDetail, RunEvent, RunReport, RunRequest, RunSummary};
 
-use super::{Answer, Body, get};
+use super::{Answer, Body, get, parameters};
 use crate::route::escape;
 
 /// Ends when the run does.
@@ -29,10 +29,11 @@ pub async fn cancel(run_id: i64) -> Answer<()> {
 }
 
 pub async fn list(before: Option<i64>, actions: Option<String>, state: Option<String>) -> Answer<Vec<RunSummary>> {
-    let given = [("before", before.map(|id| id.to_string())), ("actions", actions), ("state", state)];
-    let pairs: Vec<String> =
-        given.into_iter().filter_map(|(name, value)| Some(format!("{name}={}", escape(&value?)))).collect();
-    get(&format!("api/v1/runs?{}", pairs.join("&"))).await
+    get(&format!(
+        "api/v1/runs?{}",
+        parameters(&serde_json::json!({"before": before, "actions": actions, "state": state}))
+    ))
+    .await
 }
 
 pub async fn detail(run_id: i64) -> Answer<RunDetail> {

@@ -6,27 +6,14 @@ use leptos::prelude::*;
 use limna_flow::Direction;
 use limna_model::names::same_id;
 use limna_model::units::counted;
-use limna_model::wire::{Conflict, Edit, FileChange, Section};
+use limna_model::wire::{Edit, FileChange, Section};
 
 use super::commands::focus;
 use super::scene::Scene;
-use super::session::Session;
-use crate::widgets::{Dialog, Notice, Tone, failure};
+use crate::widgets::{Dialog, Notice, Tone, conflict, failure, open_while};
 
 const SHOWN_DIFF_LINES: usize = 2_000;
 const NAMED: usize = 12;
-
-/// Open while `is_wanted`. Closing it calls `dismiss`.
-fn open_while(is_wanted: impl Fn() -> bool + 'static, dismiss: impl Fn() + 'static) -> RwSignal<bool> {
-    let is_open = RwSignal::new(false);
-    Effect::new(move || is_open.set(is_wanted()));
-    Effect::watch(
-        move || is_open.get(),
-        move |is_open, was_open, _| (!is_open && was_open == Some(&true)).then(&dismiss),
-        false,
-    );
-    is_open
-}
 
 #[component]
 pub(super) fn SaveDialog() -> impl IntoView {
@@ -66,7 +53,7 @@ pub(super) fn SaveDialog() -> impl IntoView {
                 <h2>"Review the changes"</h2>
                 <div class="changes" tabindex="0" role="region" aria-label="Changes">
                     {move || match edited.get() {
-                        edited if !edited.conflicts.is_empty() => edited.conflicts.iter().map(|own| conflict(session, own.clone())).collect_view().into_any(),
+                        edited if !edited.conflicts.is_empty() => edited.conflicts.iter().map(|own| conflict(own.clone(), move |file| session.resolve(file))).collect_view().into_any(),
                         edited if edited.changes.is_empty() => view! {
                             <p class="hint">"The draft is the same as the files."</p>
                         }.into_any(),
@@ -104,22 +91,6 @@ fn diff(change: &FileChange) -> impl IntoView + use<> {
             <h3>{change.file.clone()}<small>{format!("+{} −{}", count('+'), count('-'))}</small></h3>
             <pre>{change.patch.lines().take(SHOWN_DIFF_LINES).map(line).collect_view()}</pre>
             {(more > 0).then(|| view! { <p class="hint">{format!("And {} more.", counted(more, "line"))}</p> })}
-        </section>
-    }
-}
-
-fn conflict(session: Session, Conflict { places, keeping_draft, keeping_saved }: Conflict) -> impl IntoView {
-    let place = |(draft, saved): (String, String)| view! { <pre>{draft}</pre><pre>{saved}</pre> };
-    view! {
-        <section class="diff">
-            <h3>{keeping_draft.name.clone()}<small>"Changed by you and by someone else. All other changes of both are kept."</small></h3>
-            <div class="sides">
-                <strong>"In your draft"</strong>
-                <strong>"In the file now"</strong>
-                {places.into_iter().map(place).collect_view()}
-                <button class="button" type="button" on:click=move |_| session.resolve(keeping_draft.clone())>"Keep mine"</button>
-                <button class="button" type="button" on:click=move |_| session.resolve(keeping_saved.clone())>"Keep theirs"</button>
-            </div>
         </section>
     }
 }

@@ -1,7 +1,12 @@
-//! The lake view: the zones, and for one data object its rows, schema, originals and rejects.
+//! The lake view: the zones, and for one data object its rows, schema, versions, files and rejects.
 
+mod files;
+mod filters;
 mod object;
+mod rows;
 mod tabs;
+mod versions;
+mod zone_flow;
 mod zones;
 
 use leptos::prelude::*;

@@ -2,18 +2,24 @@
 
 use leptos::prelude::*;
 use limna_model::units;
-use limna_model::wire::{Entry, ObjectKind, ObjectSummary};
+use limna_model::wire::{Entry, ObjectKind, ObjectSummary, PageKind};
 
-use super::tabs::{FilesTab, RejectsTab, RowsTab, SchemaTab};
+use super::files::FilesTab;
+use super::rows::RowsTab;
+use super::tabs::{PartitionsTab, RejectsTab, SchemaTab};
+use super::versions::VersionsTab;
 use crate::format;
 use crate::route::{Route, View};
-use crate::widgets::{Edge, Icon, Panel, fact};
+use crate::widgets::{Edge, Icon, Panel, fact, zone_badge};
 use crate::workbench::{Workbench, sql_table};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Tab {
     Rows,
     Schema,
+    Partitions,
+    Versions,
+    RawFiles,
     Files,
     Rejects,
 }
@@ -23,7 +29,10 @@ impl Tab {
         match self {
             Self::Rows => ("rows", "Rows"),
             Self::Schema => ("schema", "Schema"),
-            Self::Files => ("files", "Raw files"),
+            Self::Partitions => ("partitions", "Partitions"),
+            Self::Versions => ("versions", "Versions"),
+            Self::RawFiles => ("files", "Raw files"),
+            Self::Files => ("files", "Files"),
             Self::Rejects => ("rejects", "Rejects"),
         }
     }
@@ -33,11 +42,16 @@ impl Tab {
 pub(super) fn ObjectPage(id: String) -> impl IntoView {
     let workbench = Workbench::get();
     let first = untrack(|| workbench.object(&id))?;
-    let tabs: &[Tab] = match first.kind {
-        ObjectKind::Table if first.made_from.is_empty() => &[Tab::Rows, Tab::Schema, Tab::Files, Tab::Rejects],
-        ObjectKind::Table => &[Tab::Rows, Tab::Schema],
-        ObjectKind::Stream => &[Tab::Files],
-        ObjectKind::Files | ObjectKind::Database | ObjectKind::WebService => &[Tab::Rows],
+    let tabs: &[Tab] = match (first.kind, !first.partitions.is_empty()) {
+        (ObjectKind::Table, true) => &[Tab::Rows, Tab::Schema, Tab::Partitions, Tab::Versions],
+        (ObjectKind::Table, _) if first.made_from.is_empty() => {
+            &[Tab::Rows, Tab::Schema, Tab::Versions, Tab::RawFiles, Tab::Rejects]
+        }
+        (ObjectKind::Table, _) => &[Tab::Rows, Tab::Schema, Tab::Versions],
+        (ObjectKind::Stream, _) => &[Tab::RawFiles],
+        (ObjectKind::Files, true) => &[Tab::Rows, Tab::Partitions, Tab::Files],
+        (ObjectKind::Files, _) => &[Tab::Rows, Tab::Files],
+        (ObjectKind::Database | ObjectKind::WebService, _) => &[Tab::Rows],
     };
     let can_be_queried = first.kind != ObjectKind::WebService;
     let query = Route::to(View::Sql).with("q", Some(format!("SELECT *\nFROM {}\nLIMIT 100", sql_table(&first)))).href();
@@ -64,7 +78,9 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
     let content = move || match tab.get() {
         Tab::Rows => view! { <RowsTab object=object /> }.into_any(),
         Tab::Schema => view! { <SchemaTab object=object /> }.into_any(),
-        Tab::Files => view! { <FilesTab object=object /> }.into_any(),
+        Tab::Partitions => view! { <PartitionsTab object=object /> }.into_any(),
+        Tab::Versions => view! { <VersionsTab object=object /> }.into_any(),
+        Tab::RawFiles | Tab::Files => view! { <FilesTab object=object /> }.into_any(),
         Tab::Rejects => view! { <RejectsTab object=object /> }.into_any(),
     };
     let (map, is_moving) =
@@ -80,12 +96,10 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
                 <div class="object-heading">
                     <div class="heading">
                         <h2 class="name" title=id.clone()>{id.clone()}</h2>
-                        <span class="badge zone" data-zone=move || object.with(|object| object.zone.name())>
-                            <span class="zone-mark" />
-                            {move || format::zone_title(object.with(|object| object.zone))}
-                        </span>
+                        {move || zone_badge(object.with(|object| object.zone))}
                         {move || object.get().tags.into_iter().map(|tag| view! { <span class="badge">{tag}</span> }).collect_view()}
                         <span class="spacer" />
+                        <a class="button" href=Route::to_page(&PageKind::DataObject.path_of(&id)).href()><Icon name="book-open" />"Page"</a>
                         {move || runs().map(|route| view! { <a class="button" href=route.href()><Icon name="chart-gantt" />"Runs"</a> })}
                         <a class="button" href=lineage><Icon name="workflow" />"Lineage"</a>
                         {can_be_queried.then(|| view! { <a class="button" href=query><Icon name="terminal" />"Query"</a> })}

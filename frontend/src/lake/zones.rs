@@ -1,9 +1,10 @@
 //! The six zones side by side.
 
 use leptos::prelude::*;
+use limna_model::Zone;
 use limna_model::wire::{LandingFile, ObjectSummary};
-use limna_model::{Zone, units};
 
+use super::zone_flow::ZoneFlow;
 use crate::format;
 use crate::import::ImportButton;
 use crate::route::{Route, View};
@@ -64,6 +65,7 @@ pub(super) fn Zones() -> impl IntoView {
                     <ImportButton is_primary=true />
                 </div>
             </Show>
+            <Show when=move || !is_empty.get()><ZoneFlow /></Show>
             <div class="zones">{Zone::ALL.map(|zone| view! { <ZoneCard zone=zone /> })}</div>
             <WaysIn />
         </div>
@@ -105,18 +107,10 @@ fn ZoneCard(zone: Zone) -> impl IntoView {
     let hidden = move || {
         objects.with(Vec::len).saturating_sub(SHOWN_PER_ZONE) + waiting.with(Vec::len).saturating_sub(SHOWN_PER_ZONE)
     };
-    let bytes = move || {
-        objects
-            .get()
-            .iter()
-            .map(|object| object.stored_bytes)
-            .chain(waiting.get().iter().map(|file| file.bytes))
-            .sum::<u64>()
-    };
     let ids = move || objects.get().into_iter().take(SHOWN_PER_ZONE).map(|object| object.id);
     let object_row = move |id: String| {
         let href = Route::to(View::Lake).at(&id).href();
-        view! { <a class="card-row" href=href>{move || objects.get().iter().find(|object| object.id == id).map(object_summary)}</a> }
+        view! { <a class="card-row" href=href>{move || workbench.object(&id).as_ref().map(object_summary)}</a> }
     };
     view! {
         <section class="zone-card" data-zone=zone.name() aria-label=title>
@@ -126,7 +120,6 @@ fn ZoneCard(zone: Zone) -> impl IntoView {
                     <h3>{title}</h3>
                     <p>{holds}</p>
                 </div>
-                <small>{move || (count() > 0).then(|| units::bytes(bytes()))}</small>
             </header>
             <For each=ids key=Clone::clone children=object_row />
             {move || waiting.get().into_iter().take(SHOWN_PER_ZONE).map(waiting_file).collect_view()}

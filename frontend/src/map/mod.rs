@@ -19,7 +19,7 @@ use web_sys::KeyboardEvent;
 use self::inspector::{Inspector, Tooltip};
 use self::layer::Progress;
 use self::player::Player;
-pub use self::preview::PreviewMap;
+pub use self::preview::{AreaMap, PreviewMap};
 use self::sidebar::Sidebar;
 use self::stage::StageView;
 use self::timeline::Timeline;

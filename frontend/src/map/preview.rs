@@ -23,3 +23,20 @@ pub fn PreviewMap(fixes: Memo<Vec<PreviewFix>>) -> impl IntoView {
     });
     view! { <StageView stage=stage /> }
 }
+
+/// What it shows is the area: west, south, east and north.
+#[component]
+pub fn AreaMap(area: RwSignal<Option<[f64; 4]>>) -> impl IntoView {
+    const WHOLE_WORLD: [f64; 3] = [10.0, 20.0, 0.0];
+    let stage = Stage::new();
+    let has_map = Memo::new(move |_| stage.camera.with(Option::is_some));
+    Effect::new(move || {
+        if has_map.get() {
+            stage.jump_to(WHOLE_WORLD);
+        }
+    });
+    Effect::new(move || {
+        area.set(stage.camera.get().filter(|camera| camera.width_px > 0.0).map(|camera| camera.area()))
+    });
+    view! { <StageView stage=stage /> }
+}

@@ -1,6 +1,7 @@
 //! The frame around every view.
 
 mod palette;
+mod search_filters;
 mod shortcuts;
 
 use leptos::ev;
@@ -9,6 +10,7 @@ use limna_model::units::counted;
 
 use self::palette::Palette;
 use self::shortcuts::Shortcuts;
+use crate::docs::DocsView;
 use crate::flow::{FlowView, Session};
 use crate::format;
 use crate::import::{DropTarget, ImportButton, ImportStatus, ImportView, Imports, Reports};
@@ -20,11 +22,12 @@ use crate::sql::SqlView;
 use crate::widgets::{Icon, IconButton, Loading, is_for_control};
 use crate::workbench::Workbench;
 
-const VIEWS: [(View, &str, &str); 5] = [
+const VIEWS: [(View, &str, &str); 6] = [
     (View::Lake, "Lake", "database"),
     (View::Flow, "Flow", "workflow"),
     (View::Map, "Map", "map"),
     (View::Sql, "SQL", "terminal"),
+    (View::Docs, "Docs", "book-open"),
     (View::Runs, "Runs", "chart-gantt"),
 ];
 
@@ -55,6 +58,7 @@ pub fn Shell() -> impl IntoView {
         Some(View::Runs) => view! { <RunsView /> }.into_any(),
         Some(View::Map) => view! { <MapView /> }.into_any(),
         Some(View::Sql) => view! { <SqlView /> }.into_any(),
+        Some(View::Docs) => view! { <DocsView /> }.into_any(),
         Some(View::Import) => view! { <ImportView /> }.into_any(),
     };
     let link = move |(target, label, icon): (View, &'static str, &'static str)| {

@@ -4,7 +4,7 @@ use crate::widgets::{Dialog, IconButton};
 
 type Shortcut = (&'static str, &'static [&'static str]);
 
-const SHORTCUTS: [(&str, &[Shortcut]); 4] = [
+const SHORTCUTS: [(&str, &[Shortcut]); 5] = [
     (
         "Flow",
         &[
@@ -28,6 +28,7 @@ const SHORTCUTS: [(&str, &[Shortcut]); 4] = [
         &[("Search or jump to", &["Ctrl K"]), ("Show these shortcuts", &["?"]), ("Clear the selection", &["Esc"])],
     ),
     ("SQL", &[("Run the query", &["Ctrl Enter"]), ("Complete a name in the query", &["Ctrl Space"])]),
+    ("Docs", &[("Save a page or a description", &["Ctrl Enter"]), ("Leave a description as it was", &["Esc"])]),
     (
         "Map",
         &[

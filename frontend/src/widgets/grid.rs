@@ -11,24 +11,50 @@ use crate::rows::Rows;
 
 const MEASURED_ROWS: usize = 50;
 const PADDING_PX: f64 = 26.0;
+const CONTROLS_PX: f64 = 36.0;
 const WIDEST_PX: f64 = 520.0;
 const SHOWN_CHARACTERS: usize = 2_000;
 
 /// Adds something of its own to each row, in a first column.
 pub type RowAction = Arc<dyn Fn(usize) -> AnyView + Send + Sync>;
 
-#[component]
-pub fn Grid(label: &'static str, rows: Arc<Rows>, #[prop(optional)] action: Option<RowAction>) -> impl IntoView {
-    view! { <Fresh><Cells label=label rows=Arc::clone(&rows) action=action.clone() /></Fresh> }
+/// For a grid that is one page of a table, and whose headings are controls.
+#[derive(Clone)]
+pub struct Headings {
+    /// Is given a column's place, and its name and type as they are shown.
+    pub content: Arc<dyn Fn(usize, AnyView) -> AnyView + Send + Sync>,
+    pub rows_before: usize,
+    /// Kept from one page to the next.
+    pub scroll_left: StoredValue<f64>,
 }
 
 #[component]
-fn Cells(label: &'static str, rows: Arc<Rows>, action: Option<RowAction>) -> impl IntoView {
-    let gutter_px = (text_px(&rows.len.to_string()) + PADDING_PX).max(44.0);
+pub fn Grid(
+    label: &'static str,
+    rows: Arc<Rows>,
+    /// With the number of its buttons.
+    #[prop(optional_no_strip)]
+    action: Option<(u8, RowAction)>,
+    #[prop(optional)] headings: Option<Headings>,
+) -> impl IntoView {
+    view! { <Fresh><Cells label=label rows=Arc::clone(&rows) action=action.clone() headings=headings.clone() /></Fresh> }
+}
+
+#[component]
+fn Cells(
+    label: &'static str,
+    rows: Arc<Rows>,
+    action: Option<(u8, RowAction)>,
+    headings: Option<Headings>,
+) -> impl IntoView {
+    let (rows_before, kept_left) = headings.as_ref().map_or((0, None), |own| (own.rows_before, Some(own.scroll_left)));
+    let buttons_px = 16.0 + ROW_PX * f64::from(action.as_ref().map_or(1, |(buttons, _)| *buttons));
+    let gutter_px = (text_px(&(rows_before + rows.len).to_string()) + PADDING_PX).max(buttons_px);
     let mut edges = vec![gutter_px];
     for column in 0..rows.columns.len() {
-        edges.push(edges[column] + width(&rows, column));
+        edges.push(edges[column] + width(&rows, column, if headings.is_some() { CONTROLS_PX } else { 0.0 }));
     }
+    let headings = StoredValue::new(headings);
     let (len, column_count, total_px) = (rows.len, rows.columns.len(), edges[rows.columns.len()]);
     let (rows, edges, action) = (StoredValue::new(rows), StoredValue::new(edges), StoredValue::new(action));
 
@@ -51,12 +77,12 @@ fn Cells(label: &'static str, rows: Arc<Rows>, action: Option<RowAction>) -> imp
     let heading = move |column: usize| {
         let (name, type_name) =
             rows.with_value(|rows| (rows.columns[column].name.clone(), shown_type(&rows.columns[column].type_name)));
-        view! {
-            <div role="columnheader" aria-colindex=column + 2 class:number=is_numeric(column) style=place(column) title=name.clone()>
-                <span>{name.clone()}</span>
-                <small>{type_name}</small>
-            </div>
-        }
+        let plain = view! { <span title=name.clone()>{name.clone()}</span><small>{type_name}</small> }.into_any();
+        let content = match headings.get_value() {
+            Some(own) => (own.content)(column, plain),
+            None => plain,
+        };
+        view! { <div role="columnheader" aria-colindex=column + 2 class:number=is_numeric(column) style=place(column)>{content}</div> }
     };
     let cell = move |row: usize, column: usize| {
         let text = rows
@@ -70,8 +96,9 @@ fn Cells(label: &'static str, rows: Arc<Rows>, action: Option<RowAction>) -> imp
         }
     };
     let line = move |row: usize| {
-        let first =
-            action.with_value(|action| action.as_ref().map_or_else(|| (row + 1).into_any(), |action| action(row)));
+        let first = action.with_value(|action| {
+            action.as_ref().map_or_else(|| (rows_before + row + 1).into_any(), |(_, action)| action(row))
+        });
         view! {
             <div role="row" aria-rowindex=row + 2 style:top=format!("{}px", row as f64 * ROW_PX)>
                 <div role="rowheader" aria-colindex="1" style:width=format!("{gutter_px}px")>{first}</div>
@@ -82,10 +109,14 @@ fn Cells(label: &'static str, rows: Arc<Rows>, action: Option<RowAction>) -> imp
     let on_scroll = move |_| {
         if let Some(element) = scroller.get_untracked() {
             scroll.set((f64::from(element.scroll_left()), f64::from(element.scroll_top())));
+            kept_left.inspect(|left| left.set_value(f64::from(element.scroll_left())));
         }
     };
+    Effect::new(move || {
+        scroller.get().zip(kept_left).inspect(|(element, left)| element.set_scroll_left(left.get_value() as i32));
+    });
     view! {
-        <div class="grid" role="table" aria-label=label aria-rowcount=len + 1 aria-colcount=column_count + 1 tabindex="0" node_ref=scroller on:scroll=on_scroll>
+        <div class="grid" class:with-controls=kept_left.is_some() role="table" aria-label=label aria-rowcount=len + 1 aria-colcount=column_count + 1 tabindex="0" node_ref=scroller on:scroll=on_scroll>
             <div class="grid-head" role="row" aria-rowindex="1" style:width=format!("{total_px}px")>
                 <div role="columnheader" aria-colindex="1" style=gutter><span class="unseen">"Row"</span></div>
                 <For each=move || shown_columns.get() key=|column| *column children=heading />
@@ -102,12 +133,13 @@ fn shown_type(type_name: &str) -> String {
 }
 
 /// From rows spread over the whole result, since its longest numbers are often its last.
-fn width(rows: &Rows, column: usize) -> f64 {
+fn width(rows: &Rows, column: usize, controls_px: f64) -> f64 {
     let heading = &rows.columns[column];
     let spread = (0..rows.len).step_by(rows.len.div_ceil(MEASURED_ROWS).max(1));
     let measured = (0..rows.len.min(MEASURED_ROWS)).chain(spread).chain(rows.len.checked_sub(1));
     let cells = measured.map(|row| text_px(&rows.cell(row, column).unwrap_or_else(|| "null".to_owned())));
-    let longest = cells.fold(text_px(&heading.name) * 1.05, f64::max).max(text_px(&shown_type(&heading.type_name)));
+    let longest = cells
+        .fold((text_px(&heading.name) * 1.05).max(text_px(&shown_type(&heading.type_name))) + controls_px, f64::max);
     (longest + PADDING_PX).min(WIDEST_PX).round()
 }
 

@@ -1,23 +1,28 @@
 //! The parts that every view is made of.
 
 mod code;
+mod conflict;
 mod grid;
 mod list;
 mod menu;
 mod panel;
+mod spread;
 mod state;
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use leptos::html;
 use leptos::prelude::*;
-use limna_model::wire::{ObjectKind, ObjectSummary};
+use limna_model::Zone;
+use limna_model::wire::{ObjectKind, ObjectSummary, PageKind};
 
 pub use self::code::Code;
-pub use self::grid::Grid;
+pub use self::conflict::conflict;
+pub use self::grid::{Grid, Headings, RowAction};
 pub use self::list::List;
 pub use self::menu::{Command, Menu, Offer};
 pub use self::panel::{Edge, Panel};
+pub use self::spread::{Spread, value_counts, value_range};
 pub use self::state::StateMark;
 
 /// A symbol of `icons.svg`, which `js/build/icon-names.ts` lists.
@@ -38,6 +43,32 @@ pub fn object_icon(object: &ObjectSummary) -> &'static str {
         (ObjectKind::Files, _) => "folder",
         (ObjectKind::Database, _) => "database",
         (ObjectKind::WebService, _) => "globe",
+    }
+}
+
+pub fn page_icon(kind: PageKind) -> &'static str {
+    match kind {
+        PageKind::Topic => "file-text",
+        PageKind::DataObject => "table-2",
+        PageKind::Action => "workflow",
+        PageKind::Term => "book-a",
+        PageKind::Zone => "layers",
+        PageKind::SystemTable => "database",
+    }
+}
+
+pub fn zone_badge(zone: Zone) -> impl IntoView {
+    view! { <span class="badge zone" data-zone=zone.name()><span class="zone-mark" />{crate::format::zone_title(zone)}</span> }
+}
+
+/// The button that shows and hides a part of a form.
+#[component]
+pub fn Fold(#[prop(into)] is_open: Signal<bool>, children: Children) -> impl IntoView {
+    view! {
+        <button class="more" type="button" aria-expanded=move || is_open.get().to_string()>
+            <Icon name="chevron-right" />
+            {children()}
+        </button>
     }
 }
 
@@ -139,6 +170,18 @@ pub fn Select(
     }
 }
 
+/// Open while `is_wanted`. Closing it calls `dismiss`.
+pub fn open_while(is_wanted: impl Fn() -> bool + 'static, dismiss: impl Fn() + 'static) -> RwSignal<bool> {
+    let is_open = RwSignal::new(false);
+    Effect::new(move || is_open.set(is_wanted()));
+    Effect::watch(
+        move || is_open.get(),
+        move |is_open, was_open, _| (!is_open && was_open == Some(&true)).then(&dismiss),
+        false,
+    );
+    is_open
+}
+
 /// Closes on Escape and on a click outside. The browser keeps the focus inside, and gives it back afterwards.
 #[component]
 pub fn Dialog(label: &'static str, is_open: RwSignal<bool>, children: ChildrenFn) -> impl IntoView {
@@ -192,4 +235,17 @@ pub fn is_for_control(event: &web_sys::KeyboardEvent, controls: &str) -> bool {
         || event.meta_key()
         || event.alt_key()
         || target.is_some_and(|target| matches!(target.closest(&selector), Ok(Some(_))))
+}
+
+/// Scrolls to the top of its box, or else no further than it must.
+pub fn bring_into_view(id: &str, to_top: bool) {
+    let options = web_sys::ScrollIntoViewOptions::new();
+    options.set_block(if to_top {
+        web_sys::ScrollLogicalPosition::Start
+    } else {
+        web_sys::ScrollLogicalPosition::Nearest
+    });
+    document()
+        .get_element_by_id(id)
+        .inspect(|element| element.scroll_into_view_with_scroll_into_view_options(&options));
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::values::{Form, Slot};
 use super::{controls, steps};
 use crate::tasks::follow;
-use crate::widgets::{Icon, IconButton};
+use crate::widgets::{Fold, Icon, IconButton};
 
 /// Shown even while they are not set.
 const USUAL: [&str; 14] = [
@@ -100,15 +100,9 @@ pub(super) fn fields(slot: Slot, block: &'static Block, type_name: &str) -> AnyV
         all(rest.get_value()).into_any()
     } else {
         view! {
-            <button
-                class="more"
-                type="button"
-                aria-expanded=move || is_open.get().to_string()
-                on:click=move |_| is_open.update(|is_open| *is_open = !*is_open)
-            >
-                <Icon name="chevron-right" />
+            <Fold is_open=is_open on:click=move |_| is_open.update(|is_open| *is_open = !*is_open)>
                 {format!("{count} more settings")}
-            </button>
+            </Fold>
             <Show when=move || is_open.get()>{all(rest.get_value())}</Show>
         }
         .into_any()
@@ -288,15 +282,9 @@ fn entries(slot: Slot, item: &'static Shape, name: String) -> AnyView {
         let title = name.clone();
         let heading = match are_blocks {
             true => view! {
-                <button
-                    class="more"
-                    type="button"
-                    aria-expanded=move || is_open.get().to_string()
-                    on:click=move |_| is_open.update(|is_open| *is_open = !*is_open)
-                >
-                    <Icon name="chevron-right" />
+                <Fold is_open=is_open on:click=move |_| is_open.update(|is_open| *is_open = !*is_open)>
                     <code>{title}</code>
-                </button>
+                </Fold>
             }
             .into_any(),
             false => view! { <code>{title}</code> }.into_any(),

@@ -142,6 +142,7 @@ fn Single(entry: Entry) -> impl IntoView {
         let (is_moving, id) = (stored.get()?, own.get_value().id);
         Some(view! {
             <a class="button" href=Route::to(View::Lake).at(&id).href()>"Rows"</a>
+            <a class="button" href=Route::to_page(&limna_model::wire::PageKind::DataObject.path_of(&id)).href()>"Page"</a>
             {is_moving.then(|| view! { <a class="button" href=Route::to(View::Map).at(&id).href()>"Map"</a> })}
         })
     };

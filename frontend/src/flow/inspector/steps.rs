@@ -12,7 +12,7 @@ use super::values::{Form, Slot};
 use super::{controls, form, recipes};
 use crate::api;
 use crate::tasks::spawn_owned;
-use crate::widgets::{Command, Fresh, Icon, IconButton, Offer};
+use crate::widgets::{Command, Fold, Fresh, Icon, IconButton, Offer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Kind {
@@ -98,15 +98,9 @@ fn card(list: Slot, index: usize) -> impl IntoView {
     view! {
         <div class="step" class:open=is_open>
             <div class="step-heading">
-                <button
-                    class="more"
-                    type="button"
-                    aria-expanded=move || is_open.get().to_string()
-                    on:click=move |_| open.set((!is_open.get_untracked()).then_some(index))
-                >
-                    <Icon name="chevron-right" />
+                <Fold is_open=is_open on:click=move |_| open.set((!is_open.get_untracked()).then_some(index))>
                     <span class="name">{move || format!("{}. {}", index + 1, slot.value.with(title))}</span>
-                </button>
+                </Fold>
                 {(index > 0).then(|| view! {
                     <IconButton icon="arrow-up" label="Move the step up" on:click=move |_| swap(index - 1, index - 1) />
                 })}
