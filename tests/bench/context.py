@@ -20,6 +20,8 @@ class Scale:
     """The sizes of the generated projects, smallest first."""
     register_keys: int
     graph_nodes: tuple[int, int]
+    catalog_objects: tuple[int, int]
+    grid_rows: tuple[int, int]
     repeats: int
 
 
@@ -30,6 +32,8 @@ FULL = Scale(
     project_actions=(100, 300, 1000),
     register_keys=1_000_000,
     graph_nodes=(100, 2000),
+    catalog_objects=(500, 5000),
+    grid_rows=(1_000_000, 100_000_000),
     repeats=3,
 )
 QUICK = Scale(
@@ -39,6 +43,8 @@ QUICK = Scale(
     project_actions=(10, 30, 100),
     register_keys=100_000,
     graph_nodes=(100, 200),
+    catalog_objects=(100, 300),
+    grid_rows=(100_000, 2_000_000),
     repeats=1,
 )
 

@@ -10,7 +10,9 @@ from pathlib import Path
 from bench import process
 from bench.answers import Answer, answer_sql
 from bench.errors import BenchError
+from bench.measure import Figures
 
+CHECKOUT = Path(__file__).resolve().parents[2]
 READY = "Listening on http://"
 
 
@@ -18,6 +20,11 @@ READY = "Listening on http://"
 class Server:
     address: str
     running: process.Running
+
+    def measure_in_browser(self, script: str, *arguments: str) -> Figures:
+        program = (CHECKOUT / "node_modules/.bin/tsx", CHECKOUT / "e2e/bench" / script)
+        figures: Figures = json.loads(process.run(*program, f"http://{self.address}", *arguments).output)
+        return figures
 
 
 @dataclass(frozen=True)

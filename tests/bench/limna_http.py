@@ -1,4 +1,4 @@
-"""Limna's push and subscription routes."""
+"""Limna's routes."""
 
 import json
 import time
@@ -13,6 +13,18 @@ from bench.errors import BenchError
 
 PATIENCE_SECONDS = 60
 BACK_OFF_SECONDS = 0.05
+
+
+def timed_request(address: str, path: str, body: object = None) -> tuple[float, bytes]:
+    """Milliseconds from connecting until the whole answer is there, and that answer. With a body it is a POST."""
+    start, connection = time.perf_counter(), HTTPConnection(address, timeout=10 * PATIENCE_SECONDS)
+    connection.request("POST" if body else "GET", f"/api/v1/{path}", json.dumps(body) if body else None)
+    response = connection.getresponse()
+    answer = response.read()
+    connection.close()
+    if response.status != HTTPStatus.OK:
+        raise BenchError(f"{path} was answered {response.status} {answer.decode()}")
+    return 1000 * (time.perf_counter() - start), answer
 
 
 class Pusher:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from bench.benchmarks import aggregate, csv_import, dry_run, flow, historize, latency, memory, push
+from bench.benchmarks import aggregate, catalog, csv_import, dry_run, flow, grid, historize, latency, memory, push
 from bench.context import Context
 from bench.report import Section
 
@@ -15,4 +15,6 @@ BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "aggregate": aggregate.run,
     "historize": historize.run,
     "flow": flow.run,
+    "catalog": catalog.run,
+    "grid": grid.run,
 }

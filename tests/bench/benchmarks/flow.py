@@ -1,18 +1,14 @@
 """Whether the lineage graph stays quick to open, pan and edit as it grows."""
 
-import json
 import math
 from functools import partial
-from pathlib import Path
 
-from bench import process
 from bench.context import Context
 from bench.errors import BenchError
 from bench.limna import Lake
 from bench.measure import Figures, interleaved_medians
 from bench.report import Comparison, Section, Target
 
-CHECKOUT = Path(__file__).resolve().parents[3]
 NODES_PER_FEED = 20
 
 SOURCES = {"fixes": "mmsi,knots\n219000001,12.5\n", "ships": "mmsi,name\n219000001,Alma\n"}
@@ -55,8 +51,7 @@ def _measure(context: Context, nodes: int) -> Figures:
         lake = context.limna.new_lake(scratch)
         write_project(lake, nodes // NODES_PER_FEED)
         with lake.serve() as server:
-            program = (CHECKOUT / "node_modules/.bin/tsx", CHECKOUT / "e2e/bench/flow.ts")
-            figures: Figures = json.loads(process.run(*program, f"http://{server.address}", "port1_named").output)
+            figures = server.measure_in_browser("flow.ts", "port1_named")
     if (drawn := figures.pop("nodes")) != nodes:
         raise BenchError(f"The graph has {drawn} nodes, and not {nodes}")
     return figures
