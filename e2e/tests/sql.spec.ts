@@ -59,3 +59,22 @@ test('a query can be cancelled, and the next one runs', async ({ page, sql }) =>
   await sql.run('SELECT 6 * 7');
   await expect(cells(sql.result, 1)).toHaveText(['42']);
 });
+
+test('tracks and their functions complete with their reference, and show readably', async ({ page, lake, sql }) => {
+  await lake.import('ferry.csv', 'mmsi,time,lon,lat\n7,2026-01-01T10:00:00Z,0,0\n7,2026-01-01T10:01:00Z,0.01,0\n');
+  await sql.open();
+  await sql.write("SELECT  FROM tracks('fer");
+  await sql.complete('ferry');
+  await page.keyboard.type("')");
+  await page.keyboard.press('Home');
+  for (let step = 0; step < 'SELECT '.length; step++) await page.keyboard.press('ArrowRight');
+  await page.keyboard.type('endval');
+  await expect(page.getByText('Where it ends.')).toContainText('endValue(trip)');
+  await sql.complete('endValue');
+  await page.keyboard.type('(tri');
+  await sql.complete('trip');
+  await page.keyboard.type('), trip, getTime(trip)');
+  await page.keyboard.press('Control+Enter');
+  const period = '2026-01-01 10:00:00 to 2026-01-01 10:01:00';
+  await expect(cells(sql.result, 1)).toHaveText(['POINT(0.01 0)', `2 instants, ${period}`, `[${period}]`]);
+});

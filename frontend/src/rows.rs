@@ -6,11 +6,13 @@ use arrow_array::cast::AsArray;
 use arrow_array::types::{
     TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType,
 };
-use arrow_array::{Array, RecordBatch};
+use arrow_array::{Array, RecordBatch, StructArray};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
-use arrow_schema::{DataType, SchemaRef, TimeUnit};
+use arrow_schema::{DataType, Fields, SchemaRef, TimeUnit};
 use limna_model::units;
 use limna_model::wire::ColumnSummary;
+
+const SHOWN_ITEMS: usize = 100;
 
 pub struct Column {
     pub name: String,
@@ -90,7 +92,17 @@ fn type_name(data_type: &DataType) -> String {
         DataType::Utf8 | DataType::Utf8View | DataType::LargeUtf8 => "string".to_owned(),
         DataType::Date32 | DataType::Date64 => "date".to_owned(),
         DataType::Dictionary(_, values) => type_name(values),
+        DataType::Struct(members) => struct_name(members).to_owned(),
         other => other.to_string().split('(').next().unwrap_or_default().to_lowercase(),
+    }
+}
+
+fn struct_name(members: &Fields) -> &'static str {
+    match members.iter().map(|member| member.name().as_str()).collect::<Vec<_>>()[..] {
+        ["t", "lon", "lat", "alt", "gaps"] => "moving point",
+        ["t", "value", "is_step", "gaps"] => "moving number",
+        ["start_time", "end_time"] => "period",
+        _ => "struct",
     }
 }
 
@@ -110,6 +122,8 @@ pub fn text(array: &dyn Array, row: usize) -> Option<String> {
             array.as_primitive::<TimestampNanosecondType>().value_as_datetime(row)
         }
         DataType::Binary => return Some(binary(array.as_binary::<i32>().value(row))),
+        DataType::List(_) => return Some(list(&array.as_list::<i32>().value(row))),
+        DataType::Struct(_) => return Some(record(array.as_struct(), row)),
         _ => None,
     };
     special.map(|time| time.to_string()).or_else(|| {
@@ -122,8 +136,42 @@ pub fn text(array: &dyn Array, row: usize) -> Option<String> {
     })
 }
 
-/// Names the shape of a geometry, or else just the size.
+fn or_null(array: &dyn Array, row: usize) -> String {
+    text(array, row).unwrap_or_else(|| "null".to_owned())
+}
+
+fn list(items: &dyn Array) -> String {
+    let shown = (0..items.len().min(SHOWN_ITEMS)).map(|row| or_null(items, row));
+    let rest =
+        (items.len() > SHOWN_ITEMS).then(|| format!("and {} more", units::count((items.len() - SHOWN_ITEMS) as u64)));
+    format!("[{}]", shown.chain(rest).collect::<Vec<_>>().join(", "))
+}
+
+/// A moving value is summed up, since it may have millions of instants.
+fn record(array: &StructArray, row: usize) -> String {
+    let times = || Some(array.column(0).as_list_opt::<i32>()?.value(row)).filter(|times| !times.is_empty());
+    match struct_name(array.fields()) {
+        "period" => format!("{} to {}", or_null(array.column(0), row), or_null(array.column(1), row)),
+        "moving point" | "moving number" if let Some(times) = times() => {
+            let instants = units::counted(times.len() as u64, "instant");
+            format!("{instants}, {} to {}", or_null(&times, 0), or_null(&times, times.len() - 1))
+        }
+        _ => {
+            let members = array.fields().iter().zip(array.columns());
+            let members: Vec<_> =
+                members.map(|(member, own)| format!("{}: {}", member.name(), or_null(own, row))).collect();
+            format!("{{{}}}", members.join(", "))
+        }
+    }
+}
+
+/// Gives a point's place, the shape of another geometry, or else just the size.
 fn binary(bytes: &[u8]) -> String {
+    if let Some((&[1, 1, 0, 0, 0], rest)) = bytes.split_first_chunk()
+        && let (&[x, y], []) = rest.as_chunks()
+    {
+        return format!("POINT({} {})", f64::from_le_bytes(x), f64::from_le_bytes(y));
+    }
     const SHAPES: [&str; 7] =
         ["Point", "LineString", "Polygon", "MultiPoint", "MultiLineString", "MultiPolygon", "GeometryCollection"];
     let shape = match *bytes {

@@ -185,7 +185,9 @@ pub fn type_name(field: &Field) -> String {
         Kind::Other(DataType::Binary) => "binary".to_owned(),
         Kind::Other(DataType::Decimal128(precision, scale)) => format!("decimal({precision},{scale})"),
         Kind::Other(DataType::List(item)) => format!("list of {}", type_name(&item)),
-        Kind::Other(DataType::Struct(_)) => "struct".to_owned(),
+        Kind::Other(own @ DataType::Struct(_)) => {
+            crate::moving::MovingType::of(&own).map_or("struct", |kind| kind.name()).to_owned()
+        }
         Kind::Other(DataType::Map(..)) => "map".to_owned(),
         Kind::Other(number) if number.is_numeric() => crate::ddl_name(&number),
         kind => kind.column_type().map_or_else(|| kind.data_type().to_string().to_lowercase(), |t| t.name().to_owned()),

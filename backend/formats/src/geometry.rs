@@ -9,7 +9,7 @@ use wkb::reader::Wkb;
 
 const MAX_COLLECTIONS: usize = 64;
 
-fn read(bytes: &[u8]) -> Option<Wkb<'_>> {
+pub fn read(bytes: &[u8]) -> Option<Wkb<'_>> {
     // The reader recurses into collections without a limit of its own.
     let is_collection = |header: &[u8]| match *header {
         [1, low, high, 0, _] | [0, _, 0, high, low] => u16::from_le_bytes([low, high]) % 1_000 == 7,
@@ -54,13 +54,42 @@ pub(crate) fn bounds(bytes: &[u8]) -> Option<[f64; 4]> {
     boxes.reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])])
 }
 
-pub(crate) fn to_wkt(bytes: &[u8]) -> Option<String> {
-    let mut text = String::new();
-    wkt::to_wkt::write_geometry(&mut text, &read(bytes)?).ok()?;
+pub fn to_wkt(bytes: &[u8]) -> Option<String> {
+    let (geometry, mut text) = (read(bytes)?, String::new());
+    if has_empty_member(&geometry) {
+        let (mut shape, mut rest) = (geojson_value(&geometry)?, Vec::new());
+        drop_empty_members(&mut shape);
+        write_wkb(&shape, &mut rest).ok()?;
+        return to_wkt(&rest);
+    }
+    wkt::to_wkt::write_geometry(&mut text, &geometry).ok()?;
     Some(text)
 }
 
-pub(crate) fn to_geojson(bytes: &[u8]) -> Option<GeometryValue> {
+/// The writer of WKT panics on those.
+fn has_empty_member(geometry: &impl GeometryTrait<T = f64>) -> bool {
+    match geometry.as_type() {
+        GeometryType::MultiPoint(many) => many.points().any(|point| point.coord().is_none()),
+        GeometryType::MultiPolygon(many) => many.polygons().any(|polygon| polygon.exterior().is_none()),
+        GeometryType::GeometryCollection(many) => many.geometries().any(|member| has_empty_member(&member)),
+        _ => false,
+    }
+}
+
+fn drop_empty_members(shape: &mut GeometryValue) {
+    match shape {
+        GeometryValue::MultiPolygon { coordinates } => coordinates.retain(|rings| !rings.is_empty()),
+        GeometryValue::GeometryCollection { geometries } => {
+            geometries.retain(
+                |member| !matches!(&member.value, GeometryValue::Point { coordinates } if coordinates.is_empty()),
+            );
+            geometries.iter_mut().for_each(|member| drop_empty_members(&mut member.value));
+        }
+        _ => {}
+    }
+}
+
+pub fn to_geojson(bytes: &[u8]) -> Option<GeometryValue> {
     geojson_value(&read(bytes)?)
 }
 
@@ -101,18 +130,22 @@ fn geojson_value(geometry: &impl GeometryTrait<T = f64>) -> Option<GeometryValue
 }
 
 /// Written here because the usual way, through `geo-types`, drops heights.
-pub(crate) fn from_geojson(json: &str, out: &mut Vec<u8>) -> Result<(), String> {
+pub fn from_geojson(json: &str, out: &mut Vec<u8>) -> Result<(), String> {
     let geometry: geojson::Geometry = serde_json::from_str(json).map_err(|cause| cause.to_string())?;
+    write_wkb(&geometry.value, out)
+}
+
+fn write_wkb(shape: &GeometryValue, out: &mut Vec<u8>) -> Result<(), String> {
     let start = out.len();
     let mut writer = WkbWriter { out, axes: 3, fewest_axes: 3, has_positions: false };
-    writer.geometry(&geometry.value);
+    writer.geometry(shape);
     match writer.fewest_axes {
         0 | 1 => return Err("a position has fewer than two numbers".to_owned()),
         3 if writer.has_positions => {}
         _ => {
             writer.out.truncate(start);
             writer.axes = 2;
-            writer.geometry(&geometry.value);
+            writer.geometry(shape);
         }
     }
     Ok(())
@@ -193,6 +226,14 @@ mod tests {
             assert_eq!(to_wkt(&wkb).unwrap(), wkt);
             assert_eq!(serde_json::to_string(&to_geojson(&wkb).unwrap()).unwrap(), json);
         }
+    }
+
+    #[test]
+    fn wkt_leaves_empty_members_out() {
+        let mut wkb = Vec::new();
+        let ring = [[0.0, 0.0], [9.0, 0.0], [0.0, 9.0], [0.0, 0.0]].map(Position::from).into();
+        write_wkb(&GeometryValue::MultiPolygon { coordinates: vec![vec![], vec![ring]] }, &mut wkb).unwrap();
+        assert_eq!(to_wkt(&wkb).unwrap(), "MULTIPOLYGON(((0 0,9 0,0 9,0 0)))");
     }
 
     #[test]

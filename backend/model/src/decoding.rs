@@ -135,6 +135,10 @@ pub struct MovingPoint {
 }
 
 impl MovingPoint {
+    pub fn position_columns(&self) -> [String; 2] {
+        [self.lon.clone(), self.lat.clone()]
+    }
+
     /// Id, time, longitude and latitude.
     pub fn columns(&self) -> [&str; 4] {
         [&self.id, &self.time, &self.lon, &self.lat]

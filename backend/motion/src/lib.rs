@@ -10,6 +10,8 @@ mod playback;
 mod scene;
 pub mod sphere;
 mod ticks;
+pub mod trips;
+pub mod wgs84;
 
 pub use camera::{Bounds, Camera};
 pub use fleet::{Fix, Fleet, Pose, Track};

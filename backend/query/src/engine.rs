@@ -27,8 +27,9 @@ use tokio_util::task::AbortOnDropHandle;
 use crate::catalog::{ALL_OBJECTS, Batches, CATALOG, Catalog};
 use crate::errors::explain;
 use crate::microseconds::{MicrosecondTimes, Now};
-use crate::scan::STORE_URL;
+use crate::scan::{STORE_URL, keep_order};
 use crate::spark::{self, Spark};
+use crate::unnest_keys::HideKeys;
 use crate::{RowQuery, table_functions};
 
 const READ_ONLY: &str = "SQL only reads here. Add data with an import, a push or an action";
@@ -74,7 +75,11 @@ impl Engine {
             .with_config(config)
             .with_runtime_env(environment)
             .with_type_planner(Arc::new(MicrosecondTimes))
+            .with_relation_planners(vec![Arc::new(HideKeys)])
+            .with_analyzer_rule(Arc::new(HideKeys))
+            .with_physical_optimizer_rule(Arc::new(limna_functions::IndexedJoins))
             .build();
+        limna_functions::register(&mut base).or_bug()?;
         base.register_udf(Arc::new(ScalarUDF::from(Now::default()))).or_bug()?;
         base.register_function_rewrite(Arc::new(MicrosecondTimes)).or_bug()?;
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -93,7 +98,7 @@ impl Engine {
     /// As [`Self::query`] on one thread, so that the rows of a table's files come in their order.
     pub async fn query_in_order(&self, catalog: Catalog, sql: &str) -> Result<QueryResult> {
         let mut state = self.session(&catalog, sql)?;
-        state.config_mut().options_mut().execution.target_partitions = 1;
+        keep_order(&mut state);
         self.run(state, catalog, sql).await
     }
 
@@ -202,6 +207,7 @@ async fn plan(state: &SessionState, sql: &str) -> Result<LogicalPlan, DataFusion
     if !is_reading(&statement) {
         return plan_err!("{READ_ONLY}");
     }
+    quote_members(&mut statement);
     let mut respellings = 0..MAX_RESPELLINGS;
     let plan = loop {
         match state.statement_to_plan(statement.clone()).await {
@@ -224,6 +230,29 @@ fn is_reading(statement: &Statement) -> bool {
         Statement::Explain(explain) => is_reading(&explain.statement),
         _ => false,
     }
+}
+
+/// Lets `list[1].name` mean `list[1]['name']`, which is all that DataFusion knows.
+fn quote_members(statement: &mut Statement) {
+    let statement = match statement {
+        Statement::Explain(explain) => return quote_members(&mut explain.statement),
+        Statement::Statement(statement) => statement,
+        _ => return,
+    };
+    let _ = ast::visit_expressions_mut(statement.as_mut(), |expr| {
+        if let ast::Expr::CompoundFieldAccess { root, access_chain } = expr {
+            let is_name = matches!(**root, ast::Expr::Identifier(_));
+            for access in access_chain.iter_mut().skip_while(|own| is_name && matches!(own, ast::AccessExpr::Dot(_))) {
+                if let ast::AccessExpr::Dot(member) = access
+                    && let ast::Expr::Identifier(name) = member
+                {
+                    let text = if name.quote_style.is_some() { name.value.clone() } else { name.value.to_lowercase() };
+                    *member = ast::Expr::value(ast::Value::SingleQuotedString(text));
+                }
+            }
+        }
+        ControlFlow::<()>::Continue(())
+    });
 }
 
 /// DataFusion only matches a name as it stands or in lower case. This gives one that matched nothing its column's case.

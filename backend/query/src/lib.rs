@@ -4,11 +4,13 @@ mod catalog;
 mod engine;
 mod errors;
 mod fetched;
+mod fixes;
 mod microseconds;
 mod row_query;
 mod scan;
 pub mod spark;
 mod table_functions;
+mod unnest_keys;
 
 pub use catalog::{AsOf, Batches, Catalog, Relation, Source};
 pub use engine::{Engine, QueryResult};

@@ -14,18 +14,29 @@ use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, Pa
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::error::Result;
+use datafusion::execution::SessionState;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, TableProviderFilterPushDown, TableType};
 use datafusion::physical_optimizer::pruning::PruningPredicateBuilder;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::union::UnionExec;
+use futures::StreamExt;
 use limna_model::stored;
-use limna_storage::{DataFile, TableView, ValueRange, conform, typed_value};
+use limna_storage::{DataFile, FEWEST_TILED_ROWS, TableView, ValueRange, conform, typed_value};
 
+use crate::Source;
 use crate::errors::pass_on;
 
 pub(crate) const STORE_URL: &str = "limna://lake";
+
+struct KeepsOrder;
+
+/// Runs the session's plans on one thread, and reads tables in the order that their rows came in.
+pub(crate) fn keep_order(state: &mut SessionState) {
+    state.config_mut().options_mut().execution.target_partitions = 1;
+    state.config_mut().set_extension(Arc::new(KeepsOrder));
+}
 
 #[derive(Debug)]
 pub(crate) struct LakeTable {
@@ -63,6 +74,7 @@ impl LakeTable {
         state: &dyn Session,
         files: &[&DataFile],
         projection: Option<&Vec<usize>>,
+        ranges: Option<Expr>,
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let is_constant = |field: &FieldRef| self.view.stored.partition_columns.contains(field.name());
@@ -87,13 +99,38 @@ impl LakeTable {
         });
         let rows = Precision::Exact(files.iter().map(|file| file.rows() as usize).sum());
         let statistics = Statistics::new_unknown(table.table_schema()).with_num_rows(rows);
-        let source = ParquetSource::new(table).with_table_parquet_options(state.table_options().parquet.clone());
+        let columns = DFSchema::try_from(Arc::clone(table.table_schema()))?;
+        let mut source = ParquetSource::new(table).with_table_parquet_options(state.table_options().parquet.clone());
+        if let Some(ranges) = ranges {
+            source = source.with_predicate(state.create_physical_expr(ranges, &columns)?);
+        }
         let config = FileScanConfigBuilder::new(ObjectStoreUrl::parse(STORE_URL)?, Arc::new(source))
             .with_file_group(FileGroup::new(listed.collect::<Result<_>>()?))
             .with_statistics(statistics)
             .with_projection_indices(Some(projection))?
             .with_limit(limit);
         Ok(DataSourceExec::from_data_source(config.build()))
+    }
+
+    /// Puts the tiles of each file back in the order that their rows came in.
+    fn in_order(&self, files: &[&DataFile]) -> Arc<dyn TableProvider> {
+        let files: Arc<[DataFile]> = files.iter().copied().cloned().collect();
+        let fetch = move |wanted: crate::Wanted| {
+            let files = Arc::clone(&files);
+            let rows = move || {
+                let (files, columns) = (Arc::clone(&files), Arc::clone(&wanted.columns));
+                let mut batches = (0..files.len()).flat_map(move |at| {
+                    let (read, failed) = files[at]
+                        .read(&columns)
+                        .map_or_else(|error| (None, Some(Err(error))), |read| (Some(read), None));
+                    read.into_iter().flatten().chain(failed)
+                });
+                futures::stream::iter(std::iter::from_fn(move || tokio::task::block_in_place(|| batches.next())))
+                    .boxed()
+            };
+            Ok(vec![Box::new(rows) as crate::Part])
+        };
+        Source::fetched(Arc::clone(&self.schema), fetch).provider(&self.name, false)
     }
 
     /// Only for pruning, which takes nothing but "exact" bounds. A plan would answer `max()` from them.
@@ -146,9 +183,14 @@ impl TableProvider for LakeTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let mut parts: Vec<Arc<dyn ExecutionPlan>> = Vec::new();
-        let files = self.files_for(state, filters)?;
-        if !files.is_empty() {
-            parts.push(self.scan_files(state, &files, projection, limit)?);
+        let ranges = conjunction(filters.iter().filter_map(limna_functions::implied_ranges));
+        let files = self.files_for(state, &[filters, ranges.as_slice()].concat())?;
+        let may_be_tiled = self.view.schema.index_of(stored::PLACE_COLUMN).is_ok()
+            && files.iter().any(|file| file.rows() >= FEWEST_TILED_ROWS);
+        if may_be_tiled && state.config().get_extension::<KeepsOrder>().is_some() {
+            parts.push(self.in_order(&files).scan(state, projection, &[], limit).await?);
+        } else if !files.is_empty() {
+            parts.push(self.scan_files(state, &files, projection, ranges, limit)?);
         }
         if parts.is_empty() || !self.view.batches.is_empty() {
             let schema = project_schema(&self.schema, projection)?;

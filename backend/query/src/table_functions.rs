@@ -1,19 +1,18 @@
-//! `fixes('N')`, `valid_fixes('N')`, `with_origin('N')` and `as_of('N', version)`.
+//! `fixes('N')`, `valid_fixes('N')`, `tracks('N')`, `with_origin('N')` and `as_of('N', version)`.
 
 use std::sync::Arc;
 
-use arrow::datatypes::DataType;
 use datafusion::catalog::{TableFunctionArgs, TableFunctionImpl, TableProvider};
 use datafusion::common::{ScalarValue, exec_datafusion_err, plan_datafusion_err, plan_err};
-use datafusion::datasource::{ViewTable, provider_as_source};
+use datafusion::datasource::ViewTable;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{Expr, LogicalPlanBuilder, ident, lit, try_cast};
-use limna_model::names::{column_name, other_fix_columns};
-use limna_model::{Error, MovingPoint};
+use datafusion::logical_expr::Expr;
+use limna_model::Error;
 
 use crate::catalog::{ALL_OBJECTS, AsOf, Catalog, Relation};
 use crate::errors::pass_on;
+use crate::fixes::{Fixes, Within};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Rows {
@@ -21,12 +20,19 @@ enum Rows {
     Fixes,
     /// The fixes that the `valid` role does not mark as outliers.
     ValidFixes,
+    /// One for each object, with its valid fixes as a moving point.
+    Tracks,
     /// All, with the hidden columns that lead back to `raw`.
     WithOrigin,
 }
 
 pub(crate) fn register(state: &mut SessionState, catalog: &Catalog) {
-    for (name, rows) in [("fixes", Rows::Fixes), ("valid_fixes", Rows::ValidFixes), ("with_origin", Rows::WithOrigin)] {
+    for (name, rows) in [
+        ("fixes", Rows::Fixes),
+        ("valid_fixes", Rows::ValidFixes),
+        ("tracks", Rows::Tracks),
+        ("with_origin", Rows::WithOrigin),
+    ] {
         state.register_udtf(name, Arc::new(OfObject { name, rows, catalog: catalog.clone() }));
     }
     state.register_udtf("as_of", Arc::new(Past(catalog.clone())));
@@ -78,68 +84,39 @@ struct OfObject {
 
 impl TableFunctionImpl for OfObject {
     fn call_with_args(&self, args: TableFunctionArgs<'_, '_>) -> Result<Arc<dyn TableProvider>> {
-        let relation = self.relation(args.exprs())?;
+        let (name, rest) = args
+            .exprs()
+            .split_first()
+            .filter(|(_, rest)| rest.is_empty() || self.rows == Rows::Tracks)
+            .ok_or_else(|| self.wrong_call())?;
+        let relation = named(
+            &self.catalog,
+            name.as_literal().and_then(ScalarValue::try_as_str).flatten().ok_or_else(|| self.wrong_call())?,
+        )?;
         let table = wait_for(relation.provider(self.rows == Rows::WithOrigin))?;
         if self.rows == Rows::WithOrigin {
             return Ok(table);
         }
-        let Some(roles) = &relation.roles else {
-            return plan_err!(
-                "{} has no fixes, since no columns are named as its time and position. Add \
-                 movingPoint {{ id, time, lon, lat }} to its configuration",
-                relation.name
-            );
+        let state =
+            args.session().as_any().downcast_ref::<SessionState>().ok_or_else(|| exec_datafusion_err!("no session"))?;
+        let fixes = Fixes::new(relation, table)?;
+        let plan = match self.rows {
+            Rows::Tracks => {
+                fixes.valid(state)?.tracks(state, Within::from_arguments(rest).ok_or_else(|| self.wrong_call())?)?
+            }
+            Rows::ValidFixes => fixes.valid(state)?.rows()?,
+            _ => fixes.rows()?,
         };
-        let mut plan = LogicalPlanBuilder::scan(relation.name.as_str(), provider_as_source(table), None)?;
-        if let Some(valid) = roles.valid.as_ref().filter(|_| self.rows == Rows::ValidFixes) {
-            let state = args.session().as_any().downcast_ref::<SessionState>();
-            let condition =
-                state.ok_or_else(|| exec_datafusion_err!("no session"))?.create_logical_expr(valid, plan.schema());
-            let condition = condition.map_err(|cause| {
-                plan_datafusion_err!(
-                    "movingPoint.valid of {} is not a condition on it: {}",
-                    relation.name,
-                    cause.message()
-                )
-            })?;
-            plan = plan.filter(condition.is_not_false())?;
-        }
-        Ok(Arc::new(ViewTable::new(fixes(plan, &relation.name, roles)?.build()?, None)))
+        Ok(Arc::new(ViewTable::new(plan, None)))
     }
 }
 
 impl OfObject {
-    fn relation(&self, args: &[Expr]) -> Result<&Relation> {
-        let [Expr::Literal(value, _)] = args else { return Err(self.wrong_call()) };
-        named(&self.catalog, value.try_as_str().flatten().ok_or_else(|| self.wrong_call())?)
-    }
-
     fn wrong_call(&self) -> datafusion::error::DataFusionError {
-        plan_datafusion_err!("{0} takes the name of a data object in single quotes, as in {0}('ships')", self.name)
+        let more = ", and perhaps a period, an area and the metres of the longest step, as in tracks('ships') or \
+                    tracks('ships', '2026-01-01', '2026-01-02', ST_MakeEnvelope(8, 53, 9, 54), 2000)";
+        let example =
+            if self.rows == Rows::Tracks { more.to_owned() } else { format!(", as in {}('ships')", self.name) };
+        plan_datafusion_err!("{} takes the name of a data object in single quotes{example}", self.name)
     }
-}
-
-fn fixes(table: LogicalPlanBuilder, name: &str, roles: &MovingPoint) -> Result<LogicalPlanBuilder> {
-    let schema = Arc::clone(table.schema());
-    let role =
-        |column: &str, wanted: DataType| match schema.fields().iter().find(|field| column_name(field.name()) == column)
-        {
-            Some(field) if *field.data_type() == wanted => Ok(ident(field.name())),
-            Some(field) => Ok(try_cast(ident(field.name()), wanted)),
-            None => plan_err!(
-                "movingPoint of {name} names the column {column}, which it does not have. Correct its configuration"
-            ),
-        };
-    let (id, t) = (role(&roles.id, DataType::Utf8)?, role(&roles.time, limna_formats::time_type())?);
-    let (lon, lat) = (role(&roles.lon, DataType::Float64)?, role(&roles.lat, DataType::Float64)?);
-    let is_fix = t
-        .clone()
-        .is_not_null()
-        .and(lon.clone().between(lit(-180.0), lit(180.0)))
-        .and(lat.clone().between(lit(-90.0), lit(90.0)));
-    let others = other_fix_columns(schema.fields().iter().map(|field| field.name().as_str()), roles);
-    let leading = [id.alias("id"), t.alias("t"), lon.alias("lon"), lat.alias("lat")];
-    table
-        .filter(is_fix)?
-        .project(leading.into_iter().chain(others.into_iter().map(|(column, name)| ident(column).alias(name))))
 }

@@ -86,6 +86,8 @@ pub(crate) struct State {
     /// The files that were imported or the writes of actions, and for each whether it removed rows.
     pub(crate) imports: Arc<BTreeMap<Sequence, bool>>,
     pub(crate) rate: Rate,
+    /// The longitude and latitude of what was last sent to it.
+    pub(crate) position_columns: Option<[String; 2]>,
     /// When it last got a version that the metadata repository has yet to hear of.
     pub(crate) unrecorded_since: Option<Instant>,
     /// Why the latest flush failed, and when.
@@ -202,6 +204,7 @@ impl Tables {
             archived_through: Sequence::from_i64(self.repository.archived_through(name).await?),
             imports: Arc::new(self.settle_imports(name, &delta.stored()).await?),
             rate: Rate::default(),
+            position_columns: None,
             unrecorded_since: None,
             failure: None,
         };

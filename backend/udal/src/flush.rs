@@ -62,8 +62,9 @@ pub(crate) async fn flush(lake: &Shared, table: &Table) -> Result<()> {
     let (schema, mark) = (Arc::clone(&last.schema), Mark::PushedThrough(last.record.sequence));
 
     let (scratch, to_write, for_schema) = (lake.data.scratch(), messages.clone(), Arc::clone(&schema));
+    let position_columns = table.state.lock().position_columns.clone();
     let writing = blocking(move || {
-        let mut writer = FileWriter::new(&scratch);
+        let mut writer = FileWriter::new(&scratch).tiled_by(position_columns);
         to_write.iter().flat_map(|message| &message.batches).try_for_each(|batch| writer.write(batch, &for_schema))?;
         writer.finish()
     });

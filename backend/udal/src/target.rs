@@ -6,7 +6,7 @@ use arrow::datatypes::Schema;
 use limna_config::Declaration;
 use limna_formats::column_settings;
 use limna_model::names::{check_id, free_name, same_id, sql_name};
-use limna_model::{Context, DataObject, DecodeSettings, Decoding, Error, ErrorKind, Project, Result};
+use limna_model::{Context, DataObject, DecodeSettings, Decoding, Error, ErrorKind, MovingPoint, Project, Result};
 
 use crate::container::{Table, Tables};
 
@@ -131,8 +131,10 @@ impl Target {
     /// Makes the settings durable, so that the log can refer to them.
     pub(crate) async fn route(&self, tables: &Tables, settings: DecodeSettings) -> Result<Route> {
         let json = serde_json::to_string(&settings).or_bug()?;
+        let table = tables.get_or_open(&self.table_name).await?;
+        table.state.lock().position_columns = settings.roles.as_ref().map(MovingPoint::position_columns);
         Ok(Route {
-            table: tables.get_or_open(&self.table_name).await?,
+            table,
             stream: tables.repository.stream_id(&sql_name(&self.stream_id)).await?,
             decoding: tables.repository.decoding_version(&self.table_name, &json).await?,
             settings,

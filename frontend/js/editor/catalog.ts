@@ -11,17 +11,22 @@ export interface Table {
   columns: Column[];
 }
 
+export interface SqlFunction {
+  /** In lower case. */
+  name: string;
+  /** One on each line. */
+  calls: string;
+  about: string;
+}
+
 export interface Catalog {
   tables: Table[];
-  functions: string[];
+  functions: SqlFunction[];
   /** Those of the rows that an expression is about, which it need not name. */
   columns?: Column[];
   /** What goes around a name that needs it, if not double quotes. */
   quote?: string;
 }
-
-/** Table functions that take the name of a moving table as a string. */
-export const FIX_FUNCTIONS = ['fixes', 'valid_fixes'];
 
 const FIX_COLUMNS: Column[] = [
   { name: 'id', type: 'moving thing' },
@@ -42,7 +47,40 @@ export function findTables(catalog: Catalog, path: string[]): Table[] {
   );
 }
 
-export function fixColumns(table: Table): Column[] {
+function fixColumns(table: Table): Column[] {
   const others = table.columns.filter(({ name }) => !FIX_COLUMNS.some((fixed) => sameName(fixed.name, name)));
   return [...FIX_COLUMNS, ...others];
 }
+
+export interface TableFunction {
+  about: string;
+  /** Whether it can read the table that its first argument names. */
+  takes: (table: Table) => boolean;
+  columns: (table: Table) => Column[];
+}
+
+const isMoving = (table: Table) => table.moving;
+
+export const TABLE_FUNCTIONS = new Map<string, TableFunction>([
+  ['fixes', { about: "fixes('table')\n\nEach row with a time and a position.", takes: isMoving, columns: fixColumns }],
+  ['valid_fixes', { about: "valid_fixes('table')\n\nThe fixes that are not marked as outliers.", takes: isMoving, columns: fixColumns }],
+  [
+    'tracks',
+    {
+      about: "tracks('table'[, from, to[, area[, metres]]])\n\nOne row for each object, with its valid fixes as a moving point.",
+      takes: isMoving,
+      columns: () => [
+        { name: 'id', type: 'moving thing' },
+        { name: 'trip', type: 'moving point' },
+      ],
+    },
+  ],
+  [
+    'as_of',
+    {
+      about: "as_of('table', version or time)\n\nThe table as it was then.",
+      takes: ({ schema }) => !['landing', 'raw', 'system'].includes(schema),
+      columns: (table) => table.columns,
+    },
+  ],
+]);

@@ -1,11 +1,11 @@
 import type { Completion, CompletionContext, CompletionResult } from '@codemirror/autocomplete';
 import { syntaxTree } from '@codemirror/language';
-import { type Catalog, type Column, FIX_FUNCTIONS, sameName, type Table } from './catalog';
+import { type Catalog, type Column, sameName, type SqlFunction, type Table, TABLE_FUNCTIONS } from './catalog';
 import { KEYWORDS, TYPES } from './dialect';
 import { expectsTable, mentionedTables, statementAt, type Token } from './statement';
 
 const WORD = /[\p{L}\p{N}_]*/u;
-const OPEN_FIX_ARGUMENT = new RegExp(`\\b(?:${FIX_FUNCTIONS.join('|')})\\s*\\(\\s*'[^']*`, 'i');
+const OPEN_TABLE_ARGUMENT = new RegExp(`\\b(?:${[...TABLE_FUNCTIONS.keys()].join('|')})\\s*\\(\\s*'[^']*`, 'i');
 const UNCOMPLETED_KINDS = ['String', 'QuotedIdentifier', 'Number', 'LineComment', 'BlockComment'];
 
 export function complete(context: CompletionContext, catalog: Catalog): CompletionResult | null {
@@ -19,8 +19,8 @@ export function complete(context: CompletionContext, catalog: Catalog): Completi
 
 function candidates(context: CompletionContext, catalog: Catalog): CompletionResult | null {
   const { state, pos, explicit } = context;
-  const call = context.matchBefore(OPEN_FIX_ARGUMENT);
-  if (call) return { from: call.from + call.text.indexOf("'") + 1, options: movingTables(catalog) };
+  const call = context.matchBefore(OPEN_TABLE_ARGUMENT);
+  if (call) return { from: call.from + call.text.indexOf("'") + 1, options: tablesFor(call.text, catalog) };
   if (UNCOMPLETED_KINDS.includes(syntaxTree(state).resolveInner(pos, -1).name)) return null;
 
   const { from, text: typed } = context.matchBefore(WORD) ?? { from: pos, text: '' };
@@ -34,7 +34,7 @@ function candidates(context: CompletionContext, catalog: Catalog): CompletionRes
   const options = [
     ...columns([...(catalog.columns ?? []), ...mentionedTables(tokens, catalog).flatMap((mention) => mention.columns)]),
     ...keywords(typed),
-    ...catalog.functions.map((label) => ({ label, detail: 'function', boost: -1 })),
+    ...catalog.functions.map(described),
     ...catalog.tables.map((table) => ({ ...plainTable(table), boost: -2 })),
     ...schemas(catalog),
   ];
@@ -62,14 +62,20 @@ function sources(catalog: Catalog): Completion[] {
       boost: -1,
     })),
     ...schemas(catalog),
-    ...FIX_FUNCTIONS.map((label) => ({ label, detail: 'function', boost: -2 })),
+    ...[...TABLE_FUNCTIONS].map(([label, { about }]) => ({ label, detail: 'function', info: about, boost: -2 })),
   ];
 }
 
-function movingTables(catalog: Catalog): Completion[] {
-  return catalog.tables
-    .filter((table) => table.moving)
-    .map(({ schema, name }) => ({ label: name, detail: schema }));
+function tablesFor(call: string, catalog: Catalog): Completion[] {
+  const called = TABLE_FUNCTIONS.get(call.slice(0, call.indexOf('(')).trim().toLowerCase());
+  return catalog.tables.filter((table) => called?.takes(table)).map(({ schema, name }) => ({ label: name, detail: schema }));
+}
+
+/** Spelled as its reference has it. */
+function described({ name, calls, about }: SqlFunction): Completion {
+  const label = calls.toLowerCase().startsWith(`${name}(`) ? calls.slice(0, name.length) : name;
+  const info = `${calls}\n\n${about.replaceAll('`', '')}`.trim();
+  return { label, detail: 'function', boost: -1, ...(info === '' ? {} : { info }) };
 }
 
 function plainTable({ schema, name }: Table): Completion {

@@ -2,7 +2,7 @@
 
 import { syntaxTree } from '@codemirror/language';
 import type { EditorState } from '@codemirror/state';
-import { type Catalog, type Column, findTables, FIX_FUNCTIONS, fixColumns } from './catalog';
+import { type Catalog, type Column, findTables, TABLE_FUNCTIONS } from './catalog';
 
 export interface Token {
   /** The grammar's name for it: `Identifier`, `Keyword`, `String`, `(` and so on. */
@@ -57,12 +57,13 @@ export function mentionedTables(tokens: Token[], catalog: Catalog): Mention[] {
 
 function mentionAt(tokens: Token[], index: number, catalog: Catalog): Mention[] {
   const text = (offset: number) => tokens[index + offset]?.text ?? '';
-  const readsFixes = FIX_FUNCTIONS.includes(text(0)) && text(1) === '(';
+  const called = text(1) === '(' ? TABLE_FUNCTIONS.get(text(0)) : undefined;
   let path = [text(0)];
   let length = 1;
-  if (readsFixes) {
+  if (called) {
     path = text(2).split('.');
-    length = tokens.slice(index).findIndex(({ kind }) => kind === ')') + 1;
+    let depth = 0;
+    length = tokens.slice(index).findIndex(({ kind }) => (depth += Number(kind === '(') - Number(kind === ')')) === 0 && kind === ')') + 1;
   } else if (text(1) === '.') {
     path = [text(0), text(2)];
     length = 3;
@@ -71,6 +72,6 @@ function mentionAt(tokens: Token[], index: number, catalog: Catalog): Mention[] 
   const alias = next && NAME_KINDS.includes(next.kind) ? next.text : undefined;
   return findTables(catalog, path).map((table) => ({
     qualifier: alias ?? table.name,
-    columns: readsFixes ? fixColumns(table) : table.columns,
+    columns: called?.columns(table) ?? table.columns,
   }));
 }

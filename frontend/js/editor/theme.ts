@@ -75,6 +75,7 @@ const frame = EditorView.theme({
     backgroundColor: 'var(--accent-soft)',
     color: 'var(--text)',
   },
+  '.cm-tooltip.cm-completionInfo': { padding: '8px 12px', maxWidth: '360px', font: '12px/18px var(--font-ui)', whiteSpace: 'pre-line' },
   '.cm-completionMatchedText': { color: 'var(--accent)', fontWeight: '600', textDecoration: 'none' },
   '.cm-completionDetail': { color: 'var(--text-muted)', font: '12px/24px var(--font-ui)' },
 });

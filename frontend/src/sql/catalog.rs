@@ -18,16 +18,18 @@ const MAX_NAMES: usize = 100_000;
 /// The JSON that the editor's `setCatalog` takes.
 pub(super) fn completions(workbench: Workbench) -> Memo<String> {
     // The lake's summary has the columns of its tables. Those of the listings, and the functions, are asked for.
-    let (functions, listed) = (RwSignal::new(Vec::<String>::new()), RwSignal::new(Vec::<[String; 4]>::new()));
+    let (functions, listed) =
+        (RwSignal::new(Vec::<serde_json::Value>::new()), RwSignal::new(Vec::<[String; 4]>::new()));
     let object_count = Memo::new(move |_| workbench.objects().len());
     Effect::new(move || {
         follow(object_count);
         spawn_owned(async move {
             let cell = |rows: &Rows, row, column| rows.cell(row, column).unwrap_or_default();
-            if let Ok(rows) =
-                api::sql("SELECT DISTINCT routine_name FROM information_schema.routines".into(), MAX_NAMES).await
-            {
-                functions.set((0..rows.len).map(|row| cell(&rows, row, 0)).collect());
+            let sql = "SELECT DISTINCT routine_name, syntax_example, description FROM information_schema.routines \
+                       WHERE function_type <> 'TABLE'";
+            if let Ok(rows) = api::sql(sql.into(), MAX_NAMES).await {
+                let described = |row| json!({ "name": cell(&rows, row, 0), "calls": cell(&rows, row, 1), "about": cell(&rows, row, 2) });
+                functions.set((0..rows.len).map(described).collect());
             }
             let sql = "SELECT table_schema, table_name, column_name, lower(split_part(data_type, '(', 1)) \
                        FROM information_schema.columns WHERE table_schema IN ('landing', 'raw', 'system')";

@@ -161,3 +161,18 @@ pub fn fixes(numbers: impl IntoIterator<Item = u32>) -> String {
     };
     numbers.into_iter().map(line).collect()
 }
+
+/// Runs a script of `tests/peers/` on some JSON, and gives the JSON that it prints.
+#[track_caller]
+pub fn peer(script: &str, lake: &TestLake, input: &Value) -> Value {
+    let python = std::env::var("LIMNA_PYTHON").expect("./dev test sets LIMNA_PYTHON");
+    let input = lake.write("peer-input.json", input.to_string());
+    let output = Command::new(python)
+        .env("PYTHONUTF8", "1")
+        .arg(repository().join("tests/peers").join(script))
+        .arg(input)
+        .output()
+        .unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    serde_json::from_slice(&output.stdout).unwrap()
+}

@@ -5,7 +5,8 @@ use arrow::datatypes::Schema;
 use arrow::ipc::reader::StreamDecoder;
 use futures::TryStreamExt;
 use limna_formats::TextColumn;
-use limna_model::units::counted;
+use limna_formats::moving::MovingType;
+use limna_model::units::{count, counted};
 use limna_model::wire::SqlRequest;
 use limna_model::{Format, TextPosition};
 
@@ -70,9 +71,23 @@ async fn print_table(answer: Answer) -> Result<()> {
 
 fn rows(batch: &RecordBatch) -> Result<Vec<Vec<String>>> {
     let columns = batch.columns().iter().map(|array| TextColumn::new(array)).collect::<Result<Vec<_>, _>>()?;
-    let cell =
-        |column: &TextColumn<'_>, row| column.get(row).map_or_else(|| "NULL".to_owned(), |text| printable(&text));
-    Ok((0..batch.num_rows()).map(|row| columns.iter().map(|column| cell(column, row)).collect()).collect())
+    let moves: Vec<bool> = batch.columns().iter().map(|array| MovingType::of(array.data_type()).is_some()).collect();
+    let cell = |at: usize, row| match columns[at].get(row) {
+        Some(text) if moves[at] => ends_of(text),
+        Some(text) => printable(&text),
+        None => "NULL".to_owned(),
+    };
+    Ok((0..batch.num_rows()).map(|row| (0..columns.len()).map(|at| cell(at, row)).collect()).collect())
+}
+
+/// A whole track would fill the terminal. The other formats have all of it.
+fn ends_of(moving: String) -> String {
+    match moving.split(", ").collect::<Vec<_>>()[..] {
+        [first, ref between @ .., last] if between.len() > 1 => {
+            format!("{first}, … {} more …, {last}", count(between.len() as u64))
+        }
+        _ => moving,
+    }
 }
 
 /// Each column's width, and whether it is of numbers.

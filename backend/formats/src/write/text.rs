@@ -7,20 +7,28 @@ use chrono::{NaiveDateTime, SecondsFormat};
 use limna_model::{Context, Result};
 
 use crate::geometry;
+use crate::moving::MovingColumn;
 
-/// Any column's values as text: times as RFC 3339 in UTC, and geometry as WKT.
+/// Any column's values as text: times as RFC 3339 in UTC, geometry as WKT, and what moves as MobilityDB has it.
 pub struct TextColumn<'a> {
     array: &'a dyn Array,
     nulls: Option<NullBuffer>,
     formatter: ArrayFormatter<'a>,
     keeps_local_times: bool,
+    moving: Option<MovingColumn<'a>>,
 }
 
 impl<'a> TextColumn<'a> {
     pub fn new(array: &'a dyn Array) -> Result<Self> {
         const OPTIONS: FormatOptions<'static> = FormatOptions::new().with_null("null");
         let formatter = ArrayFormatter::try_new(array, &OPTIONS).or_bug()?;
-        Ok(Self { array, nulls: array.logical_nulls(), formatter, keeps_local_times: false })
+        Ok(Self {
+            array,
+            nulls: array.logical_nulls(),
+            formatter,
+            keeps_local_times: false,
+            moving: MovingColumn::new(array),
+        })
     }
 
     /// Writes a time that has no zone without one.
@@ -35,7 +43,7 @@ impl<'a> TextColumn<'a> {
         }
         let time = timestamp(self.array, row).filter(|_| !self.keeps_local_times);
         let special = time.map(|time| time.and_utc().to_rfc3339_opts(SecondsFormat::AutoSi, true));
-        let special = special.or_else(|| geometry::to_wkt(binary(self.array, row)?));
+        let special = special.or_else(|| geometry::to_wkt(binary(self.array, row)?)).or_else(|| self.moving?.text(row));
         Some(
             special
                 .unwrap_or_else(|| self.formatter.value(row).try_to_string().unwrap_or_else(|cause| cause.to_string())),

@@ -67,6 +67,8 @@ pub(crate) fn session(base: &SessionState) -> Result<SessionState, DataFusionErr
     for function in datafusion_spark::all_default_aggregate_functions().into_iter().filter(|own| own.name() != "avg") {
         state.register_udaf(function)?;
     }
+    // Spark has a `length` of its own.
+    limna_functions::register(&mut state)?;
     state.register_udf(Arc::new(json::FromJson::default().into()))?;
     state.register_function_rewrite(Arc::new(semantics::SparkRules))?;
     Ok(state)
@@ -163,7 +165,7 @@ impl Spark {
     async fn physical(&self, frame: &Frame) -> Result<(Arc<dyn ExecutionPlan>, SessionState)> {
         let mut state = engine::session(&self.base, &Catalog::new(Vec::new()));
         if self.keeps_order {
-            state.config_mut().options_mut().execution.target_partitions = 1;
+            crate::scan::keep_order(&mut state);
         }
         Ok((state.create_physical_plan(&frame.plan).await.map_err(unplaced)?, state))
     }

@@ -5,8 +5,10 @@ mod delta;
 mod history;
 mod parquet;
 mod partitions;
+mod reading;
 mod snapshot;
 mod statistics;
+mod tiles;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -18,11 +20,13 @@ use limna_model::{Context, Partition, Result, stored};
 pub use self::conform::conform;
 pub use self::delta::{Change, DeltaTable, Mark};
 pub use self::history::{Cause, Commit, History, Provenance, VersionInput};
-use self::parquet::count_rows;
-pub use self::parquet::{FileWriter, StagedFile, read_parquet};
+pub use self::parquet::{FileWriter, StagedFile};
 pub use self::partitions::{respell_partition, split_by_partition, typed_value, value_text, with_partition};
+use self::reading::count_rows;
+pub use self::reading::read_parquet;
 use self::statistics::Statistics;
 pub use self::statistics::ValueRange;
+pub use self::tiles::FEWEST_TILED_ROWS;
 use crate::Sequence;
 
 /// One version of a Delta table.
@@ -74,7 +78,7 @@ impl Stored {
 /// The write that a file's rows came with, and the place of its first row in that.
 pub type Origin = (Sequence, i64);
 
-/// A Parquet file of a table. Its rows are all pushed, or all of one import or write, and in the order that they came in.
+/// A Parquet file of a table. Its rows are all pushed, or all of one import or write.
 #[derive(Clone, Debug)]
 pub struct DataFile {
     /// Relative to the table.
@@ -123,7 +127,16 @@ impl DataFile {
         Ok(Self { name, path, location, ..self })
     }
 
-    /// Its rows in order, with just the columns of `schema`. Blocks.
+    /// As [`Self::read`], and quicker.
+    pub fn read_in_any_order(
+        &self,
+        schema: &SchemaRef,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+        let (partition, schema) = (self.partition.clone(), Arc::clone(schema));
+        Ok(reading::read_as_stored(&self.path, &schema)?.map(move |batch| with_partition(&batch?, &partition, &schema)))
+    }
+
+    /// Its rows in the order that they came in, with just the columns of `schema`. Blocks.
     pub fn read(&self, schema: &SchemaRef) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         let (partition, schema) = (self.partition.clone(), Arc::clone(schema));
         Ok(read_parquet(&self.path, &schema)?.map(move |batch| with_partition(&batch?, &partition, &schema)))
@@ -136,7 +149,7 @@ impl DataFile {
         schema: &SchemaRef,
         mut keep: impl FnMut(RecordBatch) -> Result<RecordBatch>,
     ) -> Result<Vec<StagedFile>> {
-        let mut writer = FileWriter::new(scratch);
+        let mut writer = FileWriter::new(scratch).tiled_by(reading::tiled_by(&self.path)?);
         read_ahead(self.read(schema)?).try_for_each(|batch| writer.write(&keep(batch?)?, schema))?;
         let mut files = writer.finish()?;
         files.iter_mut().for_each(|file| file.partition = self.partition.clone());

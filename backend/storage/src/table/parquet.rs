@@ -1,30 +1,31 @@
-//! Writes and reads a table's Parquet files. Both block.
+//! Writes a table's Parquet files. It blocks.
 
-use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use limna_model::{Context, Partition, Result, stored};
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_writer::ArrowWriterOptions;
-use parquet::arrow::{ArrowWriter, ProjectionMask};
 use parquet::basic::{Compression, Encoding};
+use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use parquet::schema::types::ColumnPath;
 use tempfile::{NamedTempFile, TempPath};
 
+use super::reading::{read_parquet, tiled_by};
 use super::statistics::Statistics;
+use super::tiles::{self, Tiling};
 use super::{DataFile, Origin, ValueRange, conform, is_typed};
 use crate::blobs::scratch_file;
 
 const FILE_BYTES: usize = 128 << 20;
 const ROW_GROUP_ROWS: usize = 262_144;
 const ROW_GROUP_BYTES: usize = 32 << 20;
+const WINDOW_BYTES: usize = 48 << 20;
 /// Small, so that a column of measurements soon gives up on a dictionary that does not pay.
 const DICTIONARY_BYTES: usize = 128 << 10;
-const READ_BATCH_ROWS: usize = 8_192;
 
 /// A finished file that no table refers to yet. It is deleted when dropped.
 #[derive(Debug)]
@@ -81,6 +82,7 @@ impl StagedFile {
 
 pub struct FileWriter {
     scratch: PathBuf,
+    tiled_by: Option<[String; 2]>,
     open: Option<OpenFile>,
     finished: Vec<StagedFile>,
 }
@@ -89,11 +91,20 @@ struct OpenFile {
     writer: ArrowWriter<NamedTempFile>,
     schema: SchemaRef,
     statistics: Statistics,
+    tiling: Option<Tiling>,
+    /// Rows that wait to be tiled, with their number and their size.
+    window: (Vec<RecordBatch>, usize, usize),
 }
 
 impl FileWriter {
     pub fn new(scratch: &Path) -> Self {
-        Self { scratch: scratch.to_owned(), open: None, finished: Vec::new() }
+        Self { scratch: scratch.to_owned(), tiled_by: None, open: None, finished: Vec::new() }
+    }
+
+    /// With the columns of longitude and latitude, rows that lie near each other are stored together.
+    #[must_use]
+    pub fn tiled_by(self, columns: Option<[String; 2]>) -> Self {
+        Self { tiled_by: columns, ..self }
     }
 
     /// Writes the batch with the columns of `schema`. A new file starts when one is full, or the schema changes.
@@ -107,11 +118,19 @@ impl FileWriter {
         }
         let open = match &mut self.open {
             Some(open) => open,
-            none => none.insert(OpenFile::create(&self.scratch, Arc::new(schema))?),
+            none => none.insert(OpenFile::create(&self.scratch, Arc::new(schema), self.tiled_by.clone())?),
         };
         let batch = conform(batch, &open.schema)?;
         open.statistics.add(&batch);
-        open.writer.write(&batch).could_not("write a Parquet file")
+        if open.tiling.is_none() {
+            return open.writer.write(&batch).could_not("write a Parquet file");
+        }
+        let (batches, rows, bytes) = &mut open.window;
+        *rows += batch.num_rows();
+        *bytes +=
+            batch.columns().iter().map(|array| array.to_data().get_slice_memory_size().unwrap_or(0)).sum::<usize>();
+        batches.push(batch);
+        if *rows >= ROW_GROUP_ROWS || *bytes >= WINDOW_BYTES { open.write_window() } else { Ok(()) }
     }
 
     /// Writes the rows of another file that `keep` lets through.
@@ -121,6 +140,7 @@ impl FileWriter {
         schema: &SchemaRef,
         mut keep: impl FnMut(RecordBatch) -> Result<RecordBatch>,
     ) -> Result<()> {
+        self.tiled_by = tiled_by(path)?;
         read_parquet(path, schema)?.try_for_each(|batch| self.write(&keep(batch?)?, schema))?;
         self.finish_file()
     }
@@ -131,7 +151,15 @@ impl FileWriter {
     }
 
     fn finish_file(&mut self) -> Result<()> {
-        let Some(OpenFile { writer, statistics, .. }) = self.open.take() else { return Ok(()) };
+        let Some(mut open) = self.open.take() else { return Ok(()) };
+        open.write_window()?;
+        let OpenFile { mut writer, statistics, tiling, .. } = open;
+        if let Some(tiling) = tiling {
+            writer.append_key_value_metadata(KeyValue::new(
+                tiles::KEY.to_owned(),
+                serde_json::to_string(&tiling).or_bug()?,
+            ));
+        }
         let file = writer.into_inner().could_not("write a Parquet file")?;
         let bytes = file.as_file().metadata().could_not("write a Parquet file")?.len();
         self.finished.push(StagedFile {
@@ -146,7 +174,23 @@ impl FileWriter {
 }
 
 impl OpenFile {
-    fn create(scratch: &Path, schema: SchemaRef) -> Result<Self> {
+    fn write_window(&mut self) -> Result<()> {
+        let (Some(tiling), (window, 1.., _)) = (&mut self.tiling, std::mem::take(&mut self.window)) else {
+            return Ok(());
+        };
+        let (writer, before) = (&mut self.writer, tiling.windows.iter().sum::<usize>());
+        tiles::deal(&window, &tiling.columns, |rows| {
+            match rows {
+                Some(rows) => writer.write(rows),
+                None => writer.flush(),
+            }
+            .could_not("write a Parquet file")
+        })?;
+        tiling.windows.push(writer.flushed_row_groups().len() - before);
+        Ok(())
+    }
+
+    fn create(scratch: &Path, schema: SchemaRef, tiled_by: Option<[String; 2]>) -> Result<Self> {
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_max_row_group_row_count(Some(ROW_GROUP_ROWS))
@@ -161,30 +205,19 @@ impl OpenFile {
                     .set_column_encoding(column, Encoding::DELTA_BINARY_PACKED);
             }
         }
+        // A tile is too small for these to give up on a dictionary by themselves.
+        for column in tiled_by.iter().flatten() {
+            properties = properties.set_column_dictionary_enabled(ColumnPath::from(column.as_str()), false);
+        }
+        let tiling = tiled_by.map(|columns| Tiling { columns, windows: Vec::new() });
         let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
         let writer = ArrowWriter::try_new_with_options(scratch_file(scratch)?, Arc::clone(&schema), options);
-        Ok(Self { writer: writer.could_not("write a Parquet file")?, schema, statistics: Statistics::default() })
+        Ok(Self {
+            writer: writer.could_not("write a Parquet file")?,
+            schema,
+            statistics: Statistics::default(),
+            tiling,
+            window: Default::default(),
+        })
     }
-}
-
-/// The rows of a file in order, with just the columns of `schema`.
-pub fn read_parquet(
-    path: &Path,
-    schema: &SchemaRef,
-) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
-    let attempt = format!("read {}", path.display());
-    let builder =
-        ParquetRecordBatchReaderBuilder::try_new(File::open(path).could_not(&attempt)?).could_not(&attempt)?;
-    let wanted = schema.fields().iter().filter_map(|field| builder.schema().index_of(field.name()).ok());
-    let projection = ProjectionMask::roots(builder.parquet_schema(), wanted);
-    let batches = builder.with_projection(projection).with_batch_size(READ_BATCH_ROWS).build().could_not(&attempt)?;
-    let schema = Arc::clone(schema);
-    Ok(batches.map(move |batch| conform(&batch.could_not(&attempt)?, &schema)))
-}
-
-pub(super) fn count_rows(path: &Path) -> Result<u64> {
-    let attempt = format!("read {}", path.display());
-    let builder =
-        ParquetRecordBatchReaderBuilder::try_new(File::open(path).could_not(&attempt)?).could_not(&attempt)?;
-    Ok(builder.metadata().file_metadata().num_rows().unsigned_abs())
 }

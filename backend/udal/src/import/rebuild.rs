@@ -75,6 +75,11 @@ pub(crate) async fn take_back(lake: &Shared, target: &Target) -> Result<()> {
     Ok(())
 }
 
+fn writer(lake: &Shared, target: &Target) -> FileWriter {
+    let roles = target.settings.as_ref().and_then(|settings| settings.roles.as_ref());
+    FileWriter::new(&lake.data.scratch()).tiled_by(roles.map(limna_model::MovingPoint::position_columns))
+}
+
 /// One go over the originals. A type that widens ends it, since a cast would lose how values were spelled.
 struct Pass<'a> {
     lake: &'a Shared,
@@ -93,7 +98,7 @@ struct Pass<'a> {
 
 impl<'a> Pass<'a> {
     fn new(lake: &'a Shared, target: &'a Target, schema: SchemaRef, progress: Progress) -> Self {
-        let (settings, pushed) = (target.settings.clone().unwrap_or_default(), FileWriter::new(&lake.data.scratch()));
+        let (settings, pushed) = (target.settings.clone().unwrap_or_default(), writer(lake, target));
         Self {
             lake,
             target,
@@ -278,7 +283,7 @@ impl<'a> Pass<'a> {
     }
 
     fn end_pushed_file(&mut self) -> Result<()> {
-        let pushed = std::mem::replace(&mut self.pushed, FileWriter::new(&self.lake.data.scratch()));
+        let pushed = std::mem::replace(&mut self.pushed, writer(self.lake, self.target));
         self.files.extend(pushed.finish()?);
         Ok(())
     }

@@ -8,7 +8,7 @@ use std::sync::{Arc, mpsc};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use limna_formats::{Decoder, Input, Reject};
-use limna_model::{Context, DecodeSettings, Error, Result};
+use limna_model::{Context, DecodeSettings, Error, MovingPoint, Result};
 use limna_storage::{FileWriter, Sequence, StagedFile, with_origin, with_origin_columns};
 
 use super::Progress;
@@ -92,7 +92,8 @@ impl Staging {
         let files = std::thread::scope(|scope| {
             let (sender, batches) = mpsc::sync_channel::<(RecordBatch, SchemaRef)>(4);
             let encoder = scope.spawn(|| {
-                let mut writer = FileWriter::new(&self.scratch);
+                let mut writer = FileWriter::new(&self.scratch)
+                    .tiled_by(self.settings.roles.as_ref().map(MovingPoint::position_columns));
                 batches.into_iter().try_for_each(|(batch, schema)| writer.write(&batch, &schema))?;
                 writer.finish()
             });

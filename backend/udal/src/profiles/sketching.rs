@@ -43,7 +43,7 @@ fn sketch_of(file: &DataFile, schema: &SchemaRef, locator: &Locator, closing: &C
     fields.sort_by_key(|field| !locator.columns().contains(&field.name().as_str()));
     let (mut columns, mut rows) = (Sketch::default(), Sketch::default());
     for (part, fields) in fields.chunks(Sketch::COLUMNS_AT_ONCE).enumerate() {
-        columns.add_columns(file.read(&Arc::new(Schema::new(fields.to_vec())))?.map(|batch| {
+        columns.add_columns(file.read_in_any_order(&Arc::new(Schema::new(fields.to_vec())))?.map(|batch| {
             let batch = check_open(closing).and(batch)?;
             if part == 0 {
                 rows.add_rows(&batch, locator)?;

@@ -8,6 +8,7 @@ use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use limna_connectors::database::Rows;
+use limna_model::names::column_name;
 use limna_model::settings::ObjectType;
 use limna_model::{Context, DataObject, Error, Partition, Result};
 use limna_storage::{Cause, Change, DataFile, FileWriter, Mark, Provenance, Sequence, StagedFile, Stored};
@@ -52,8 +53,14 @@ impl Step<'_> {
         let found = self.objects.table(output.object).await?.zip(self.objects.stored(output.object).await?);
         let ((table, before), plan) = (found.ok_or_else(|| Error::internal("not a table"))?, &output.plan);
         let scratch = self.run.lake.0.data.scratch();
+        // Each open partition would hold a window of rows in memory.
+        let roles = output.object.moving_point().filter(|_| plan.partition_columns.is_empty());
+        let spelled = |role: &String| {
+            Some(plan.schema.fields().iter().find(|field| column_name(field.name()) == *role)?.name().clone())
+        };
+        let position_columns = roles.and_then(|roles| Some([spelled(&roles.lon)?, spelled(&roles.lat)?]));
         let added = Partitioned::new(&plan.partition_columns, move || {
-            Ok(TableFile(FileWriter::new(&scratch), Arc::clone(&plan.schema)))
+            Ok(TableFile(FileWriter::new(&scratch).tiled_by(position_columns.clone()), Arc::clone(&plan.schema)))
         });
         let (tally, rewritten, remainders) = Default::default();
         Ok(DeltaSink { table, before, plan, is_rebuild: self.run.is_rebuild(), added, tally, rewritten, remainders })

@@ -1,0 +1,55 @@
+//! SQL functions for what moves and for geometry. Each stands beside its reference and an example.
+//!
+//! Geometry is plain WKB and moving values are plain structs, so that their Arrow type alone tells what they are.
+
+mod arguments;
+mod definition;
+mod geometry;
+mod join;
+mod moving;
+mod output;
+mod ranges;
+mod reference;
+mod relation;
+mod spatial;
+mod udf;
+
+use std::sync::{Arc, LazyLock};
+
+use datafusion::error::{DataFusionError, Result};
+use datafusion::execution::FunctionRegistry;
+
+use self::definition::{Body, Function, Section};
+pub use self::join::IndexedJoins;
+pub use self::ranges::{implied_ranges, ranges_around};
+pub use self::reference::{SAMPLE, examples, reference_page};
+
+static SECTIONS: LazyLock<Vec<Section>> =
+    LazyLock::new(|| moving::sections().into_iter().chain(spatial::sections()).collect());
+
+fn functions() -> impl Iterator<Item = &'static Function> {
+    SECTIONS.iter().flat_map(|section| &section.functions)
+}
+
+/// A function that has one of these names already, such as `length`, still gets the calls that fit none of ours.
+pub fn register(registry: &mut dyn FunctionRegistry) -> Result<()> {
+    let mut names: Vec<&str> = functions().map(|function| function.name).collect();
+    names.sort_unstable();
+    names.dedup();
+    for name in names {
+        let forms: Vec<&Function> = functions().filter(|function| function.name == name).collect();
+        if let Body::Aggregate(aggregate) = forms[0].body {
+            registry.register_udaf(Arc::new(udf::Aggregate::new(forms, aggregate).into()))?;
+            continue;
+        }
+        let known = registry.udf(&name.to_lowercase()).ok();
+        if known.as_ref().is_none_or(|known| known.inner().downcast_ref::<udf::Scalar>().is_none()) {
+            registry.register_udf(Arc::new(udf::Scalar::new(forms, known).into()))?;
+        }
+    }
+    Ok(())
+}
+
+fn pass_on(error: limna_model::Error) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}

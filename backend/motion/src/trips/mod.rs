@@ -1,0 +1,15 @@
+//! Moving points and moving numbers as SQL has them. Measures are metres and seconds over the ground.
+
+mod approach;
+mod areas;
+mod cleaning;
+mod lines;
+mod measures;
+mod shape;
+mod stops;
+mod temporal;
+
+pub use self::lines::Line;
+pub use self::shape::{Location, Shape, ShapeBuilder};
+pub use self::stops::Stop;
+pub use self::temporal::{ALWAYS, Built, MovingNumber, Position, Span, Temporal, Times, Trip, seconds};
