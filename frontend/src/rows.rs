@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::types::{
-    TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType,
+    Float64Type, TimestampMicrosecondType, TimestampMillisecondType, TimestampNanosecondType, TimestampSecondType,
 };
 use arrow_array::{Array, RecordBatch, StructArray};
 use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Fields, SchemaRef, TimeUnit};
 use limna_model::units;
 use limna_model::wire::ColumnSummary;
+
+use crate::format;
 
 const SHOWN_ITEMS: usize = 100;
 
@@ -147,6 +149,16 @@ fn list(items: &dyn Array) -> String {
     format!("[{}]", shown.chain(rest).collect::<Vec<_>>().join(", "))
 }
 
+fn value_range(moving: &StructArray, row: usize) -> Option<String> {
+    let values = moving.column_by_name("value")?.as_list_opt::<i32>()?.value(row);
+    let values = values.as_primitive_opt::<Float64Type>()?.values().iter().copied();
+    Some(format!(
+        " of {} to {}",
+        format::number(values.clone().reduce(f64::min)?),
+        format::number(values.reduce(f64::max)?)
+    ))
+}
+
 /// A moving value is summed up, since it may have millions of instants.
 fn record(array: &StructArray, row: usize) -> String {
     let times = || Some(array.column(0).as_list_opt::<i32>()?.value(row)).filter(|times| !times.is_empty());
@@ -154,7 +166,12 @@ fn record(array: &StructArray, row: usize) -> String {
         "period" => format!("{} to {}", or_null(array.column(0), row), or_null(array.column(1), row)),
         "moving point" | "moving number" if let Some(times) = times() => {
             let instants = units::counted(times.len() as u64, "instant");
-            format!("{instants}, {} to {}", or_null(&times, 0), or_null(&times, times.len() - 1))
+            format!(
+                "{instants}{}, {} to {}",
+                value_range(array, row).unwrap_or_default(),
+                or_null(&times, 0),
+                or_null(&times, times.len() - 1)
+            )
         }
         _ => {
             let members = array.fields().iter().zip(array.columns());

@@ -85,7 +85,7 @@ impl Kind {
             Self::Text => "text".to_owned(),
             Self::Projection => "an EPSG code".to_owned(),
             Self::Geometry => "a geometry or its WKT".to_owned(),
-            Self::Geometries => "a list of geometries".to_owned(),
+            Self::Geometries => "a list of geometries, such as array_agg(geometry)".to_owned(),
             Self::Of(kind) => format!("a {}", kind.name()),
             Self::Moving => "a moving point or number".to_owned(),
         }

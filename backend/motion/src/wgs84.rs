@@ -11,8 +11,8 @@ pub type Extent = [f64; 4];
 
 const EQUATOR_RADIUS: f64 = 6_378_137.0;
 const ECCENTRICITY_SQUARED: f64 = 6.694_379_990_141_317e-3;
-/// Up to so many degrees each way, a flat formula is within one part in ten million.
-const SHORT_DEGREES: f64 = 0.1;
+/// Up to so many degrees each way, a flat formula is within 3 parts in ten million: an eighth of their radians squared.
+const SHORT_DEGREES: f64 = 0.08;
 /// No degree of latitude is shorter, and none of longitude shorter than this times the latitude's cosine.
 const LEAST_METRES_PER_DEGREE: f64 = 110_570.0;
 
@@ -205,7 +205,8 @@ mod tests {
     fn short_steps_agree_with_karneys_method_at_every_latitude() {
         for (lat, turn) in (-899..=899).map(|tenths| f64::from(tenths) / 10.0).zip(0..) {
             let (east, north) = f64::from(turn).sin_cos();
-            let (from, to) = ([10.0, lat], [10.0 + 0.099 * east, lat + 0.099 * north]);
+            let reach = 0.999 * SHORT_DEGREES / east.abs().max(north.abs());
+            let (from, to) = ([10.0, lat], [10.0 + reach * east, lat + reach * north]);
             let (metres, degrees, _, _): (f64, f64, f64, f64) = ELLIPSOID.inverse(from[1], from[0], to[1], to[0]);
             assert!((distance(from, to) / metres - 1.0).abs() < 3e-7, "{from:?} {to:?}");
             assert!(wrapped(azimuth(from, to).to_degrees() - degrees).abs() < 1e-4, "{from:?} {to:?}");

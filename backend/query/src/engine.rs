@@ -26,6 +26,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::catalog::{ALL_OBJECTS, Batches, CATALOG, Catalog};
 use crate::errors::explain;
+use crate::members::ease_members;
 use crate::microseconds::{MicrosecondTimes, Now};
 use crate::scan::{STORE_URL, keep_order};
 use crate::spark::{self, Spark};
@@ -207,7 +208,7 @@ async fn plan(state: &SessionState, sql: &str) -> Result<LogicalPlan, DataFusion
     if !is_reading(&statement) {
         return plan_err!("{READ_ONLY}");
     }
-    quote_members(&mut statement);
+    ease_members(&mut statement);
     let mut respellings = 0..MAX_RESPELLINGS;
     let plan = loop {
         match state.statement_to_plan(statement.clone()).await {
@@ -230,29 +231,6 @@ fn is_reading(statement: &Statement) -> bool {
         Statement::Explain(explain) => is_reading(&explain.statement),
         _ => false,
     }
-}
-
-/// Lets `list[1].name` mean `list[1]['name']`, which is all that DataFusion knows.
-fn quote_members(statement: &mut Statement) {
-    let statement = match statement {
-        Statement::Explain(explain) => return quote_members(&mut explain.statement),
-        Statement::Statement(statement) => statement,
-        _ => return,
-    };
-    let _ = ast::visit_expressions_mut(statement.as_mut(), |expr| {
-        if let ast::Expr::CompoundFieldAccess { root, access_chain } = expr {
-            let is_name = matches!(**root, ast::Expr::Identifier(_));
-            for access in access_chain.iter_mut().skip_while(|own| is_name && matches!(own, ast::AccessExpr::Dot(_))) {
-                if let ast::AccessExpr::Dot(member) = access
-                    && let ast::Expr::Identifier(name) = member
-                {
-                    let text = if name.quote_style.is_some() { name.value.clone() } else { name.value.to_lowercase() };
-                    *member = ast::Expr::value(ast::Value::SingleQuotedString(text));
-                }
-            }
-        }
-        ControlFlow::<()>::Continue(())
-    });
 }
 
 /// DataFusion only matches a name as it stands or in lower case. This gives one that matched nothing its column's case.

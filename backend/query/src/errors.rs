@@ -34,6 +34,10 @@ pub(crate) fn explain(error: &DataFusionError, catalog: &Catalog) -> Error {
                 )),
             }
         }
+        DataFusionError::NotImplemented(_) if message.contains("OuterReferenceColumn") => Error::invalid(
+            "A table in FROM cannot use the columns of another. To make rows of a list, unnest it in a subquery's SELECT, as \
+             in FROM (SELECT id, unnest(stops(trip, 100, 600)) AS stop FROM tracks('ships')).",
+        ),
         DataFusionError::NotImplemented(_) => {
             // What follows a brace is the parser's own tree.
             Error::invalid(format!("Not supported: {}", sentence(message.split(" {").next().unwrap_or_default())))

@@ -5,6 +5,7 @@ mod engine;
 mod errors;
 mod fetched;
 mod fixes;
+mod members;
 mod microseconds;
 mod row_query;
 mod scan;

@@ -52,7 +52,6 @@ const frame = EditorView.theme({
     borderRadius: 'var(--radius)',
     boxShadow: 'var(--shadow)',
     fontFamily: 'var(--font-ui)',
-    overflow: 'hidden',
   },
   '.cm-tooltip.cm-tooltip-autocomplete > ul': {
     minWidth: '260px',
