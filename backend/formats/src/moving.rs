@@ -189,7 +189,10 @@ impl Fixes {
         let alt = if self.alt.is_empty() {
             arrow::array::new_null_array(&list_of(DataType::Float64), lengths.len())
         } else {
-            doubles(self.alt)?
+            // So that a trip is equal to itself, whatever the others in its batch have.
+            let has_any = |ends: &[i32]| self.alt[ends[0] as usize..ends[1] as usize].iter().any(|alt| !alt.is_nan());
+            let nulls = offsets.windows(2).map(has_any).collect();
+            lists(&offsets, Arc::new(Float64Array::from(self.alt)), Some(nulls))?
         };
         let members = vec![lists(&offsets, times(self.t), None)?, doubles(self.lon)?, doubles(self.lat)?, alt, gaps];
         Ok(Arc::new(

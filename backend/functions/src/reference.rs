@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use arrow::datatypes::{DataType, Field};
+use limna_formats::moving::MovingType;
 use limna_formats::type_name;
 use limna_model::Error;
 
@@ -53,7 +54,14 @@ pub(crate) fn wrong_call(forms: &[&Function], given: &[DataType]) -> Error {
         let kinds: Vec<String> = form.parameters.iter().map(|parameter| parameter.1.description()).collect();
         write!(message, "\n  {}, with {}", form.call(), kinds.join("; ")).ok();
     }
-    Error::invalid(format!("{message}\nFor example: {}", forms[0].example[0]))
+    let hint = match (forms[0].name, given.first().map(String::as_str)) {
+        ("length", Some("geometry")) => "\nST_LengthSpheroid measures a geometry.",
+        (name, _) if name.starts_with("ST_") && given.iter().any(|own| own == MovingType::Point.name()) => {
+            "\nUse eIntersects or eDwithin on a moving point, or take its trajectory(trip)."
+        }
+        _ => "",
+    };
+    Error::invalid(format!("{message}\nFor example: {}{hint}", forms[0].example[0]))
 }
 
 /// The manual's page, in markdown.

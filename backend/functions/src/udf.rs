@@ -7,10 +7,10 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::ScalarValue;
 use datafusion::error::{DataFusionError, Result};
-use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::function::{AccumulatorArgs, StateFieldsArgs};
 use datafusion::logical_expr::scalar_doc_sections::DOC_SECTION_OTHER;
 use datafusion::logical_expr::type_coercion::functions::fields_with_udf;
-use datafusion::logical_expr::utils::AggregateOrderSensitivity;
+use datafusion::logical_expr::utils::{AggregateOrderSensitivity, format_state_name};
 use datafusion::logical_expr::{
     Accumulator, AggregateUDFImpl, ColumnarValue, Documentation, EmitTo, GroupsAccumulator, ReturnFieldArgs,
     ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
@@ -101,7 +101,12 @@ impl Scalar {
     }
 
     fn other_for(&self, given: &[DataType]) -> Option<&ScalarUDF> {
-        self.other.as_deref().filter(|_| !matches!(given.first(), Some(DataType::Struct(_))))
+        self.other.as_deref().filter(|other| match given.first() {
+            Some(DataType::Struct(_)) => false,
+            // It would read a geometry's bytes as text. Spark's own is meant for bytes.
+            Some(DataType::Binary | DataType::BinaryView | DataType::LargeBinary) => other.name() != "character_length",
+            _ => true,
+        })
     }
 }
 
@@ -224,6 +229,11 @@ impl AggregateUDFImpl for Aggregate {
 
     fn return_type(&self, given: &[DataType]) -> Result<DataType> {
         Ok(self.0.require(given)?.returns.clone())
+    }
+
+    /// The default adds the keys of an `ORDER BY`.
+    fn state_fields(&self, args: StateFieldsArgs<'_>) -> Result<Vec<FieldRef>> {
+        Ok(vec![Arc::new(Field::new(format_state_name(args.name, "value"), args.return_type().clone(), true))])
     }
 
     fn order_sensitivity(&self) -> AggregateOrderSensitivity {

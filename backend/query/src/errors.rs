@@ -9,6 +9,9 @@ use limna_model::{Error, ErrorKind, TextPosition};
 use crate::catalog::{ALL_OBJECTS, CATALOG, Catalog};
 
 /// Carries one of our errors through DataFusion unchanged.
+const TIED_SUBQUERY: &str =
+    "A subquery for a value can be tied to the outer row only by =. Write it as a LEFT JOIN with GROUP BY.";
+
 pub(crate) fn pass_on(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }
@@ -21,6 +24,10 @@ pub(crate) fn explain(error: &DataFusionError, catalog: &Catalog) -> Error {
             cause.downcast_ref::<Error>().cloned().unwrap_or_else(|| Error::invalid(sentence(&message)))
         }
         DataFusionError::SQL(cause, _) => return syntax(&cause.to_string()),
+        // The optimizer trips over such a subquery when it tries it a second time.
+        DataFusionError::SchemaError(..) if error.to_string().contains("scalar_subquery_to_join") => {
+            Error::invalid(TIED_SUBQUERY)
+        }
         DataFusionError::SchemaError(cause, _) => schema(cause),
         DataFusionError::Plan(_) => {
             match message.strip_prefix("table '").and_then(|rest| rest.strip_suffix("' not found")) {
@@ -38,6 +45,7 @@ pub(crate) fn explain(error: &DataFusionError, catalog: &Catalog) -> Error {
             "A table in FROM cannot use the columns of another. To make rows of a list, unnest it in a subquery's SELECT, as \
              in FROM (SELECT id, unnest(stops(trip, 100, 600)) AS stop FROM tracks('ships')).",
         ),
+        DataFusionError::NotImplemented(_) if message.contains("ScalarSubquery") => Error::invalid(TIED_SUBQUERY),
         DataFusionError::NotImplemented(_) => {
             // What follows a brace is the parser's own tree.
             Error::invalid(format!("Not supported: {}", sentence(message.split(" {").next().unwrap_or_default())))

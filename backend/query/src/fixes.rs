@@ -24,31 +24,31 @@ pub(crate) struct Within {
 }
 
 impl Within {
-    /// A null period or area stands for all.
-    pub(crate) fn from_arguments(arguments: &[Expr]) -> Option<Self> {
-        let values: Vec<&ScalarValue> = arguments.iter().map(Expr::as_literal).collect::<Option<_>>()?;
+    /// A null period or area stands for all. An error says what is wrong with them.
+    pub(crate) fn from_arguments(arguments: &[Expr]) -> Result<Self, String> {
+        let values: Option<Vec<&ScalarValue>> = arguments.iter().map(Expr::as_literal).collect();
+        let values =
+            values.ok_or("Its arguments must be constant. For the areas of a table, join it on eIntersects")?;
         let time = |value: &ScalarValue| match value.cast_to(&time_type()) {
-            Ok(ScalarValue::TimestampMicrosecond(Some(micros), _)) if !value.data_type().is_numeric() => Some(micros),
-            _ => None,
+            Ok(ScalarValue::TimestampMicrosecond(Some(micros), _)) if !value.data_type().is_numeric() => Ok(micros),
+            _ => Err(format!("{value} is not a time such as '2026-01-31' or '2026-01-31 12:00:00'")),
         };
         let (period, rest) = match values[..] {
-            [] => return Some(Self::default()),
+            [] => return Ok(Self::default()),
+            [_] => return Err("Its period has no end".to_owned()),
             [from, to, ref rest @ ..] if from.is_null() && to.is_null() => (None, rest),
-            [from, to, ref rest @ ..] => {
-                (Some([time(from)?, time(to)?]).filter(|[from, to]| from <= to).map(Some)?, rest)
-            }
-            _ => return None,
+            [from, to, ..] if time(from)? > time(to)? => return Err(format!("{from} is after {to}")),
+            [from, to, ref rest @ ..] => (Some([time(from)?, time(to)?]), rest),
         };
         let longest_step_metres = match rest.get(1..).unwrap_or_default() {
             [] => None,
-            [metres]
-                if let Ok(ScalarValue::Float64(Some(metres @ 0.0..=f64::MAX))) = metres.cast_to(&DataType::Float64) =>
-            {
-                Some(metres)
-            }
-            _ => return None,
+            [metres] => match metres.cast_to(&DataType::Float64) {
+                Ok(ScalarValue::Float64(Some(metres @ 0.0..=f64::MAX))) => Some(metres),
+                _ => return Err(format!("{metres} is not a number of metres, 0 or more")),
+            },
+            _ => return Err("It has too many arguments".to_owned()),
         };
-        Some(Self { period, area: rest.first().copied().filter(|area| !area.is_null()).cloned(), longest_step_metres })
+        Ok(Self { period, area: rest.first().copied().filter(|area| !area.is_null()).cloned(), longest_step_metres })
     }
 }
 

@@ -102,7 +102,9 @@ impl TableFunctionImpl for OfObject {
         let fixes = Fixes::new(relation, table)?;
         let plan = match self.rows {
             Rows::Tracks => {
-                fixes.valid(state)?.tracks(state, Within::from_arguments(rest).ok_or_else(|| self.wrong_call())?)?
+                let within =
+                    Within::from_arguments(rest).map_err(|fault| plan_datafusion_err!("{}. {fault}", self.usage()))?;
+                fixes.valid(state)?.tracks(state, within)?
             }
             Rows::ValidFixes => fixes.valid(state)?.rows()?,
             _ => fixes.rows()?,
@@ -113,10 +115,14 @@ impl TableFunctionImpl for OfObject {
 
 impl OfObject {
     fn wrong_call(&self) -> datafusion::error::DataFusionError {
+        plan_datafusion_err!("{}", self.usage())
+    }
+
+    fn usage(&self) -> String {
         let more = ", and perhaps a period, an area and the metres of the longest step, as in tracks('ships') or \
                     tracks('ships', '2026-01-01', '2026-01-02', ST_MakeEnvelope(8, 53, 9, 54), 2000)";
         let example =
             if self.rows == Rows::Tracks { more.to_owned() } else { format!(", as in {}('ships')", self.name) };
-        plan_datafusion_err!("{} takes the name of a data object in single quotes{example}", self.name)
+        format!("{} takes the name of a data object in single quotes{example}", self.name)
     }
 }

@@ -69,7 +69,7 @@ pub(super) fn sql_type(dialect: Dialect, column: &str, data_type: &DataType, is_
         DataType::Utf8 => ["text", "longtext CHARACTER SET utf8mb4", "text"],
         nested => {
             let message = format!(
-                "The column {column} is {}, which a database's table cannot hold. Flatten it, or cast it to text.",
+                "The column {column} is {}, which a database's table cannot hold. Flatten it, or cast it to text (a trip, by asText).",
                 ddl_name(nested)
             );
             return Err(Error::invalid(message));

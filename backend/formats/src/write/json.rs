@@ -32,7 +32,7 @@ impl Shape {
         let point =
             number(["lon", "longitude"]).zip(number(["lat", "latitude"])).map(|(lon, lat)| Self::Point { lon, lat });
         fields.iter().position(is_binary).map(Self::Column).or(point).ok_or_else(|| {
-            Error::invalid("GeoJSON needs a geometry column, or numbers named lon and lat. Select from fixes('…').")
+            Error::invalid("GeoJSON needs a geometry column, or numbers named lon and lat. Select from fixes('…'), or a track's trajectory(trip).")
         })
     }
 }

@@ -62,7 +62,7 @@ pub(super) fn accessors() -> Vec<Function> {
         function(
             "trajectory",
             &[TRIP],
-            "The line through its fixes, cut at gaps and at 180°. A point if it stands still.",
+            "The line through its fixes, cut at gaps and at 180°. A long step gets more points, to keep it within half a metre of the great circle. A point if it stands still.",
         )
         .example("trajectory(trip)", "LINESTRING(0 0,0.1 0,0.1 0.1)")
         .by_row(|row| {
@@ -111,7 +111,7 @@ pub(super) fn measures() -> Vec<Function> {
         function("speed", &[TRIP], "In metres a second. It holds from one fix to the next. Null for a lone fix.")
             .example("speed(other)", "Interp=Step;[18.553@2026-01-01T10:00:00Z, 18.553@2026-01-01T10:10:00Z]")
             .by_row(|row| Ok(row.trip(0)?.speed())),
-        function("azimuth", &[TRIP], "The direction in which it leaves each fix, in radians clockwise from north. It has a gap while the point stands still.")
+        function("azimuth", &[TRIP], "The direction in which it leaves each fix, in radians clockwise from north. It has a gap while the point stands still. `twAvg` of it is no mean direction, since it jumps at north.")
             .example("degrees(startValue(azimuth(trip)))", "90.0")
             .by_row(|row| Ok(row.trip(0)?.azimuth())),
         function("getZ", &[TRIP], "Its altitude.")

@@ -1,12 +1,11 @@
 //! The aggregate that joins fixes into a moving point.
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, new_null_array};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray};
 use arrow::buffer::NullBuffer;
-use arrow::datatypes::{DataType, Float64Type, TimestampMicrosecondType};
+use arrow::datatypes::{Float64Type, TimestampMicrosecondType};
 use datafusion::error::Result;
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
-use limna_formats::list_of;
-use limna_formats::moving::{Fixes, MovingColumn, MovingType};
+use limna_formats::moving::{Fixes, MovingColumn, MovingType, gap_lists};
 use limna_motion::trips::Temporal;
 
 use crate::definition::{Function, Kind, Parameter, function, number};
@@ -81,8 +80,8 @@ impl<const AXES: usize> Groups<AXES> {
                 values.extend(fixes.iter().map(|fix| fix.position[axis]));
             }
         }
-        let no_gaps = new_null_array(&list_of(DataType::Int32), lengths.len());
-        all.into_points(&lengths, no_gaps).map_err(pass_on)
+        let no_gaps = gap_lists(lengths.iter().map(|_| &[][..]));
+        no_gaps.and_then(|gaps| all.into_points(&lengths, gaps)).map_err(pass_on)
     }
 }
 

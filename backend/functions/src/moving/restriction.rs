@@ -60,7 +60,7 @@ pub(super) fn functions() -> Vec<Function> {
         function("atTime", &[TRIP, PERIOD], "The same for a period.")
             .example("length(atTime(trip, timeSpan(other)))", "11131.95")
             .by_row(|row| Ok(row.trip(0)?.during(&[row.period(1)?]))),
-        function("atTime", &[NUMBER, FROM, TO], "The same for a moving number.")
+        function("atTime", &[NUMBER, FROM, TO], "The same for a moving number. A speed at a fix is that of the step which starts there, so for the speeds within a period take `speed(atTime(trip, …))`.")
             .example("maxValue(atTime(speed(trip), '2026-01-01 10:20:00', '2026-01-01 11:00:00'))", "18.429")
             .by_row(|row| Ok(row.moving_number(0)?.during(&[span(row, 1)?]))),
         function("atTime", &[NUMBER, PERIOD], "The same for a moving number and a period.")

@@ -237,7 +237,7 @@ pub(super) fn derived() -> Vec<Function> {
             .by(processing::PointOnSurface::default(), NotEmpty, DataType::Binary),
         of_one(
             "ST_ConvexHull",
-            "The smallest convex polygon around it.",
+            "The smallest convex polygon around it, which has no area if it lies on one line.",
             "ST_Area(ST_ConvexHull(trajectory(trip)))",
             "0.0050",
         )

@@ -89,13 +89,17 @@ pub(super) fn functions() -> Vec<Function> {
         )
         .example("ST_MakeLine([ST_Point(0, 0), ST_Point(1, 0), ST_Point(1, 1)])", "LINESTRING(0 0,1 0,1 1)")
         .by_row(|row| line(&row.geometries(0)?)),
-        function("ST_Collect", &[GEOMETRIES], "One geometry with all of a list as its parts.")
-            .example("ST_Collect([ST_Point(0, 0), ST_Point(1, 0)])", "MULTIPOINT((0 0),(1 0))")
-            .by_row(|row| {
-                let mut parts = Parts::default();
-                row.geometries(0)?.iter().for_each(|geometry| parts.add(geometry.geo().into_owned()));
-                Ok(parts.into_wkb()?)
-            }),
+        function(
+            "ST_Collect",
+            &[GEOMETRIES],
+            "One geometry with all of a list as its parts. For polygons that overlap use `ST_Union`.",
+        )
+        .example("ST_Collect([ST_Point(0, 0), ST_Point(1, 0)])", "MULTIPOINT((0 0),(1 0))")
+        .by_row(|row| {
+            let mut parts = Parts::default();
+            row.geometries(0)?.iter().for_each(|geometry| parts.add(geometry.geo().into_owned()));
+            Ok(parts.into_wkb()?)
+        }),
         function(
             "ST_GeomFromText",
             &[Parameter("wkt", Kind::Geometry)],

@@ -11,10 +11,14 @@ use crate::geometry::{Geometry, Parts};
 
 pub(super) fn functions() -> Vec<Function> {
     vec![
-        function("ST_Intersection", &[A, B], "What they share. Polygons that only touch share nothing.")
-            .planar()
-            .example("ST_Intersection(trajectory(trip), bay)", "LINESTRING(0.050 0.000,0.100 0.000,0.100 0.050)")
-            .by_row(|row| Ok(intersection(&row.geometry(0)?, &row.geometry(1)?).into_wkb()?)),
+        function(
+            "ST_Intersection",
+            &[A, B],
+            "What they share. What only touches the edge of a polygon is left out, unless it is a point.",
+        )
+        .planar()
+        .example("ST_Intersection(trajectory(trip), bay)", "LINESTRING(0.050 0.000,0.100 0.000,0.100 0.050)")
+        .by_row(|row| Ok(intersection(&row.geometry(0)?, &row.geometry(1)?).into_wkb()?)),
         function("ST_Union", &[A, B], "Both as one. Polygons are merged, and lines are kept as they are outside them.")
             .planar()
             .example("ST_Area(ST_Union(bay, ST_MakeEnvelope(0.1, 0, 0.2, 0.1)))", "0.0175")

@@ -23,10 +23,17 @@ impl Trip<'_> {
     ) -> Option<Stop> {
         let mut stretches = Vec::new();
         self.each_line(span, |line| {
-            if !wgs84::meet(line.extent(), shape.extent) {
+            let is_along_180 = line.ends.iter().all(|end| end[0].abs() == 180.0);
+            if !is_along_180 && !wgs84::meet(line.extent(), shape.extent) {
                 return ControlFlow::Continue(());
             }
             shape.stretches(line.ends, &mut stretches);
+            if is_along_180 {
+                let mut beyond = Vec::new();
+                shape.stretches(line.ends.map(|[lon, lat]| [-lon, lat]), &mut beyond);
+                stretches.extend(beyond);
+                stretches.sort_by(|a, b| a[0].total_cmp(&b[0]));
+            }
             stretches.iter().try_for_each(|shares| take(shares.map(|share| time_between(line.span, share))))
         })
     }

@@ -89,28 +89,18 @@ impl Trip<'_> {
         boxes
     }
 
-    /// The fixes of each stretch without a gap, less those that repeat a place, and cut at 180°.
+    /// Its way in pieces, cut at gaps and at 180°. No place follows itself.
     pub fn paths(&self) -> Vec<Vec<Place>> {
-        let mut paths = Vec::new();
-        for sequence in self.times.sequences() {
-            let (mut path, first) = (vec![self.place(sequence.start)], paths.len());
-            for index in sequence.start + 1..sequence.end {
-                let ends = [self.place(index - 1), self.place(index)];
-                if crossing(ends).is_some() {
-                    let mut lat = ends[0][1];
-                    let _ = straighten(Line { ends, span: [0; 2] }, 0, &mut |line| {
-                        lat = line.ends[1][1];
-                        if line.ends[1][0].abs() == 180.0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-                    });
-                    let edge = 180_f64.copysign(ends[0][0]);
-                    path.push([edge, lat]);
-                    paths.push(std::mem::replace(&mut path, vec![[-edge, lat]]));
-                }
-                path.push(ends[1]);
+        let (mut paths, mut last) = (Vec::<Vec<Place>>::new(), None);
+        self.each_line(ALWAYS, |Line { ends, span }| {
+            match paths.last_mut().filter(|_| last == Some((ends[0], span[0]))) {
+                Some(path) => path.push(ends[1]),
+                None => paths.push(ends.into()),
             }
-            paths.push(path);
-            paths[first..].iter_mut().for_each(Vec::dedup);
-        }
+            last = Some((ends[1], span[1]));
+            ControlFlow::<()>::Continue(())
+        });
+        paths.iter_mut().for_each(Vec::dedup);
         paths
     }
 }

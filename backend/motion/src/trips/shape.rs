@@ -93,6 +93,11 @@ fn along([from, to]: [Place; 2], share: f64) -> Place {
     if share >= 1.0 { to } else { [0, 1].map(|axis| from[axis] + share * (to[axis] - from[axis])) }
 }
 
+/// No line between the two that is straight in degrees is longer.
+fn most_metres_of([from, to]: [Place; 2]) -> f64 {
+    111_700.0 * (to[0] - from[0]).hypot(to[1] - from[1])
+}
+
 /// The share of a line at which it is nearest to a place, and the metres there.
 fn nearest_on(line @ [from, to]: [Place; 2], place: Place) -> (f64, f64) {
     let scales = wgs84::scales(place[1]);
@@ -227,12 +232,16 @@ impl Shape {
             })?;
             most = wgs84::distance(corner, line[0]) * 1.001;
         }
-        let (mut reach, mut best) = (wgs84::around(extent, most), None::<Nearest>);
+        let (start, mut reach, mut best) = (in_space(line[0]), wgs84::around(extent, most), None::<Nearest>);
         for (index, edge) in [Some(reach.0), reach.1].into_iter().flatten().flat_map(|part| self.edges_in(part)) {
             if !wgs84::meet(edge.extent(), reach.0) && reach.1.is_none_or(|other| !wgs84::meet(edge.extent(), other)) {
                 continue;
             }
             let (ends, is_point) = ([edge.from, edge.to], line[0] == line[1]);
+            let least = chord_squared(start, in_space(edge.from)).sqrt() - most_metres_of(line) - most_metres_of(ends);
+            if least > best.map_or(most, |best| best.metres) + 1e-3 {
+                continue;
+            }
             let from_line = (0..if is_point { 1 } else { 2 }).map(|end| {
                 let (share, metres) = nearest_on(ends, line[end]);
                 Nearest { metres, share: end as f64, edge: index, on_edge: along(ends, share) }

@@ -265,7 +265,7 @@ fn check_types(step: &Step<'_>, output: &DataObject, schema: &Schema) -> Result<
     }
     let misfit = schema.fields().iter().find_map(|field| match &output.settings.kind {
         ObjectType::Csv(_) | ObjectType::RelaxedCsv(_) if field.data_type().is_nested() => Some(format!(
-            "The column {} is {}, which CSV cannot hold. Flatten it, or cast it to text.",
+            "The column {} is {}, which CSV cannot hold. Flatten it, or cast it to text (a trip, by asText).",
             field.name(),
             ddl_name(field.data_type())
         )),
