@@ -87,6 +87,15 @@ pub(crate) fn checked(bytes: &[u8]) -> Result<wkb::reader::Wkb<'_>> {
     limna_formats::geometry::read(bytes).ok_or_else(not_geometry)
 }
 
+/// The place, if the bytes are such as `ST_Point` makes.
+#[inline]
+pub(crate) fn plain_point(bytes: &[u8]) -> Option<Place> {
+    let (&POINT_HEADER, rest) = bytes.split_first_chunk()? else { return None };
+    let (&[x, y], []) = rest.as_chunks() else { return None };
+    let (x, y) = (f64::from_le_bytes(x), f64::from_le_bytes(y));
+    (x.is_finite() && y.is_finite()).then_some([x, y])
+}
+
 /// Without heights. It is cheap to clone.
 #[derive(Clone)]
 pub(crate) enum Geometry {
@@ -103,14 +112,7 @@ pub(crate) struct Figure {
 impl Geometry {
     #[inline]
     pub(crate) fn read(bytes: &[u8]) -> Result<Self> {
-        if let Some((&POINT_HEADER, rest)) = bytes.split_first_chunk()
-            && let (&[x, y], []) = rest.as_chunks()
-            && let place = [x, y].map(f64::from_le_bytes)
-            && place.iter().all(|value| value.is_finite())
-        {
-            return Ok(Self::Point(place));
-        }
-        Self::read_any(bytes)
+        plain_point(bytes).map_or_else(|| Self::read_any(bytes), |place| Ok(Self::Point(place)))
     }
 
     fn read_any(bytes: &[u8]) -> Result<Self> {

@@ -81,7 +81,7 @@ impl Relation {
         }
     }
 
-    fn holds_still(self, a: &Geometry, b: &Geometry, metres: f64) -> bool {
+    pub(crate) fn holds_still(self, a: &Geometry, b: &Geometry, metres: f64) -> bool {
         let (Some(extent_a), Some(extent_b)) = (a.extent(), b.extent()) else { return false };
         match (self, a, b) {
             (Self::Near, ..) => metres_between(a, b, metres).is_some(),

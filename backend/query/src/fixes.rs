@@ -117,6 +117,7 @@ impl<'a> Fixes<'a> {
         let (id, fix) = (self.role(&self.roles.id, None)?, self.time_and_position()?);
         let alt = self.roles.alt.as_ref().map(|alt| self.role(alt, Some(DataType::Float64))).transpose()?;
         let (mut plan, mut trip, max_gap) = (self.plan, ident("trip"), self.roles.max_gap_seconds);
+        let may_vanish = within.period.is_some() || within.area.is_some();
 
         if max_gap.is_some() || within.longest_step_metres.is_some() {
             let seconds = lit(max_gap.map_or(f64::MAX, |seconds| seconds as f64));
@@ -140,8 +141,9 @@ impl<'a> Fixes<'a> {
         let plan = plan.project(columns.map(|(column, name)| column.alias(name)))?;
         let arguments = plan.schema().columns().into_iter().skip(1).map(Expr::Column).collect();
         let plan = plan.aggregate([ident("id")], [state.udaf("mpoint")?.call(arguments).alias("trip")])?;
-        plan.project([try_cast(ident("id"), DataType::Utf8).alias("id"), trip.alias("trip")])?
-            .filter(ident("id").is_not_null().and(ident("trip").is_not_null()))?
-            .build()
+        // A filter on a computed column is pushed down as its expression, which is then worked out again, and for each fix.
+        let plan = plan.filter(ident("id").is_not_null().and(ident("trip").is_not_null()))?;
+        let plan = plan.project([try_cast(ident("id"), DataType::Utf8).alias("id"), trip.alias("trip")])?;
+        if may_vanish { plan.filter(ident("trip").is_not_null()) } else { Ok(plan) }?.build()
     }
 }

@@ -58,7 +58,8 @@ impl Condition {
                 return None;
             }
             starts_left |= at == 0 && is_left;
-            if is_left { &mut left } else { &mut right }.push((parameter, on_input(argument, filter).ok()?));
+            let on_input = renumbered(argument, |at| filter.column_indices()[at].index).ok()?;
+            if is_left { &mut left } else { &mut right }.push((parameter, on_input));
         }
         Some(Self {
             function,
@@ -80,13 +81,14 @@ impl Condition {
     }
 }
 
-fn on_input(expression: &Arc<dyn PhysicalExpr>, filter: &JoinFilter) -> Result<Arc<dyn PhysicalExpr>> {
+/// With each of its columns at a new place.
+pub(super) fn renumbered(
+    expression: &Arc<dyn PhysicalExpr>,
+    place: impl Fn(usize) -> usize,
+) -> Result<Arc<dyn PhysicalExpr>> {
     let renumbered = Arc::clone(expression).transform(|part| {
         Ok(match part.downcast_ref::<Column>() {
-            Some(column) => Transformed::yes(Arc::new(Column::new(
-                column.name(),
-                filter.column_indices()[column.index()].index,
-            )) as _),
+            Some(column) => Transformed::yes(Arc::new(Column::new(column.name(), place(column.index()))) as _),
             None => Transformed::no(part),
         })
     });

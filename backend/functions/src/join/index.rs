@@ -11,7 +11,8 @@ use limna_motion::wgs84::{self, Extent};
 use rstar::primitives::{GeomWithData, Rectangle};
 use rstar::{AABB, RTree};
 
-use crate::geometry::Geometry;
+use super::grid::Grid;
+use crate::geometry::{Geometry, plain_point};
 use crate::relation::{Operand, Relation};
 
 /// A moving point's boxes hold lines that lie up to half a metre off its way.
@@ -37,7 +38,10 @@ impl Keys {
         };
         let mut geometries = Vec::with_capacity(all.len());
         for wkb in all {
-            geometries.push(wkb.map(Geometry::read).transpose()?);
+            match wkb.and_then(plain_point) {
+                Some(place) => geometries.push(Some(Geometry::Point(place))),
+                None => geometries.push(wkb.map(Geometry::read).transpose()?),
+            }
         }
         if relation == Relation::Near {
             geometries.iter().flatten().try_for_each(Geometry::check_on_earth)?;
@@ -122,6 +126,8 @@ fn load<const AXES: usize>(entries: Vec<(Extent, Entry)>) -> Boxes<AXES> {
 pub(super) struct Index {
     keys: Keys,
     tree: Tree,
+    /// Of the same boxes, if neither side moves.
+    grid: Option<Grid>,
     relation: Relation,
     /// The test's first argument is the indexed one.
     comes_first: bool,
@@ -141,12 +147,14 @@ impl Index {
                 each_box(operand, metres, |extent, span| entries.push((extent, Entry { row: row as u32, span })))
             })?;
         }
+        let boxes = entries.iter().map(|(extent, entry)| (*extent, entry.row));
+        let grid = if keys.trips.is_some() || other_moves { None } else { Grid::new(boxes) };
         let tree = if keys.trips.is_some() && other_moves {
             Tree::SpaceAndTime(load(entries))
         } else {
             Tree::Space(load(entries))
         };
-        Ok(Self { keys, tree, relation, comes_first })
+        Ok(Self { keys, tree, grid, relation, comes_first })
     }
 
     pub(super) fn boxes(&self) -> usize {
@@ -174,6 +182,30 @@ impl Searcher<'_> {
     /// Adds the indexed rows that go with this one of the others, in their order.
     #[inline]
     pub(super) fn search(&mut self, row: usize, found: &mut Vec<u32>) -> Result<()> {
+        let Self { index, others, .. } = *self;
+        if let (Some(grid), None) = (&index.grid, &others.keys.metres)
+            && let Some(point @ Geometry::Point(place)) = &others.keys.geometries[row]
+            && let Some(candidates) = grid.rows_at(*place)
+        {
+            for candidate in candidates {
+                let (Some(own), metres) =
+                    (&index.keys.geometries[candidate as usize], self.own.metres(candidate as usize))
+                else {
+                    continue;
+                };
+                let [a, b] = if index.comes_first { [own, point] } else { [point, own] };
+                self.tested += 1;
+                if index.relation.holds_still(a, b, metres.unwrap_or(0.0)) {
+                    found.push(candidate);
+                }
+            }
+            return Ok(());
+        }
+        self.search_tree(row, found)
+    }
+
+    #[inline(never)]
+    fn search_tree(&mut self, row: usize, found: &mut Vec<u32>) -> Result<()> {
         let (Self { index, own, others, .. }, start) = (&*self, found.len());
         let (index, own, others) = (*index, *own, *others);
         let Some(metres) = others.metres(row) else { return Ok(()) };

@@ -2,6 +2,7 @@
 
 mod condition;
 mod exec;
+mod grid;
 mod index;
 mod probe;
 
@@ -10,11 +11,13 @@ use std::sync::Arc;
 use datafusion::common::tree_node::{Transformed, TransformedResult, TreeNode};
 use datafusion::config::ConfigOptions;
 use datafusion::error::Result;
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::joins::NestedLoopJoinExec;
-use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 
+use self::condition::renumbered;
 use self::exec::IndexedJoinExec;
 
 /// It comes after DataFusion's own rules, which have by then put the smaller side left and in one partition.
@@ -31,24 +34,30 @@ impl PhysicalOptimizerRule for IndexedJoins {
     }
 
     fn optimize(&self, plan: Arc<dyn ExecutionPlan>, _: &ConfigOptions) -> Result<Arc<dyn ExecutionPlan>> {
-        plan.transform_down(|plan| {
-            // Under `count(*)` DataFusion leaves the join all its columns, and drops them afterwards.
-            let dropping = plan.downcast_ref::<ProjectionExec>().filter(|projection| projection.expr().is_empty());
-            let Some(join) = dropping.map_or(&plan, ProjectionExec::input).downcast_ref::<NestedLoopJoinExec>() else {
-                return Ok(Transformed::no(plan));
-            };
-            let projection =
-                if dropping.is_some() { Some(Vec::new()) } else { join.projection().as_deref().map(<[usize]>::to_vec) };
-            let join = NestedLoopJoinExec::try_new(
-                Arc::clone(join.left()),
-                Arc::clone(join.right()),
-                join.filter().cloned(),
-                join.join_type(),
-                projection,
-            )?;
-            Ok(IndexedJoinExec::replacing(join)
-                .map_or(Transformed::no(plan), |indexed| Transformed::yes(Arc::new(indexed))))
-        })
-        .data()
+        plan.transform_down(|plan| Ok(indexed(&plan)?.map_or(Transformed::no(plan), Transformed::yes))).data()
     }
+}
+
+/// For a nested loop, or a projection of one. DataFusion often leaves the join all its columns and drops them afterwards,
+/// when each pair has been given its copy of a polygon.
+fn indexed(plan: &Arc<dyn ExecutionPlan>) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+    let above = plan.downcast_ref::<ProjectionExec>();
+    let Some(join) = above.map_or(plan, ProjectionExec::input).downcast_ref::<NestedLoopJoinExec>() else {
+        return Ok(None);
+    };
+    let mut used: Vec<usize> = match above {
+        Some(above) => above.expr().iter().flat_map(|own| collect_columns(&own.expr)).map(|own| own.index()).collect(),
+        None => (0..join.schema().fields().len()).collect(),
+    };
+    used.sort_unstable();
+    used.dedup();
+    let projection = used.iter().map(|&at| join.projection().as_ref().map_or(at, |kept| kept[at])).collect();
+    let (left, right) = (Arc::clone(join.left()), Arc::clone(join.right()));
+    let join = NestedLoopJoinExec::try_new(left, right, join.filter().cloned(), join.join_type(), Some(projection))?;
+    let Some(indexed) = IndexedJoinExec::replacing(join).map(Arc::new) else { return Ok(None) };
+    let Some(above) = above else { return Ok(Some(indexed)) };
+    let moved = |own: &ProjectionExpr| {
+        Ok(ProjectionExpr::new(renumbered(&own.expr, |at| used.partition_point(|&kept| kept < at))?, own.alias.clone()))
+    };
+    Ok(Some(Arc::new(ProjectionExec::try_new(above.expr().iter().map(moved).collect::<Result<Vec<_>>>()?, indexed)?)))
 }

@@ -148,11 +148,12 @@ impl Probe {
 
     /// Goes on in the batch until it has a batch of pairs.
     fn search(&mut self, current: &mut Current) -> Result<()> {
-        let (mut left, mut right, start) = (Vec::new(), Vec::new(), current.searched);
+        let (mut left, mut right, start) =
+            (Vec::with_capacity(BATCH_ROWS), Vec::with_capacity(BATCH_ROWS), current.searched);
         let mut searcher = self.left.index.searcher(&current.keys, &mut self.is_found);
         while current.searched < current.rows.num_rows() && left.len() < BATCH_ROWS {
             searcher.search(current.searched, &mut left).map_err(|error| failed_in(self.condition.function, error))?;
-            right.resize(left.len(), current.searched as u32);
+            right.extend(std::iter::repeat_n(current.searched as u32, left.len() - right.len()));
             current.searched += 1;
         }
         self.tested.add(searcher.tested);

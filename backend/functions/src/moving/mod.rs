@@ -3,6 +3,7 @@
 mod analysis;
 mod approach;
 mod basics;
+mod gathering;
 mod home_range;
 mod mfjson;
 mod mpoint;

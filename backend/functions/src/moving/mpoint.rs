@@ -5,9 +5,9 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::{Float64Type, TimestampMicrosecondType};
 use datafusion::error::Result;
 use datafusion::logical_expr::{EmitTo, GroupsAccumulator};
-use limna_formats::moving::{Fixes, MovingColumn, MovingType, gap_lists};
-use limna_motion::trips::Temporal;
+use limna_formats::moving::MovingType;
 
+use super::gathering::{Fix, Groups};
 use crate::definition::{Function, Kind, Parameter, function, number};
 use crate::pass_on;
 use crate::udf::Aggregation;
@@ -33,80 +33,6 @@ impl Aggregation for Joining {
     }
 }
 
-#[derive(Clone, Copy)]
-struct Fix<const AXES: usize> {
-    time: i64,
-    position: [f64; AXES],
-}
-
-#[derive(Default)]
-struct Groups<const AXES: usize> {
-    fixes: Vec<Vec<Fix<AXES>>>,
-    /// For how many fixes all groups have room.
-    capacity: usize,
-}
-
-impl<const AXES: usize> Groups<AXES> {
-    fn with_room(&mut self, group: usize, more: usize) -> &mut Vec<Fix<AXES>> {
-        let fixes = &mut self.fixes[group];
-        if fixes.capacity() - fixes.len() < more {
-            self.capacity -= fixes.capacity();
-            fixes.reserve(more);
-            self.capacity += fixes.capacity();
-        }
-        fixes
-    }
-
-    /// Out of order, the result serves only as state.
-    fn emit(&mut self, emit_to: EmitTo, puts_in_order: bool) -> Result<ArrayRef> {
-        let groups = emit_to.take_needed(&mut self.fixes);
-        let total = groups.iter().map(Vec::len).sum();
-        let room = || Vec::with_capacity(total);
-        let mut all = Fixes {
-            t: Vec::with_capacity(total),
-            lon: room(),
-            lat: room(),
-            alt: if AXES == 3 { room() } else { Vec::new() },
-        };
-        let mut lengths = Vec::with_capacity(groups.len());
-        for mut fixes in groups {
-            self.capacity -= fixes.capacity();
-            if puts_in_order {
-                put_in_order(&mut fixes);
-            }
-            lengths.push(fixes.len());
-            all.t.extend(fixes.iter().map(|fix| fix.time));
-            for (axis, values) in [&mut all.lon, &mut all.lat, &mut all.alt].into_iter().enumerate().take(AXES) {
-                values.extend(fixes.iter().map(|fix| fix.position[axis]));
-            }
-        }
-        let no_gaps = gap_lists(lengths.iter().map(|_| &[][..]));
-        no_gaps.and_then(|gaps| all.into_points(&lengths, gaps)).map_err(pass_on)
-    }
-}
-
-fn put_in_order<const AXES: usize>(fixes: &mut Vec<Fix<AXES>>) {
-    if fixes.is_sorted_by(|a, b| a.time < b.time) {
-        return;
-    }
-    // This sort merges the runs that it finds.
-    fixes.sort_by_key(|fix| fix.time);
-    fixes.dedup_by(|next, kept| {
-        let is_less = |a: &Fix<AXES>, b: &Fix<AXES>| {
-            a.position
-                .iter()
-                .zip(&b.position)
-                .map(|(a, b)| a.total_cmp(b))
-                .find(|order| order.is_ne())
-                .is_some_and(|order| order.is_lt())
-        };
-        if next.time == kept.time && is_less(next, kept) {
-            *kept = *next;
-        }
-        next.time == kept.time
-    });
-}
-
 impl<const AXES: usize> GroupsAccumulator for Groups<AXES> {
     fn update_batch(
         &mut self,
@@ -115,7 +41,7 @@ impl<const AXES: usize> GroupsAccumulator for Groups<AXES> {
         filter: Option<&BooleanArray>,
         group_count: usize,
     ) -> Result<()> {
-        self.fixes.resize_with(group_count, Vec::new);
+        self.grow_to(group_count);
         let times = values[0].as_primitive::<TimestampMicrosecondType>().values();
         let axes: [&[f64]; AXES] =
             std::array::from_fn(|axis| &values[axis + 1].as_primitive::<Float64Type>().values()[..]);
@@ -132,33 +58,23 @@ impl<const AXES: usize> GroupsAccumulator for Groups<AXES> {
                 && position[1].abs() <= 90.0
                 && given.as_ref().is_none_or(|given| given.is_valid(row))
             {
-                self.with_room(group, 1).push(Fix { time, position });
+                self.push(group, Fix { time, position });
             }
         }
         Ok(())
     }
 
     fn merge_batch(&mut self, states: &[ArrayRef], groups: &[usize], group_count: usize) -> Result<()> {
-        self.fixes.resize_with(group_count, Vec::new);
-        let column = MovingColumn::new(&states[0])
-            .ok_or_else(|| pass_on(limna_model::Error::internal("a state that is no moving point")))?;
-        for (row, &group) in groups.iter().enumerate() {
-            let Some(trip) = column.trip(row).map_err(pass_on)? else { continue };
-            let fix = |(index, &time): (usize, &i64)| Fix {
-                time,
-                position: std::array::from_fn(|axis| trip.get(index)[axis]),
-            };
-            self.with_room(group, trip.lon.len()).extend(trip.times.all.iter().enumerate().map(fix));
-        }
-        Ok(())
+        self.grow_to(group_count);
+        self.add_trips(&states[0], groups).map_err(pass_on)
     }
 
     fn evaluate(&mut self, emit_to: EmitTo) -> Result<ArrayRef> {
-        self.emit(emit_to, true)
+        self.emit(emit_to, true).map_err(pass_on)
     }
 
     fn state(&mut self, emit_to: EmitTo) -> Result<Vec<ArrayRef>> {
-        Ok(vec![self.emit(emit_to, false)?])
+        Ok(vec![self.emit(emit_to, false).map_err(pass_on)?])
     }
 
     fn convert_to_state(&self, values: &[ArrayRef], filter: Option<&BooleanArray>) -> Result<Vec<ArrayRef>> {
@@ -168,6 +84,6 @@ impl<const AXES: usize> GroupsAccumulator for Groups<AXES> {
     }
 
     fn size(&self) -> usize {
-        self.capacity * size_of::<Fix<AXES>>() + self.fixes.capacity() * size_of::<Vec<Fix<AXES>>>()
+        self.bytes()
     }
 }
