@@ -17,9 +17,12 @@ CSV_HEADER = "mmsi,timestamp,lon,lat,sog,cog\n"
 SEED = 1
 START = int(datetime(2024, 6, 1, tzinfo=UTC).timestamp())
 SECONDS_BETWEEN_FIXES = 30
+LONGITUDES, LATITUDES = (-55, -20), (20, 45)
+"""Where the objects start."""
 DEGREES_PER_KNOT_SECOND = 1 / 60 / 3600
 
 Integers = NDArray[np.int64]
+Doubles = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,8 @@ class Fleet:
         random = np.random.default_rng(SEED)
         mmsi = 200_000_000 + random.choice(600_000_000, OBJECTS, replace=False)
         first_second = START + np.sort(random.integers(0, SECONDS_BETWEEN_FIXES, OBJECTS))
-        lon = random.uniform(-55, -20, OBJECTS)
-        lat = random.uniform(20, 45, OBJECTS)
+        lon = random.uniform(*LONGITUDES, OBJECTS)
+        lat = random.uniform(*LATITUDES, OBJECTS)
         cruising_knots = random.uniform(4, 22, OBJECTS)
         course = random.uniform(0, 360, OBJECTS)
         knots, turn = cruising_knots, np.zeros(OBJECTS)
@@ -69,6 +72,12 @@ class Fleet:
             degrees = knots * SECONDS_BETWEEN_FIXES * DEGREES_PER_KNOT_SECOND
             lon = lon + degrees * np.sin(np.radians(course)) / np.cos(np.radians(lat))
             lat = lat + degrees * np.cos(np.radians(course))
+
+    def by_object(self) -> tuple[Integers, Doubles, Doubles]:
+        """Seconds, longitudes and latitudes, with a row for each object."""
+        columns = np.array([(sweep.second, sweep.lon_e5, sweep.lat_e5) for sweep in self.sweeps()])
+        seconds, lon, lat = np.ascontiguousarray(columns.transpose(1, 2, 0))
+        return seconds, lon / 1e5, lat / 1e5
 
     def answer(self) -> Answer:
         """The truth, taken from the simulation itself and so independent of every CSV or JSON reader."""
@@ -100,5 +109,5 @@ class Fleet:
         return path
 
 
-def _scaled(values: NDArray[np.float64], decimals: int) -> Integers:
+def _scaled(values: Doubles, decimals: int) -> Integers:
     return np.array(np.rint(values * 10**decimals), dtype=np.int64)

@@ -40,7 +40,7 @@ class Comparison:
         if self.target:
             outcome = "met" if self.target.is_met_by(self.ratio) else "MISSED"
             verdict = f"{self.target.side} {self.target.ratio:g}x: {outcome}"
-        return [self.label, *values, f"{self.ratio:.2f}x", verdict]
+        return [self.label, *values, f"{self.ratio:.{3 if self.ratio < 0.1 else 2}f}x", verdict]
 
 
 @dataclass(frozen=True)

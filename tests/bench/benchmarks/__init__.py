@@ -2,7 +2,21 @@
 
 from collections.abc import Callable
 
-from bench.benchmarks import aggregate, catalog, csv_import, dry_run, flow, grid, historize, latency, memory, push
+from bench.benchmarks import (
+    aggregate,
+    catalog,
+    csv_import,
+    dry_run,
+    encounters,
+    fences,
+    flow,
+    grid,
+    historize,
+    latency,
+    memory,
+    push,
+    tracks,
+)
 from bench.context import Context
 from bench.report import Section
 
@@ -17,4 +31,7 @@ BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "flow": flow.run,
     "catalog": catalog.run,
     "grid": grid.run,
+    "tracks": tracks.run,
+    "fences": fences.run,
+    "encounters": encounters.run,
 }
