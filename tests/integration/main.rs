@@ -8,6 +8,7 @@ mod crashes;
 mod http;
 mod imports;
 mod landing;
+mod live;
 mod moving;
 mod open_storage;
 mod pipelines;

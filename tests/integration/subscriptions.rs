@@ -93,9 +93,11 @@ async fn what_cannot_be_followed_is_refused_with_the_reason() {
     let server = lake.serve();
     server.push("ships", fixes(0..1)).await;
     let refusals = [
-        ("sql=SELECT+count(*)+FROM+ships", 400, "one table"),
-        ("sql=SELECT+*+FROM+ships+WHERE+n+IN+(SELECT+n+FROM+ships)", 400, "one table"),
-        ("sql=SELECT+*+FROM+system.rejects", 400, "one table"),
+        ("sql=SELECT+*+FROM+ships+ORDER+BY+n", 400, "[PAST 1 HOUR]"),
+        ("sql=SELECT+*+FROM+system.rejects", 400, "ordinary query"),
+        ("sql=SELECT+*+FROM+ships&lastEventId=99-0_1", 400, "not the id of an event"),
+        ("sql=SELECT+*+FROM+ships&lastEventId=1-0_1.7.1.0.1", 400, "not the id of an event"),
+        ("sql=SELECT+*+FROM+ships&from=yesterday", 400, "now, start or a time"),
         ("sql=SELECT+*+FROM+shps", 404, "adjusted.ships"),
         ("sql=SELECT+*+FROM+ships&lastEventId=99-0", 400, "not the id of an event"),
         ("from=now", 400, "sql"),

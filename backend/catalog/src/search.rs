@@ -49,7 +49,11 @@ fn words(text: &str) -> Vec<String> {
 
 /// A bit for each letter, by which most words can be ruled out unread.
 fn letters(word: &str) -> u64 {
-    word.chars().fold(0, |set, letter| set | 1 << (u32::from(letter) % 64))
+    word.chars().fold(0, |set, letter| set | bit(letter))
+}
+
+fn bit(letter: char) -> u64 {
+    1 << (u32::from(letter) % 64)
 }
 
 struct Word {
@@ -135,7 +139,9 @@ impl Index {
             as_whole.map(|edits| 1.0 / edits as f32).or_else(as_start)
         };
         let alike = self.words.iter().filter(|word| (own & !word.letters).count_ones() as usize <= allowed);
-        alike.filter_map(|word| Some((word, misspelt(word)?))).collect()
+        // Each letter of its start that was not typed takes an edit too.
+        let strange = |word: &Word| word.text.chars().take(length - 1).filter(|&letter| own & bit(letter) == 0).count();
+        alike.filter(|word| strange(word) <= allowed).filter_map(|word| Some((word, misspelt(word)?))).collect()
     }
 }
 

@@ -24,7 +24,7 @@ pub(crate) enum Command {
     Cancel(Cancel),
     /// Play a recorded file into a stream, at the pace of its times
     Replay(Replay),
-    /// Print a query's new rows as JSON Lines, as they arrive
+    /// Print a continuous query's results as JSON Lines, as they come
     Subscribe(Subscribe),
     /// Check the catalog's pages, or export them
     #[command(subcommand)]
@@ -255,6 +255,9 @@ pub(crate) struct Sql {
     pub(crate) query: String,
     #[arg(long, value_enum, default_value_t)]
     pub(crate) format: OutputFormat,
+    /// The time that windows take as now, in place of each stream's newest
+    #[arg(long, value_name = "TIME")]
+    pub(crate) now: Option<String>,
     #[command(flatten)]
     pub(crate) lake: LakeOption,
 }
@@ -296,11 +299,20 @@ fn speed(text: &str) -> Result<f64, &'static str> {
 
 #[derive(Debug, Args)]
 pub(crate) struct Subscribe {
-    /// SELECT … FROM one table or its fixes() WHERE …
+    /// A continuous query, such as "SELECT count(*) FROM ships [PAST 10 MINUTES]"
     pub(crate) query: String,
     /// Begin with the rows that the table already has
     #[arg(long)]
     pub(crate) from_start: bool,
+    /// Replay what has arrived since this time
+    #[arg(long, value_name = "TIME", conflicts_with = "from_start")]
+    pub(crate) from: Option<String>,
+    /// End once all that was there at the start has been printed
+    #[arg(long)]
+    pub(crate) until_now: bool,
+    /// Print each event as {"event": …, "id": …, "rows": […]}, and not just its rows
+    #[arg(long)]
+    pub(crate) events: bool,
     #[command(flatten)]
     pub(crate) lake: LakeOption,
 }

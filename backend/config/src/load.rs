@@ -222,7 +222,7 @@ fn with_connection(mut settings: ObjectSettings, connections: &[(String, Connect
             }
             return settings;
         }
-        ObjectType::Stream(_) | ObjectType::Web(_) => return settings,
+        ObjectType::Stream(_) | ObjectType::Web(_) | ObjectType::Mqtt(_) | ObjectType::Kafka(_) => return settings,
     };
     let prefix = if let Some(ConnectionType::Files(found)) = find(files.connection_id.as_ref()) {
         Some(&found.path_prefix)

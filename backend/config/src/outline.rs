@@ -21,8 +21,12 @@ impl Parsed {
         };
         let mut nodes: Vec<FlowNode> = self.entries().map(node).collect();
         let actions = self.project.actions().iter().filter(|action| {
-            action.input_ids().iter().any(|id| self.project.data_object(id).is_some_and(|input| input.is_stream()))
-                && (self.project.is_intake(action) || action.is_incremental())
+            action.settings.kind.continuous().is_some()
+                || action
+                    .input_ids()
+                    .iter()
+                    .any(|id| self.project.data_object(id).is_some_and(|input| input.is_stream()))
+                    && (self.project.is_intake(action) || action.is_incremental())
         });
         let streaming: std::collections::HashSet<Entry> = actions.map(|action| Entry::action(&action.id)).collect();
         nodes.iter_mut().for_each(|node| node.is_streaming = streaming.contains(&node.entry));

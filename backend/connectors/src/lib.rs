@@ -1,6 +1,7 @@
-//! Outside systems: folders, web services, databases and Python. Each yields or takes bytes or batches.
+//! Outside systems: folders, web services, databases, brokers and Python. Each yields or takes bytes or batches.
 
 pub mod database;
+pub mod feeds;
 pub mod files;
 pub mod python;
 mod secrets;

@@ -4,9 +4,8 @@ use limna_model::Zone;
 use limna_model::names::same_id;
 use limna_model::wire::{Edit, FlowNode, Key, Position};
 
+use crate::tools::takes_many;
 use crate::{Direction, EdgeKind, Graph, Node, NodeKind, Tool};
-
-const MANY_TO_MANY: &str = "CustomDataFrameAction";
 
 impl Graph {
     /// The objects whose zones bear on a node from one side: up to the first that state theirs.
@@ -64,7 +63,7 @@ impl Graph {
             _ => return None,
         };
         let index = ids.iter().position(|id| same_id(id, self.nodes[other].name()))?;
-        let path = if action.type_name == MANY_TO_MANY {
+        let path = if takes_many(&action.type_name, key.trim_end_matches("Id")) {
             vec![Key::Name(format!("{key}s")), index.into()]
         } else {
             vec![key.into()]
@@ -104,7 +103,7 @@ impl Graph {
 pub(crate) fn attach(action: &FlowNode, side: &str, present: &[String], id: &str) -> Result<Edit, String> {
     let (entry, value) = (action.entry.clone(), id.into());
     match present.first() {
-        _ if action.type_name == MANY_TO_MANY => {
+        _ if takes_many(&action.type_name, side) => {
             Ok(Edit::Push { entry, path: vec![Key::Name(format!("{side}Ids"))], value })
         }
         Some(other) => {

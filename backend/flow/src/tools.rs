@@ -1,6 +1,6 @@
 //! What the palette offers, and the entries that each becomes.
 
-use limna_model::names::{free_name, same_id};
+use limna_model::names::{free_name, same_id, sql_name};
 use limna_model::wire::{Edit, Entry, FlowNode, Position, Section};
 use limna_model::{Zone, settings};
 use serde_json::{Value, json};
@@ -53,8 +53,14 @@ const fn action(
 
 const COPY: &str = "CopyAction";
 const CUSTOM: &str = "CustomDataFrameAction";
+const CONTINUOUS: &str = "ContinuousQueryAction";
 const TRANSFER: &str = "FileTransferAction";
 const QUERY: &str = "SQLDfTransformer";
+
+/// Whether an action has a list for its `input` or its `output`.
+pub(crate) fn takes_many(type_name: &str, side: &str) -> bool {
+    type_name == CUSTOM || (type_name == CONTINUOUS && side == "input")
+}
 
 impl Tool {
     pub const ALL: &[Self] = &[
@@ -68,6 +74,10 @@ impl Tool {
         action("Historize", "history", "HistorizeAction", ["historize", "history", ""]),
         action("Deduplicate", "list-checks", "DeduplicateAction", ["deduplicate", "latest", ""]),
         action("Transfer files", "folder-sync", TRANSFER, ["transfer", "files", ""]),
+        action("Continuous query", "activity", CONTINUOUS, ["watch", "live", ""]),
+        action("Geofence", "fence", CONTINUOUS, ["fence", "events", ""]),
+        action("Merge or map", "merge", CONTINUOUS, ["merge", "merged", ""]),
+        action("Stream to batch", "boxes", COPY, ["batch", "batches", ""]),
         object("Stream", "files", "StreamDataObject", "stream"),
         object("CSV files", "folder", "CsvFileDataObject", "csv_files"),
         object("JSON files", "folder", "JsonFileDataObject", "json_files"),
@@ -75,6 +85,8 @@ impl Tool {
         object("Any files", "folder", "RawFileDataObject", "files"),
         object("Database table", "database", "JdbcTableDataObject", "database_table"),
         object("Web service", "globe", "WebserviceFileDataObject", "web_service"),
+        object("MQTT topic", "radio-tower", "MqttTopicDataObject", "mqtt_topic"),
+        object("Kafka topic", "radio-tower", "KafkaTopicDataObject", "kafka_topic"),
     ];
 
     pub(crate) fn copy() -> &'static Self {
@@ -99,17 +111,23 @@ impl Tool {
     /// Rows and files do not mix: only a transfer reads a web service or writes to one.
     pub fn can_follow(&self, node: &FlowNode) -> bool {
         let is_any = |type_name: &str, starts: &[&str]| starts.iter().any(|start| type_name.starts_with(start));
-        let has_no_files = |type_name: &str| is_any(type_name, &["DeltaLake", "Jdbc"]);
+        let has_no_files = |type_name: &str| is_any(type_name, &["DeltaLake", "Jdbc", "Mqtt", "Kafka"]);
         match (node.entry.section, self.kind) {
+            (Section::DataObjects, ToolKind::Action) if self.type_name == CONTINUOUS || self.stem == "batch" => {
+                is_any(&node.type_name, &["DeltaLake", "Stream"])
+            }
+            (Section::Actions, ToolKind::Source | ToolKind::Table) if node.type_name == CONTINUOUS => {
+                is_any(self.type_name, &["DeltaLake", "Stream", "Webservice", "Mqtt", "Kafka"])
+            }
             (Section::DataObjects, ToolKind::Action) if self.type_name == TRANSFER => {
                 !has_no_files(&node.type_name) && !is_any(&node.type_name, &["Stream"])
             }
-            (Section::DataObjects, ToolKind::Action) => !is_any(&node.type_name, &["Webservice"]),
+            (Section::DataObjects, ToolKind::Action) => !is_any(&node.type_name, &["Webservice", "Mqtt", "Kafka"]),
             (Section::Actions, ToolKind::Source | ToolKind::Table) if node.type_name == TRANSFER => {
                 !has_no_files(self.type_name)
             }
             (Section::Actions, ToolKind::Source | ToolKind::Table) => {
-                !is_any(self.type_name, &["Stream", "RawFile", "Webservice"])
+                !is_any(self.type_name, &["Stream", "RawFile", "Webservice", "Mqtt", "Kafka"])
             }
             _ => false,
         }
@@ -129,6 +147,29 @@ impl Tool {
         })
     }
 
+    /// What an action starts with, beside its ends and its transformer.
+    fn first_settings(&self, input: Option<&str>) -> Value {
+        let table = sql_name(input.unwrap_or("input"));
+        match self.stem {
+            "watch" => {
+                let sql = format!(
+                    "SELECT RSTREAM window_end(), count(*) AS records\nFROM {table} [RANGE 1 MINUTE SLIDE 1 MINUTE]"
+                );
+                json!({ "sql": with_margin(&sql, None) })
+            }
+            "fence" => {
+                let areas = "SELECT 'north' AS area, ST_MakeEnvelope(-180, 0, 180, 90) AS geometry";
+                json!({ "sql": with_margin(&format!("SELECT *\nFROM fence_events(\n  '{table}',\n  ({areas}),\n  margin => 50\n)"), None) })
+            }
+            "batch" => json!({
+                "executionMode": { "type": "DataObjectStateIncrementalMode" },
+                "schedule": { "onInputChange": true, "minRows": 10_000, "maxWait": "1 minute" },
+                "saveModeOptions": { "type": "SaveModeGenericOptions", "saveMode": "Append" },
+            }),
+            _ => json!({}),
+        }
+    }
+
     pub fn description(&self) -> &'static str {
         let section = if self.kind == ToolKind::Action { Section::Actions } else { Section::DataObjects };
         let settings::Shape::Block(block) = settings::Shape::of(section) else { return "" };
@@ -137,6 +178,11 @@ impl Tool {
             "select" => "Keeps some of the columns.",
             JOIN => "Adds the columns of another table to the rows that match.",
             AGGREGATE => "Counts, sums and averages, for each group of rows.",
+            "fence" => "Tells when objects enter, leave, cross and stay in areas.",
+            "merge" => {
+                "Passes on the records of any number of streams as they arrive, as they are or under new columns."
+            }
+            "batch" => "Appends the new rows once there are enough, or they have waited long enough.",
             "query" => "A query on any number of inputs.",
             _ => block
                 .family
@@ -173,10 +219,15 @@ impl Graph {
         let mut settings = json!({ "type": tool.type_name });
         for (side, id) in [("input", input.map(|input| self.nodes[input].name())), ("output", output)] {
             match id {
-                _ if tool.type_name == CUSTOM => settings[format!("{side}Ids")] = id.into_iter().collect(),
+                _ if takes_many(tool.type_name, side) => settings[format!("{side}Ids")] = id.into_iter().collect(),
                 Some(id) => settings[format!("{side}Id")] = id.into(),
                 None => {}
             }
+        }
+        for (key, value) in
+            tool.first_settings(input.map(|input| self.nodes[input].name())).as_object().into_iter().flatten()
+        {
+            settings[key] = value.clone();
         }
         if let Some(step) = tool.first_step() {
             settings["transformers"] = json!([step]);

@@ -99,12 +99,12 @@ impl Decoder {
         // Strict columns go first, so that a record they reject, such as a repeated header, widens nothing.
         sources.sort_by_key(|(slot, _)| !self.columns.list[*slot].is_strict());
         let mut rejected = vec![false; chunk.places.len()];
-        let mut arrays = BTreeMap::new();
+        let (mut arrays, has_no_rows) = (BTreeMap::new(), self.handed_out.is_empty() && chunk.places.is_empty());
         for (slot, source) in sources {
             let column = &mut self.columns.list[slot];
             let cells = match source {
                 Source::Cells(cells) => cells,
-                Source::Array(array) => match take_as_is(&array, column, &self.time)? {
+                Source::Array(array) => match take_as_is(&array, column, &self.time, has_no_rows)? {
                     Some(array) => {
                         arrays.insert(slot, array);
                         continue;
@@ -210,8 +210,10 @@ pub(crate) fn points(chunk: &Chunk) -> Option<Vec<Option<[f64; 2]>>> {
 }
 
 /// A typed column that needs no look at its values. Any other goes by way of text.
-fn take_as_is(array: &ArrayRef, column: &mut Column, time: &TimeParser) -> Result<Option<ArrayRef>> {
-    if array.logical_null_count() == array.len() {
+fn take_as_is(array: &ArrayRef, column: &mut Column, time: &TimeParser, has_no_rows: bool) -> Result<Option<ArrayRef>> {
+    // Writers guess the type of a column of nulls. But the types are all that an input without rows has to tell.
+    let tells_type = has_no_rows && column.kind == Kind::Unknown && !array.data_type().is_null();
+    if array.logical_null_count() == array.len() && !tells_type {
         return Ok(Some(arrow::array::new_null_array(&column.kind.data_type(), array.len())));
     }
     let is_local_time = matches!(array.data_type(), DataType::Timestamp(_, None));

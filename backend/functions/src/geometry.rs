@@ -73,6 +73,10 @@ impl Wkb {
     }
 }
 
+pub fn wkb_of_text(text: &str) -> Result<Vec<u8>> {
+    Wkb::from_text(text).map(|wkb| wkb.0)
+}
+
 pub(crate) fn from_texts(texts: &StringArray) -> Result<ArrayRef> {
     Wkb::column(texts.iter().map(|text| text.map(Wkb::from_text).transpose()).collect::<Result<_>>()?)
 }

@@ -4,6 +4,7 @@
 
 mod arguments;
 mod definition;
+pub mod events;
 mod geometry;
 mod join;
 mod moving;
@@ -20,7 +21,8 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::FunctionRegistry;
 
 use self::definition::{Body, Function, Section};
-pub use self::join::IndexedJoins;
+pub use self::geometry::wkb_of_text;
+pub use self::join::{IndexedJoins, PlaceIndex};
 pub use self::ranges::{implied_ranges, ranges_around};
 pub use self::reference::{SAMPLE, examples, reference_page};
 

@@ -17,7 +17,7 @@ pub use error::{Context, Error, ErrorKind, Result, Setting, TextPosition};
 pub use lineage::Lineage;
 pub use partition::Partition;
 pub use predicate::{Comparison, Predicate};
-pub use project::{Action, DataObject, Project};
+pub use project::{Action, DataObject, EventTime, Project};
 pub use zone::Zone;
 
 /// Names of the columns and field properties that Limna adds to a stored table.

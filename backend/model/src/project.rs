@@ -1,11 +1,12 @@
 //! What a lake's configuration declares.
 
 use std::collections::HashMap;
+use std::time::Duration;
 
 use crate::names::{column_name, same_id, sql_name};
 use crate::settings::{
     ActionSettings, ActionType, ConnectionSettings, ExecutionMode, Files, Global, MergeOptions, Nothing,
-    ObjectSettings, ObjectType, SaveMode, SaveModeOptions, Schedule, TableWriting,
+    ObjectSettings, ObjectType, SaveMode, SaveModeOptions, Schedule, StreamSource, TableWriting, Topic,
 };
 use crate::{ColumnSetting, Decoding, MovingPoint, Zone};
 
@@ -35,6 +36,15 @@ pub struct DataObject {
     pub zone: Zone,
     /// With the connection's prefix and database filled in.
     pub settings: ObjectSettings,
+}
+
+/// How a table's rows tell the time. The spans are microseconds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EventTime {
+    pub column: String,
+    pub allowed_lateness: i64,
+    pub max_ahead: i64,
+    pub tick_after: Option<Duration>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -169,6 +179,29 @@ impl Project {
         }
     }
 
+    /// A stream and the table that it fills keep the same time, whichever of them states it.
+    pub fn event_time(&self, object: &DataObject) -> Option<EventTime> {
+        let ends = self.intake(&object.id).into_iter().flat_map(|own| own.output_ids().iter().chain(own.input_ids()));
+        let mut objects: Vec<&DataObject> = ends.filter_map(|id| self.data_object(id)).chain([object]).collect();
+        objects.sort_by_key(|own| own.settings.event_time.column.is_none());
+        objects.into_iter().find_map(|own| {
+            let (settings, micros) = (&own.settings.event_time, |span: Duration| span.as_micros().min(1 << 60) as i64);
+            let column = settings.column.as_ref().or(own.settings.moving_point.as_ref().map(|roles| &roles.time))?;
+            Some(EventTime {
+                column: column_name(column),
+                allowed_lateness: micros(settings.allowed_lateness),
+                max_ahead: micros(settings.max_ahead),
+                tick_after: settings.tick_after,
+            })
+        })
+    }
+
+    /// The continuous action that writes an object.
+    pub fn continuous_writer(&self, id: &str) -> Option<&Action> {
+        let mut writers = self.writers(id).iter().map(|&index| &self.actions[index]);
+        writers.find(|action| action.settings.kind.continuous().is_some())
+    }
+
     /// The input that an execution mode looks at.
     pub fn main_input(&self, action: &Action) -> Option<&DataObject> {
         let custom = if let ActionType::Custom(custom) = &action.settings.kind { Some(custom) } else { None };
@@ -198,6 +231,23 @@ impl Project {
 impl DataObject {
     pub fn is_stream(&self) -> bool {
         matches!(self.settings.kind, ObjectType::Stream(_))
+    }
+
+    pub fn source(&self) -> Option<&StreamSource> {
+        if let ObjectType::Stream(stream) = &self.settings.kind { stream.source.as_ref() } else { None }
+    }
+
+    pub fn topic(&self) -> Option<&Topic> {
+        match &self.settings.kind {
+            ObjectType::Mqtt(topic) => Some(topic),
+            ObjectType::Kafka(kafka) => Some(&kafka.topic),
+            _ => None,
+        }
+    }
+
+    /// A web service or a topic, which no query can read.
+    pub fn has_no_rows(&self) -> bool {
+        self.topic().is_some() || matches!(self.settings.kind, ObjectType::Web(_))
     }
 
     pub fn decoding(&self) -> Option<Decoding> {
@@ -287,6 +337,7 @@ impl Action {
     pub fn input_ids(&self) -> &[String] {
         match &self.settings.kind {
             ActionType::Custom(custom) => &custom.input_ids,
+            ActionType::Continuous(continuous) => &continuous.input_ids,
             kind => kind.ends().map_or(&[], |ends| std::slice::from_ref(&ends.input_id)),
         }
     }
@@ -294,6 +345,7 @@ impl Action {
     pub fn output_ids(&self) -> &[String] {
         match &self.settings.kind {
             ActionType::Custom(custom) => &custom.output_ids,
+            ActionType::Continuous(continuous) => std::slice::from_ref(&continuous.output_id),
             kind => kind.ends().map_or(&[], |ends| std::slice::from_ref(&ends.output_id)),
         }
     }
@@ -311,6 +363,7 @@ impl Action {
     pub fn save_mode(&self, output: &DataObject) -> SaveMode {
         match &self.settings.kind {
             ActionType::Historize(_) | ActionType::Deduplicate(_) => SaveMode::Merge,
+            ActionType::Continuous(_) => SaveMode::Append,
             ActionType::Copy(copy) => match &copy.save_mode_options {
                 Some(SaveModeOptions::Generic(options)) => options.save_mode,
                 Some(SaveModeOptions::Merge(_)) => SaveMode::Merge,

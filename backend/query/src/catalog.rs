@@ -14,7 +14,7 @@ use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
 use limna_model::names::{closest, sql_name, suggest};
-use limna_model::{MovingPoint, Result, Zone};
+use limna_model::{EventTime, MovingPoint, Result, Zone};
 use limna_storage::TableView;
 use tokio::sync::OnceCell;
 
@@ -77,6 +77,10 @@ impl Source {
         Self(Rows::Plan(Arc::new(plan)))
     }
 
+    pub(crate) fn view(&self) -> Option<Arc<TableView>> {
+        if let Rows::Table { view, .. } = &self.0 { Some(Arc::clone(view)) } else { None }
+    }
+
     /// The columns that `*` gives.
     pub fn schema(&self) -> SchemaRef {
         self.provider("", false).schema()
@@ -97,6 +101,8 @@ impl Source {
 
 type Open = Box<dyn Fn() -> BoxFuture<'static, Result<Source>> + Send + Sync>;
 type OpenPast = Box<dyn Fn(AsOf) -> BoxFuture<'static, Result<Source>> + Send + Sync>;
+
+pub(crate) type Clock = Arc<dyn Fn(Arc<TableView>) -> BoxFuture<'static, Result<Option<i64>>> + Send + Sync>;
 
 #[derive(Clone, Copy, Debug)]
 pub enum AsOf {
@@ -121,6 +127,10 @@ pub struct Relation {
     is_outside: bool,
     open: Open,
     pub(crate) open_past: Option<OpenPast>,
+    pub(crate) event_time: Option<EventTime>,
+    pub(crate) clock: Option<Clock>,
+    /// What windows read of a stream, whose own rows are its files.
+    records: Option<Box<Relation>>,
     /// Taken at first use, so that a query sees one instant of a table however often it names it.
     source: OnceCell<Source>,
 }
@@ -134,6 +144,9 @@ impl Relation {
             is_outside: false,
             open,
             open_past: None,
+            event_time: None,
+            clock: None,
+            records: None,
             source: OnceCell::new(),
         }
     }
@@ -173,6 +186,33 @@ impl Relation {
         Self { open_past: Some(Box::new(open)), ..self }
     }
 
+    #[must_use]
+    pub fn with_event_time(self, event_time: Option<EventTime>) -> Self {
+        Self { event_time, ..self }
+    }
+
+    /// For a table of the lake: tells its now at an instant.
+    #[must_use]
+    pub fn with_clock(
+        self,
+        clock: impl Fn(Arc<TableView>) -> BoxFuture<'static, Result<Option<i64>>> + Send + Sync + 'static,
+    ) -> Self {
+        Self { clock: Some(Arc::new(clock)), ..self }
+    }
+
+    #[must_use]
+    pub fn with_records(self, records: Option<Self>) -> Self {
+        Self { records: records.map(Box::new), ..self }
+    }
+
+    pub(crate) fn records(&self) -> &Self {
+        self.records.as_deref().unwrap_or(self)
+    }
+
+    pub(crate) async fn source(&self) -> Result<&Source, DataFusionError> {
+        self.source.get_or_try_init(&self.open).await.map_err(pass_on)
+    }
+
     fn schema(&self) -> &'static str {
         match self.place {
             Place::Zone(zone) => zone.name(),
@@ -189,7 +229,7 @@ impl Relation {
     }
 
     pub(crate) async fn provider(&self, with_origin: bool) -> Result<Arc<dyn TableProvider>, DataFusionError> {
-        Ok(self.source.get_or_try_init(&self.open).await.map_err(pass_on)?.provider(&self.name, with_origin))
+        Ok(self.source().await?.provider(&self.name, with_origin))
     }
 }
 
@@ -199,11 +239,24 @@ pub struct Catalog {
     relations: Arc<Vec<Relation>>,
     /// The query as a SQL name. Listing all columns must not open, and fail on, what it does not mention.
     mentions: Arc<str>,
+    pub(crate) now: Option<i64>,
+    /// It holds just an action's inputs.
+    is_of_action: bool,
 }
 
 impl Catalog {
     pub fn new(relations: Vec<Relation>) -> Self {
-        Self { relations: Arc::new(relations), mentions: "".into() }
+        Self { relations: Arc::new(relations), mentions: "".into(), now: None, is_of_action: false }
+    }
+
+    pub fn of_action(inputs: Vec<Relation>) -> Self {
+        Self { is_of_action: true, ..Self::new(inputs) }
+    }
+
+    /// Windows take this time as now, in place of each stream's own.
+    #[must_use]
+    pub fn at(self, now: Option<i64>) -> Self {
+        Self { now, ..self }
     }
 
     pub(crate) fn for_query(&self, sql: &str) -> Self {
@@ -224,6 +277,9 @@ impl Catalog {
     pub(crate) fn unknown(&self, name: &str) -> String {
         let last_part = sql_name(name.rsplit('.').next().unwrap_or(name));
         let names = self.relations.iter().map(|relation| relation.name.as_str());
+        if self.is_of_action {
+            return format!("{name} is not among the action's inputIds. Add it there, or correct the name.");
+        }
         if self.relations.iter().all(|relation| relation.place == Place::Step) {
             return format!("There is no input {name} here. {}", suggest(&last_part, names));
         }

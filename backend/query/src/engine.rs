@@ -25,13 +25,15 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::catalog::{ALL_OBJECTS, Batches, CATALOG, Catalog};
+use crate::documents::DocumentPaths;
 use crate::errors::explain;
 use crate::members::ease_members;
 use crate::microseconds::{MicrosecondTimes, Now};
 use crate::scan::{STORE_URL, keep_order};
 use crate::spark::{self, Spark};
 use crate::unnest_keys::HideKeys;
-use crate::{RowQuery, table_functions};
+use crate::windows::{self, Results, Windows};
+use crate::{ContinuousQuery, table_functions};
 
 const READ_ONLY: &str = "SQL only reads here. Add data with an import, a push or an action";
 const MAX_SQL_BYTES: usize = 256 << 10;
@@ -72,7 +74,9 @@ impl Engine {
             .build_arc()
             .could_not("prepare the query engine")?;
         environment.register_object_store(ObjectStoreUrl::parse(STORE_URL).or_bug()?.as_ref(), data.object_store());
-        let mut base = SessionStateBuilder::new_with_default_features()
+        let mut builder = SessionStateBuilder::new_with_default_features();
+        builder.expr_planners().get_or_insert_default().insert(0, Arc::new(DocumentPaths));
+        let mut base = builder
             .with_config(config)
             .with_runtime_env(environment)
             .with_type_planner(Arc::new(MicrosecondTimes))
@@ -103,10 +107,11 @@ impl Engine {
         self.run(state, catalog, sql).await
     }
 
-    async fn run(&self, state: SessionState, catalog: Catalog, sql: &str) -> Result<QueryResult> {
-        let (sql, names) = (sql.to_owned(), catalog.clone());
+    async fn run(&self, mut state: SessionState, catalog: Catalog, sql: &str) -> Result<QueryResult> {
+        let (sql, names, planned_on) = (sql.to_owned(), catalog.clone(), catalog.clone());
         let planning = self.spawn(async move {
-            let physical = state.create_physical_plan(&plan(&state, &sql).await?).await?;
+            let (plan, _) = plan(&mut state, &planned_on, &sql).await?;
+            let physical = state.create_physical_plan(&plan).await?;
             execute_stream(physical, state.task_ctx())
         })?;
         let mut stream = planning.await.or_bug()?.map_err(|error| explain(&error, &names))?;
@@ -131,10 +136,16 @@ impl Engine {
         Ok(QueryResult { schema, batches: batches.boxed() })
     }
 
-    /// Compiles a query that takes one table's rows one at a time.
-    pub async fn row_query(&self, catalog: Catalog, sql: &str) -> Result<RowQuery> {
-        let (state, sql) = (self.session(&catalog, sql)?, sql.to_owned());
-        let compiling = self.spawn(async move { RowQuery::compile(&state, &plan(&state, &sql).await?) })?;
+    /// Compiles a query that keeps its result up as rows arrive. It reads the tables that it only looks things up in.
+    pub async fn continuous_query(&self, catalog: Catalog, sql: &str) -> Result<ContinuousQuery> {
+        let (mut state, sql, planned_on) = (self.session(&catalog, sql)?, sql.to_owned(), catalog.clone());
+        keep_order(&mut state);
+        // As joins, they can be kept up too.
+        state.config_mut().options_mut().optimizer.enable_physical_uncorrelated_scalar_subquery = false;
+        let compiling = self.spawn(async move {
+            let (plan, results) = plan(&mut state, &planned_on, &sql).await?;
+            tokio::task::block_in_place(|| ContinuousQuery::compile(state, &plan, results))
+        })?;
         compiling.await.or_bug()?.map_err(|error| explain(&error, &catalog))
     }
 
@@ -150,7 +161,7 @@ impl Engine {
         Ok(Spark::new(Arc::clone(state), has_lenient_casts))
     }
 
-    /// Runs blocking work that belongs to a query, such as applying a [`RowQuery`].
+    /// Runs blocking work that belongs to a query, such as feeding a [`ContinuousQuery`].
     pub async fn compute<T: Send + 'static>(&self, work: impl FnOnce() -> Result<T> + Send + 'static) -> Result<T> {
         self.runtime()?.spawn_blocking(work).await.or_bug()?
     }
@@ -203,8 +214,14 @@ pub(crate) fn session(base: &SessionState, catalog: &Catalog) -> SessionState {
 }
 
 /// The one way from a caller's SQL text to a plan.
-async fn plan(state: &SessionState, sql: &str) -> Result<LogicalPlan, DataFusionError> {
-    let mut statement = state.sql_to_statement(sql, &state.config_options().sql_parser.dialect)?;
+async fn plan(
+    state: &mut SessionState,
+    catalog: &Catalog,
+    sql: &str,
+) -> Result<(LogicalPlan, Results), DataFusionError> {
+    let (mut statement, windows, results) =
+        windows::parse(sql, state.config_options().sql_parser.recursion_limit.get())?;
+    state.register_relation_planner(Arc::new(Windows::new(windows, catalog.clone(), state.clone())))?;
     if !is_reading(&statement) {
         return plan_err!("{READ_ONLY}");
     }
@@ -216,7 +233,7 @@ async fn plan(state: &SessionState, sql: &str) -> Result<LogicalPlan, DataFusion
             outcome => break outcome?,
         }
     };
-    refuse_writes(&plan).map(|()| plan)
+    refuse_writes(&plan).map(|()| (plan, results))
 }
 
 pub(crate) fn refuse_writes(plan: &LogicalPlan) -> Result<(), DataFusionError> {
@@ -237,24 +254,33 @@ fn is_reading(statement: &Statement) -> bool {
 fn respell_missing_column(statement: &mut Statement, error: &DataFusionError) -> bool {
     let DataFusionError::SchemaError(cause, _) = error.find_root() else { return false };
     let SchemaError::FieldNotFound { field, valid_fields } = cause.as_ref() else { return false };
-    let mut spellings = valid_fields.iter().map(|column| column.name()).filter(|name| *name != field.name());
-    let Some(spelling) = spellings.find(|name| same_column(name, field.name())) else { return false };
+    // What stands where a table would may be a column with a path after it.
+    let is_table =
+        |name: &str| valid_fields.iter().filter_map(|own| own.relation.as_ref()).any(|own| own.table() == name);
+    let owners = field.relation.iter().flat_map(|own| [own.catalog(), own.schema(), Some(own.table())]).flatten();
+    let mut written = owners.filter(|name| !is_table(name)).chain([field.name()]);
+    let Some((written, spelling)) = written.find_map(|written| {
+        let mut spellings = valid_fields.iter().map(|column| column.name());
+        Some((written, spellings.find(|name| *name != written && same_column(name, written))?))
+    }) else {
+        return false;
+    };
     match statement {
         Statement::Explain(explain) => respell_missing_column(&mut explain.statement, error),
         Statement::Statement(statement) => ast::visit_expressions_mut(statement.as_mut(), |expr| {
-            let name = match expr {
-                ast::Expr::Identifier(name) => Some(name),
-                ast::Expr::CompoundIdentifier(parts) => parts.last_mut(),
-                _ => None,
+            let names = match expr {
+                ast::Expr::Identifier(name) => std::slice::from_mut(name),
+                ast::Expr::CompoundIdentifier(parts) => parts,
+                _ => &mut [],
             };
             // The error's own position tells this mention from one that means an alias of that spelling.
             let place = field.spans().first().map(|span| (span.start.line, span.start.column));
             let is_mention = |name: &&mut ast::Ident| {
                 (if name.quote_style.is_some() { name.value.clone() } else { name.value.to_ascii_lowercase() })
-                    == field.name()
+                    == written
                     && place.is_none_or(|place| (name.span.start.line, name.span.start.column) >= place)
             };
-            name.filter(is_mention).map_or(ControlFlow::Continue(()), |name| {
+            names.iter_mut().rfind(is_mention).map_or(ControlFlow::Continue(()), |name| {
                 (name.value, name.quote_style) = (spelling.to_owned(), Some('"'));
                 ControlFlow::Break(())
             })

@@ -1,19 +1,22 @@
 //! SQL over a lake's data objects, on DataFusion. A query can name nothing but what its [`Catalog`] holds.
 
 mod catalog;
+mod continuous;
+mod documents;
 mod engine;
 mod errors;
 mod fetched;
 mod fixes;
 mod members;
 mod microseconds;
-mod row_query;
 mod scan;
 pub mod spark;
 mod table_functions;
 mod unnest_keys;
+mod windows;
 
 pub use catalog::{AsOf, Batches, Catalog, Relation, Source};
+pub use continuous::{Arrival, ContinuousQuery, Followed, History, Report};
 pub use engine::{Engine, QueryResult};
 pub use fetched::{Part, Wanted};
-pub use row_query::RowQuery;
+pub use windows::Results;

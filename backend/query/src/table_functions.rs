@@ -39,11 +39,11 @@ pub(crate) fn register(state: &mut SessionState, catalog: &Catalog) {
 }
 
 /// A table function cannot wait, and opening a database's table or an old version does.
-fn wait_for<T>(opening: impl Future<Output = T>) -> T {
+pub(crate) fn wait_for<T>(opening: impl Future<Output = T>) -> T {
     tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(opening))
 }
 
-fn named<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a Relation> {
+pub(crate) fn named<'a>(catalog: &'a Catalog, name: &str) -> Result<&'a Relation> {
     let (schema, id) = name.split_once('.').unwrap_or((ALL_OBJECTS, name));
     catalog.find(schema, id).ok_or_else(|| pass_on(Error::not_found(catalog.unknown(name))))
 }
@@ -71,7 +71,8 @@ impl TableFunctionImpl for Past {
         let Some(open) = &relation.open_past else {
             return plan_err!("{} has no versions, since it is no Delta table. Query it as it is", relation.name);
         };
-        Ok(wait_for(open(when)).map_err(pass_on)?.provider(&relation.name, false))
+        // Without its name, since a past version gets no new rows.
+        Ok(wait_for(open(when)).map_err(pass_on)?.provider("", false))
     }
 }
 

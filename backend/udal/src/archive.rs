@@ -1,5 +1,6 @@
 //! Keeps pushed messages in `raw`: their bodies end to end in one blob, and where each lies in another.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use limna_metadata::{KeyedAnswer, RawFile, RawSource, RawStatus};
@@ -34,10 +35,27 @@ pub(crate) fn read_archive(blobs: &Blobs, file: &RawFile) -> Result<Vec<LogRecor
     serde_json::Deserializer::from_slice(&index).into_iter().map(record).collect()
 }
 
+/// The sequence number of each of an original's messages, with when it arrived. Blocks.
+pub(crate) fn arrivals(blobs: &Blobs, file: &RawFile) -> Result<Vec<(Sequence, i64)>> {
+    let Some(index) = &file.index_sha256 else {
+        return Ok(vec![(Sequence::from_i64(file.first_seq), file.arrived_at)]);
+    };
+    let attempt = format!("read {} in raw", file.name);
+    let index = std::fs::read(blobs.path(index)).could_not(&attempt)?;
+    let lines = serde_json::Deserializer::from_slice(&index).into_iter::<IndexLine>();
+    lines.map(|line| line.map(|line| (line.seq, line.envelope.arrived_at)).could_not(&attempt)).collect()
+}
+
 /// Archives those of the messages that are not archived yet, with their rejects and idempotency keys.
 pub(crate) async fn archive(lake: &Shared, table: &Table, messages: &[Arc<Message>]) -> Result<()> {
     let archived_through = table.state.lock().archived_through;
     let fresh = &messages[messages.partition_point(|message| message.record.sequence <= archived_through)..];
+    let cursors = fresh.iter().filter_map(|own| {
+        own.record.envelope.cursor.as_ref().map(|(owner, value)| (owner, (own.record.sequence, value)))
+    });
+    for (owner, (sequence, value)) in cursors.collect::<BTreeMap<_, _>>() {
+        lake.repository.save_cursor(owner, sequence.as_i64(), value).await?;
+    }
     let kind = |message: &Message| (message.record.envelope.stream, message.record.envelope.format);
     for run in fresh.chunk_by(|a, b| kind(a) == kind(b)) {
         let (blobs, messages) = (lake.blobs.clone(), run.to_vec());

@@ -14,10 +14,30 @@ use limna_model::Result;
 use limna_model::wire::PushAnswer;
 use limna_storage::{DataFolder, DeltaTable, History, LogRecord, Sequence, Stored, TableView, ValueRange};
 use parking_lot::Mutex;
+use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex as AsyncMutex, watch};
 
 use crate::metrics::Rate;
 use crate::room::Held;
+
+/// How far into a table. A file takes its sequence number when its import starts, and may commit after messages with
+/// higher ones. So messages are in order among themselves, and so are imports and writes, but not with each other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Position {
+    pub(crate) pushed: Sequence,
+    pub(crate) imported: Sequence,
+}
+
+impl Position {
+    /// False for a cursor in a table that has since been deleted and begun anew.
+    pub(crate) fn is_within(self, end: Self) -> bool {
+        self.pushed <= end.pushed && self.imported <= end.imported
+    }
+
+    pub(crate) fn end_of(stored: &Stored) -> Self {
+        Self { pushed: stored.pushed_through, imported: stored.last_import }
+    }
+}
 
 /// A pushed message with its rows.
 pub(crate) struct Message {
@@ -86,6 +106,10 @@ pub(crate) struct State {
     /// The files that were imported or the writes of actions, and for each whether it removed rows.
     pub(crate) imports: Arc<BTreeMap<Sequence, bool>>,
     pub(crate) rate: Rate,
+    /// The ticks that are in the log, and not yet in the metadata repository.
+    pub(crate) ticks: VecDeque<(Sequence, i64)>,
+    /// The repository has the ticks up to this one.
+    pub(crate) ticked_through: Sequence,
     /// The longitude and latitude of what was last sent to it.
     pub(crate) position_columns: Option<[String; 2]>,
     /// When it last got a version that the metadata repository has yet to hear of.
@@ -111,6 +135,21 @@ impl State {
     pub(crate) fn visible_from(&self, sequence: Sequence) -> impl Iterator<Item = &Arc<Message>> {
         let start = self.messages.partition_point(|message| message.record.sequence < sequence);
         self.messages.range(start.min(self.visible)..self.visible)
+    }
+
+    /// Shows the messages up to one that has become durable.
+    pub(crate) fn show(&mut self, through: Sequence) {
+        self.visible = self.visible.max(self.messages.partition_point(|message| message.record.sequence <= through));
+    }
+
+    /// Up to the last rows that can be seen.
+    pub(crate) fn end(&self) -> Position {
+        let pushed = self.visible().next_back().map_or(self.stored.pushed_through, |message| message.record.sequence);
+        Position { pushed, imported: self.stored.last_import }
+    }
+
+    pub(crate) fn messages(&self) -> impl DoubleEndedIterator<Item = &Arc<Message>> {
+        self.messages.iter()
     }
 
     /// The first and last sequence number in memory, seen or not.
@@ -160,10 +199,7 @@ impl Table {
 
     /// Lets queries and subscribers see the messages up to one that has become durable.
     pub(crate) fn show_through(&self, sequence: Sequence) {
-        let mut state = self.state.lock();
-        state.visible =
-            state.visible.max(state.messages.partition_point(|message| message.record.sequence <= sequence));
-        drop(state);
+        self.state.lock().show(sequence);
         self.changed.send_replace(());
     }
 }
@@ -204,6 +240,10 @@ impl Tables {
             archived_through: Sequence::from_i64(self.repository.archived_through(name).await?),
             imports: Arc::new(self.settle_imports(name, &delta.stored()).await?),
             rate: Rate::default(),
+            ticks: VecDeque::new(),
+            ticked_through: Sequence::from_i64(
+                self.repository.last_tick(name, i64::MAX).await?.map_or(0, |tick| tick.0),
+            ),
             position_columns: None,
             unrecorded_since: None,
             failure: None,

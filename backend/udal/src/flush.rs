@@ -84,7 +84,9 @@ pub(crate) async fn flush(lake: &Shared, table: &Table) -> Result<()> {
 /// Lets the log drop what no table needs any more.
 pub(crate) fn release_log(lake: &Shared) {
     let next = lake.log.next_sequence();
-    let oldest_held =
-        lake.tables.all().into_iter().filter_map(|table| table.state.lock().held()).map(|(oldest, _)| oldest);
+    let oldest_held = lake.tables.all().into_iter().flat_map(|table| {
+        let state = table.state.lock();
+        state.held().map(|(oldest, _)| oldest).into_iter().chain(state.ticks.front().map(|(sequence, _)| *sequence))
+    });
     lake.log.release_before(oldest_held.fold(next, Sequence::min));
 }

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
-use limna_formats::{Decoded, Decoder, Input, Sample};
+use limna_formats::{Decoded, Decoder, Input, Reject, Sample};
 use limna_model::wire::PushAnswer;
 use limna_model::{Context, DecodeSettings, Decoding, Error, ErrorKind, Format, Overrides, Result};
 use limna_storage::{Envelope, LogRecord, Sequence, blocking, now_micros, with_origin, with_origin_columns};
@@ -37,21 +38,52 @@ impl Lake {
         }
         // A task of its own, so that a caller who leaves cannot stop it between the log and the container.
         let (lake, caller, name) = (self.clone(), caller.clone(), name.to_owned());
-        self.0.tasks.spawn(async move { take_in(&lake.0, &caller, &name, push).await }).await.or_bug()?
+        let taking = async move { take_in(&lake.0, &caller, Destination::Named(&name), push).await };
+        self.0.tasks.spawn(taking).await.or_bug()?
+    }
+
+    /// For Limna's own sources and actions. `cursor` is an owner and how far it has got, and is stored with the message.
+    pub(crate) async fn pass_on(
+        &self,
+        route: Arc<Route>,
+        (format, body): (Format, Bytes),
+        cursor: Option<(String, String)>,
+    ) -> Result<PushAnswer> {
+        let (lake, push) =
+            (self.clone(), Push { format, body, idempotency_key: None, overrides: Overrides::default() });
+        let on_its_way = Arc::clone(&self.0.live.handing_in).read_owned().await;
+        let taking = async move {
+            let _held = on_its_way;
+            take_in(&lake.0, &Caller::system(), Destination::Own(route, cursor), push).await
+        };
+        self.0.tasks.spawn(taking).await.or_bug()?
     }
 }
 
-async fn take_in(lake: &Shared, caller: &Caller, name: &str, push: Push) -> Result<PushAnswer> {
+enum Destination<'a> {
+    Named(&'a str),
+    /// There is nobody to refuse a message to, so one that cannot be read is stored as a reject.
+    Own(Arc<Route>, Option<(String, String)>),
+}
+
+async fn take_in(lake: &Shared, caller: &Caller, destination: Destination<'_>, push: Push) -> Result<PushAnswer> {
     let limits = lake.configuration.current().project.global.intake.clone();
     let memory =
         lake.room.reserve(push.body.len() as u64, limits.memory_limit.0, || lake.flush_wanted.notify_one()).await?;
-    let route = route(lake, name, &push).await?;
+    let (route, cursor, keeps_all) = match destination {
+        Destination::Named(name) => (route(lake, name, Some(&push)).await?, None, false),
+        Destination::Own(route, cursor) => (route, cursor, true),
+    };
     refuse_other_settings(&route.settings, &push.overrides)?;
     let table = &route.table;
     let in_message = |error: Error| if error.kind == ErrorKind::Invalid { error.within("The message") } else { error };
     let decode = async |schema: SchemaRef| {
         let (route, input) = (Arc::clone(&route), Input::message(&route.table.name, push.format, push.body.clone()));
-        blocking(move || decode(Some(&route.table), &input, &route.settings, &schema)).await.map_err(in_message)
+        let before = Arc::clone(&schema);
+        match blocking(move || decode(Some(&route.table), &input, &route.settings, &schema)).await {
+            Err(error) if keeps_all => Ok(Rows::rejected(&before, &error, &push.body)),
+            outcome => outcome.map_err(in_message),
+        }
     };
 
     // Messages are decoded side by side. Only one that changes the schema has to be decoded again, in its turn.
@@ -75,6 +107,8 @@ async fn take_in(lake: &Shared, caller: &Caller, name: &str, push: Push) -> Resu
         decoding: route.decoding,
         format: Some(push.format),
         idempotency_key: push.idempotency_key.clone(),
+        cursor,
+        tick: None,
     };
     let (answer, sequence) = {
         // Under the lock, so that whoever trims the log finds each numbered message in its table.
@@ -143,12 +177,13 @@ pub(crate) fn body_hash(body: &[u8]) -> String {
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(body))
 }
 
-async fn route(lake: &Shared, name: &str, push: &Push) -> Result<Arc<Route>> {
+/// `first` declares the stream, if that is needed.
+pub(crate) async fn route(lake: &Shared, name: &str, first: Option<&Push>) -> Result<Arc<Route>> {
     if let Some(route) = lake.configuration.current().routes.lock().get(name) {
         return Ok(Arc::clone(route));
     }
     let target = Target::of(&lake.configuration.usable(&lake.tables).await?.project, name)?;
-    if !target.is_connected {
+    if let Some(push) = first.filter(|_| !target.is_connected) {
         declare_stream(lake, target, push).await?;
     }
     let loaded = lake.configuration.current();
@@ -246,6 +281,19 @@ fn memory_of(part: &Decoded) -> usize {
 }
 
 impl Rows {
+    /// For a message that cannot be read at all. Its bytes still go to `raw`.
+    pub(crate) fn rejected(schema: &Schema, error: &Error, body: &[u8]) -> Self {
+        const EXCERPT_BYTES: usize = 2_000;
+        let excerpt = String::from_utf8_lossy(&body[..body.len().min(EXCERPT_BYTES)]).into_owned();
+        let part = Decoded {
+            batch: RecordBatch::new_empty(Arc::new(Schema::empty())),
+            places: Vec::<i64>::new().into(),
+            rejects: vec![Reject { place: 1, line: None, reason: format!("the whole message: {error}"), excerpt }],
+            not_fixes: 0,
+        };
+        Self { schema: with_origin_columns(schema), parts: vec![part] }
+    }
+
     pub(crate) fn into_message(self, record: LogRecord, mut memory: Held) -> Result<Message> {
         const BOOKKEEPING_BYTES: usize = 1_024;
         memory.grow((BOOKKEEPING_BYTES + self.parts.iter().map(memory_of).sum::<usize>()) as u64);

@@ -24,6 +24,7 @@ use crate::container::Tables;
 use crate::drafts::LatestDraft;
 use crate::import::Uploads;
 use crate::landing::{self, Landing};
+use crate::live::{self, Live};
 use crate::metrics::Counters;
 use crate::pipelines::{self, Pipelines};
 use crate::profiles::{self, Profiles};
@@ -88,6 +89,7 @@ pub(crate) struct Shared {
     pub(crate) flush_wanted: Notify,
     pub(crate) uploads: Uploads,
     pub(crate) pipelines: Pipelines,
+    pub(crate) live: Live,
     pub(crate) pages: Pages,
     pub(crate) profiles: Profiles,
     is_watched: AtomicBool,
@@ -155,6 +157,7 @@ impl Lake {
             room,
             flush_wanted: Notify::new(),
             uploads: Uploads::default(),
+            live: Live::default(),
             pages: Pages::default(),
             profiles: Profiles::default(),
             is_watched: AtomicBool::new(false),
@@ -169,13 +172,14 @@ impl Lake {
     }
 
     /// From now on, takes in the files that appear in `landing/`, follows edits to the configuration and the catalog,
-    /// and keeps schedules and profiles.
+    /// and keeps up schedules, profiles, sources and continuous actions.
     pub fn watch(&self) {
         self.0.is_watched.store(true, Ordering::Relaxed);
         self.0.tasks.spawn(catalog::keep_up(self.clone()));
         self.0.tasks.spawn(profiles::keep_up(self.clone()));
         self.0.configuration.report_problems();
         self.0.tasks.spawn(pipelines::keep_schedules(self.clone()));
+        self.0.tasks.spawn(live::keep_up(self.clone()));
         // A fresh clone of a lake lacks the folder. If it cannot be made, there is nothing in it to watch.
         fs::create_dir_all(self.0.root.join(landing::FOLDER)).ok();
         let lake = self.clone();

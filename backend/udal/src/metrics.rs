@@ -59,7 +59,6 @@ impl Lake {
 
     pub fn metrics(&self) -> Vec<Metric> {
         let counters = &self.0.counters;
-        let subscribers = self.0.tables.all().iter().map(|table| table.changed.receiver_count() as u64).sum();
         [
             ("limna_pushed_messages_total", "Messages acknowledged.", counters.messages.load(Relaxed)),
             ("limna_pushed_rows_total", "Rows accepted from pushes.", counters.pushed_rows.load(Relaxed)),
@@ -68,7 +67,8 @@ impl Lake {
             ("limna_flushes_total", "Moves from the temporary container to Delta.", counters.flushes.load(Relaxed)),
             ("limna_queries_total", "Queries started.", counters.queries.load(Relaxed)),
             ("limna_container_bytes", "Memory held by the temporary container.", self.0.room.used_bytes()),
-            ("limna_subscriptions", "Open subscriptions.", subscribers),
+            ("limna_subscriptions", "Open subscriptions.", self.0.live.subscribers()),
+            ("limna_shared_queries", "Continuous queries that subscribers share.", self.0.live.shared_queries()),
         ]
         .map(|(name, help, value)| Metric { name, help, value })
         .to_vec()

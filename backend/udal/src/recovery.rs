@@ -4,11 +4,9 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::Schema;
-use limna_formats::{Decoded, Input, Reject};
-use limna_model::{Context, DecodeSettings, Error, Result};
-use limna_storage::{Log, Recovery, Sequence, with_origin_columns};
+use limna_formats::Input;
+use limna_model::{Context, DecodeSettings, Result};
+use limna_storage::{Log, Recovery, Sequence};
 
 use crate::container::Tables;
 use crate::intake::{Rows, decode};
@@ -19,6 +17,12 @@ pub(crate) async fn replay(tables: &Tables, room: &Arc<Room>) -> Result<Log> {
     let mut decodings = HashMap::new();
     while let Some(records) = recovery.next_segment()? {
         for record in records {
+            if let Some((name, time)) = &record.envelope.tick {
+                tables.repository.add_tick(name, record.sequence.as_i64(), *time).await?;
+                let table = tables.get_or_open(name).await?;
+                let ticked_through = &mut table.state.lock().ticked_through;
+                *ticked_through = record.sequence.max(*ticked_through);
+            }
             let Some(format) = record.envelope.format else { continue };
             let (table, settings) = match decodings.entry(record.envelope.decoding) {
                 Entry::Occupied(known) => known.into_mut(),
@@ -33,31 +37,19 @@ pub(crate) async fn replay(tables: &Tables, room: &Arc<Room>) -> Result<Log> {
                 continue;
             }
             let input = Input::message(&table.name, format, record.body.clone());
-            let rows =
-                decode(Some(table), &input, settings, &schema).unwrap_or_else(|error| as_one_reject(&schema, &error));
+            let rows = decode(Some(table), &input, settings, &schema)
+                .unwrap_or_else(|error| Rows::rejected(&schema, &error, &record.body));
             let memory = room.hold(record.body.len() as u64);
             table.state.lock().push(Arc::new(rows.into_message(record, memory)?));
             table.show_through(sequence);
         }
     }
     let in_tables = tables.all().into_iter().map(|table| {
-        let stored = &table.state.lock().stored;
-        stored.pushed_through.max(stored.last_import)
+        let state = table.state.lock();
+        state.stored.pushed_through.max(state.stored.last_import).max(state.ticked_through)
     });
     let highest = in_tables.fold(Sequence::from_i64(tables.repository.highest_sequence().await?), Sequence::max);
     let log = recovery.finish(highest)?;
     log.problems().iter().for_each(|problem| tracing::warn!("{problem}"));
     Ok(log)
-}
-
-/// A message that was read once can only fail now if damage took one before it. Its bytes still go to `raw`.
-fn as_one_reject(schema: &Schema, error: &Error) -> Rows {
-    let reason = format!("the whole message could not be read again after a restart: {error}");
-    let part = Decoded {
-        batch: RecordBatch::new_empty(Arc::new(Schema::empty())),
-        places: Vec::<i64>::new().into(),
-        rejects: vec![Reject { place: 1, line: None, reason, excerpt: String::new() }],
-        not_fixes: 0,
-    };
-    Rows { schema: with_origin_columns(schema), parts: vec![part] }
 }

@@ -7,21 +7,27 @@ use futures::{FutureExt, StreamExt};
 use limna_model::settings::ObjectType;
 use limna_model::{DataObject, Error, ErrorKind, Project, Result, Zone};
 use limna_query::{AsOf, Catalog, QueryResult, Relation, Source};
-use limna_storage::{TableView, with_origin_columns};
+use limna_storage::{TableView, ValueRange, typed_value, with_origin_columns};
 
 use crate::configuration::Loaded;
 use crate::container::Table;
 use crate::pipelines::Objects;
 use crate::target::Target;
-use crate::{Caller, Lake, system, versions};
+use crate::{Caller, Lake, live, system, versions};
 
 impl Lake {
     /// Sees each table as it is at this call, whatever arrives or is flushed while it runs.
     pub async fn query(&self, caller: &Caller, sql: &str) -> Result<QueryResult> {
+        self.query_at(caller, sql, None).await
+    }
+
+    /// `now` is the time that windows take as now, in place of each stream's own.
+    pub async fn query_at(&self, caller: &Caller, sql: &str, now: Option<&str>) -> Result<QueryResult> {
+        let now = now.map(|text| micros_of(text).map_err(|error| error.within("now"))).transpose()?;
         tracing::debug!(caller = caller.name, sql, "query");
         self.0.counters.count_query();
         let (loaded, secrets) = (self.0.configuration.refresh(&self.0.tables).await, self.0.pipelines.secrets.clone());
-        let result = self.0.engine.query(self.catalog(&loaded), sql).await.map_err(|error| {
+        let result = self.0.engine.query(self.catalog(&loaded).at(now), sql).await.map_err(|error| {
             let blocker = self.0.configuration.blocker().filter(|_| error.kind == ErrorKind::NotFound);
             blocker.unwrap_or_else(|| secrets.mask_error(error))
         })?;
@@ -39,7 +45,11 @@ impl Lake {
     pub(crate) fn catalog(&self, loaded: &Arc<Loaded>) -> Catalog {
         let project = &loaded.project;
         let declared = project.data_objects().iter().filter_map(|object| {
-            let relation = self.relation(loaded, object)?.with_roles(object.moving_point());
+            let relation = self.relation(loaded, object)?;
+            let relation = match object.is_stream() {
+                true => relation.with_roles(object.moving_point()).with_records(self.records(loaded, object)),
+                false => self.with_time(project, object, relation),
+            };
             let Some(name) = object.table_name() else { return Some(relation) };
             let (lake, id) = (self.clone(), object.id.clone());
             Some(relation.with_past(move |when| past_source(lake.clone(), id.clone(), name.clone(), when).boxed()))
@@ -62,10 +72,35 @@ impl Lake {
         Catalog::new(declared.chain(guests).chain([landing]).chain(system).collect())
     }
 
+    /// What a continuous action can read: its inputs, with streams as their records.
+    pub(crate) fn catalog_of_inputs(&self, loaded: &Arc<Loaded>, ids: &[String]) -> Catalog {
+        let inputs = ids.iter().filter_map(|id| loaded.project.data_object(id));
+        Catalog::of_action(inputs.filter_map(|input| self.records(loaded, input)).collect())
+    }
+
+    fn records(&self, loaded: &Arc<Loaded>, object: &DataObject) -> Option<Relation> {
+        if !object.is_stream() {
+            return Some(self.with_time(&loaded.project, object, self.relation(loaded, object)?));
+        }
+        let table = self.0.tables.get(&loaded.project.table_of(object)?)?;
+        let declared = schema_before_rows(&loaded.project, object, &table.state.lock().visible_schema());
+        let relation = Relation::in_zone(object.zone, &object.id, move || table_source(&table, declared.clone()));
+        Some(self.with_time(&loaded.project, object, relation))
+    }
+
+    /// Adds its roles and its clock.
+    pub(crate) fn with_time(&self, project: &Project, object: &DataObject, relation: Relation) -> Relation {
+        let of_stream = || Target::of(project, &object.id).ok().filter(|_| object.is_stream())?.settings?.roles;
+        let (time, lake) = (project.event_time(object), self.clone());
+        let relation = relation.with_roles(object.moving_point().or_else(of_stream)).with_event_time(time.clone());
+        let Some((name, time)) = project.table_of(object).zip(time) else { return relation };
+        relation.with_clock(move |view| live::now_of(lake.clone(), name.clone(), time.clone(), view).boxed())
+    }
+
     fn relation(&self, loaded: &Arc<Loaded>, object: &DataObject) -> Option<Relation> {
         let (lake, id) = (self.clone(), object.id.clone());
         Some(match &object.settings.kind {
-            ObjectType::Web(_) => return None,
+            _ if object.has_no_rows() => return None,
             ObjectType::Stream(_) => Relation::in_zone(object.zone, &object.id, move || system::raw_files(&lake, &id)),
             ObjectType::Delta(delta) if delta.path.is_none() => {
                 let table = self.0.tables.get(&object.table_name()?)?;
@@ -79,6 +114,13 @@ impl Lake {
                 })
             }
         })
+    }
+}
+
+pub(crate) fn micros_of(time: &str) -> Result<i64> {
+    match typed_value("", Some(time), &limna_formats::time_type()).ok().and_then(|value| ValueRange::of(&value)) {
+        Some(ValueRange::Time(micros, _)) => Ok(micros),
+        _ => Err(Error::invalid(format!("\"{time}\" is not a time. Write one such as 2026-01-31T12:00:00Z."))),
     }
 }
 

@@ -35,6 +35,7 @@ impl Lake {
             objects: loaded.project.data_objects().iter().map(summarize).collect(),
             landing: landing::files(lake),
             problems,
+            feeds: lake.live.statuses(),
         })
     }
 
@@ -65,6 +66,7 @@ impl Lake {
                 ObjectType::Delta(_) => ObjectKind::Table,
                 ObjectType::Database(_) => ObjectKind::Database,
                 ObjectType::Web(_) => ObjectKind::WebService,
+                ObjectType::Mqtt(_) | ObjectType::Kafka(_) => ObjectKind::Topic,
                 _ => ObjectKind::Files,
             },
             made_from: made_from.into_iter().collect(),
@@ -79,6 +81,7 @@ impl Lake {
             columns: Vec::new(),
             partitions: object.partitions(),
             moving_point: object.moving_point().filter(|_| object.table_name().is_some()),
+            event_time: project.event_time(object).map(|time| time.column),
             time_zone: object.decoding().and_then(|decoding| decoding.time_zone),
             input: None,
             output: other_end,

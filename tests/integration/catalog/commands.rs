@@ -95,6 +95,10 @@ async fn the_demos_catalog_is_sound_describes_every_column_and_all_its_queries_r
         server.rows("SELECT version FROM system.objects WHERE object = 'port-traffic'").await != json!([[null]])
     })
     .await;
+    eventually("the continuous actions have started", async || {
+        server.rows("SELECT count(backlog) FROM system.feeds WHERE kind = 'action'").await == json!([[2]])
+    })
+    .await;
     let report = server.ask("catalog/check", &[]).await.json();
     assert_eq!((&report["faults"], &report["undocumented"]), (&json!([]), &json!([])));
     let mut queries = 0;

@@ -176,7 +176,7 @@ fn all_unsupported_parts_of_a_project_are_listed_at_once() {
         ("objects.conf", &["HiveTableDataObject", "DeltaLakeTableDataObject"]),
         ("objects.conf", &["IcebergTableDataObject", "DeltaLakeTableDataObject"]),
         ("objects.conf", &["postWriteSql"]),
-        ("objects.conf", &["KafkaTopicDataObject"]),
+        ("objects.conf", &["JmsDataObject"]),
         ("actions.conf", &["SparkStreamingMode"]),
         ("actions.conf", &["ScalaClassSparkDfTransformer"]),
         ("actions.conf", &["PythonCodeDfTransformer", "PythonTransformer"]),

@@ -49,7 +49,7 @@ impl Answer {
         Self { status, ..Self::ok("") }
     }
 
-    fn with_header(self, name: &'static str, value: &str) -> Self {
+    pub fn with_header(self, name: &'static str, value: &str) -> Self {
         Self { header: Some((name, value.to_owned())), ..self }
     }
 }

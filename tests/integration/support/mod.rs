@@ -1,5 +1,6 @@
 //! A lake in a temporary folder, driven through the `limna` program.
 
+pub mod brokers;
 pub mod databases;
 mod server;
 
@@ -11,7 +12,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub use self::server::{Http, Reply, Server};
+pub use self::server::{Event, Http, Reply, Server};
 
 /// Only a test that is about to fail waits this long.
 pub const PATIENCE: Duration = Duration::from_secs(90);

@@ -172,7 +172,9 @@ impl Http {
     pub async fn subscribe(&self, parameters: &[(&str, &str)], headers: &[(&str, &str)]) -> Events {
         let path = format!("/api/v1/subscribe?{}", serde_urlencoded::to_string(parameters).unwrap());
         let response = self.open("GET", &path, headers, Bytes::new()).await.unwrap();
-        assert_eq!(response.headers()["content-type"], "text/event-stream");
+        if response.headers()["content-type"] != "text/event-stream" {
+            panic!("{parameters:?}: {:?}", response.into_body().collect().await.unwrap().to_bytes());
+        }
         Events { body: response.into_body().into_data_stream(), unread: Vec::new() }
     }
 }
@@ -182,7 +184,7 @@ pub struct Events {
     unread: Vec<u8>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Event {
     pub kind: String,
     pub id: String,
@@ -193,12 +195,36 @@ impl Events {
     /// Passes over what has no data, as a browser does.
     pub async fn next(&mut self) -> Event {
         loop {
+            let event = self.next_block().await;
+            if !event.kind.is_empty() {
+                return event;
+            }
+        }
+    }
+
+    /// The events up to the mark that all has been sent, and its id.
+    pub async fn until_caught_up(&mut self) -> (Vec<Event>, String) {
+        let mut events = Vec::new();
+        loop {
+            match self.next_block().await {
+                mark if mark.kind.is_empty() => return (events, mark.id),
+                event => events.push(event),
+            }
+        }
+    }
+
+    async fn next_block(&mut self) -> Event {
+        loop {
             while let Some(end) = self.unread.windows(2).position(|pair| pair == b"\n\n") {
                 let block = String::from_utf8(self.unread.drain(..end + 2).collect()).unwrap();
                 let field = |name: &str| block.lines().find_map(|line| line.strip_prefix(name)).map(str::to_owned);
-                if let Some(data) = field("data: ") {
-                    let (kind, id) = (field("event: ").unwrap(), field("id: ").unwrap_or_default());
-                    return Event { kind, id, data: serde_json::from_str(&data).unwrap() };
+                if field("data: ").or(field("id: ")).is_some() {
+                    let (kind, id) = (field("event: ").unwrap_or_default(), field("id: ").unwrap_or_default());
+                    return Event {
+                        kind,
+                        id,
+                        data: field("data: ").map_or(Value::Null, |data| serde_json::from_str(&data).unwrap()),
+                    };
                 }
             }
             self.unread.extend(tokio::time::timeout(PATIENCE, self.body.next()).await.unwrap().unwrap().unwrap());

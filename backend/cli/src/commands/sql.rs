@@ -26,7 +26,9 @@ pub(super) async fn run(client: &Client, options: Sql) -> Result<()> {
         OutputFormat::Jsonl => Format::JsonLines,
         OutputFormat::Geojson => Format::GeoJson,
     };
-    let answer = client.post("/api/v1/sql", format.media_type(), &SqlRequest { sql: options.query.clone() }).await;
+    let answer = client
+        .post("/api/v1/sql", format.media_type(), &SqlRequest { sql: options.query.clone(), now: options.now })
+        .await;
     let answer = answer.map_err(|error| point_into(error, &options.query))?;
     if options.format == OutputFormat::Table {
         return print_table(answer).await;

@@ -5,6 +5,8 @@ use limna_model::names::{is_plain_name, same_id, sql_name};
 
 const VIEW_SUFFIX: &str = "_sdltemp";
 const VIEW_TOKEN: &str = "%{inputviewname_";
+const TABLE_FUNCTIONS: [&str; 6] =
+    ["fixes", "valid_fixes", "tracks", "fence_events", "proximity_events", "silence_events"];
 const ENDS_FROM: [&str; 9] = ["where", "group", "having", "order", "limit", "window", "qualify", "lateral", "values"];
 
 /// Words, quoted names, strings, comments and single marks, which together are all of the text.
@@ -75,7 +77,9 @@ pub(super) fn rename_table(sql: &str, old: &str, new: &str) -> String {
             _ if ENDS_FROM.contains(&own.as_str()) => level.is_in_from = false,
             _ => {}
         }
-        let is_argument = matches!((word(at, 2), word(at, 1)), ("fixes" | "valid_fixes", "(") | ("inputsubfeeds", "["));
+        let is_argument = (TABLE_FUNCTIONS.contains(&word(at, 2)) && word(at, 1) == "(")
+            || (word(at, 2), word(at, 1)) == ("inputsubfeeds", "[")
+            || (word(at, 4), word(at, 1)) == ("fence_events", ",");
         if own.strip_prefix(VIEW_TOKEN).is_some_and(|id| same_id(id.trim_end_matches('}'), old)) {
             texts[*place] = format!("%{{inputViewName_{new}}}");
         } else if is_argument && same_id(own.trim_matches(['\'', '"']), old) {
@@ -129,6 +133,10 @@ mod tests {
             (
                 "select * from fixes('speed'), %{inputViewName_speed}",
                 "select * from fixes('new-pace'), %{inputViewName_new-pace}",
+            ),
+            (
+                "select * from fence_events('speed', 'speed') [now], speed [last 1]",
+                "select * from fence_events('new-pace', 'new-pace') [now], new_pace [last 1]",
             ),
             (
                 "!inputSubFeeds['speed'].isSkipped or inputSubFeeds.speed.isSkipped",

@@ -4,11 +4,20 @@ use limna_model::settings::{
 };
 use limna_model::{Action, DataObject};
 
-use super::{Rules, objects, timetable};
+use super::{Rules, objects, streaming, timetable};
 
 pub(super) fn check(rules: &mut Rules<'_>, action: &Action) {
     let (inputs, outputs) =
         (ends(rules, action, "inputId", action.input_ids()), ends(rules, action, "outputId", action.output_ids()));
+    for (key, input) in inputs.iter().filter(|(_, input)| input.topic().is_some()) {
+        rules.refuse(
+            key,
+            format!("{} can only be published to. To read a topic, give a StreamDataObject a source.", input.id),
+        );
+    }
+    if let Some(settings) = action.settings.kind.continuous() {
+        return streaming::action(rules, action, settings, &inputs, outputs.first().map(|(_, output)| *output));
+    }
     if let ActionType::Transfer(transfer) = &action.settings.kind {
         rules.regex("filenameExtractorRegex", transfer.filename_extractor_regex.as_ref());
         for (key, object) in inputs.iter().chain(&outputs) {
@@ -49,7 +58,9 @@ pub(super) fn check(rules: &mut Rules<'_>, action: &Action) {
 fn ends<'a>(rules: &mut Rules<'a>, action: &Action, key: &str, ids: &[String]) -> Vec<(String, &'a DataObject)> {
     let mut objects = Vec::new();
     for (index, id) in ids.iter().enumerate() {
-        let key = if action.settings.kind.ends().is_some() { key.to_owned() } else { format!("{key}s[{index}]") };
+        let is_single =
+            action.settings.kind.ends().is_some() || (action.settings.kind.continuous().is_some() && key == "outputId");
+        let key = if is_single { key.to_owned() } else { format!("{key}s[{index}]") };
         rules.declared(&key, "data object", id, rules.object_ids);
         rules.refuse_if(ids[..index].iter().any(|earlier| same_id(earlier, id)), &key, "It is listed twice. Keep one.");
         objects.extend(rules.project.data_object(id).map(|object| (key, object)));
@@ -70,6 +81,9 @@ fn takes_rows(rules: &mut Rules<'_>, action: &Action, key: &str, output: &DataOb
     let complaint = match &output.settings.kind {
         ObjectType::Stream(_) | ObjectType::Raw(_) | ObjectType::Web(_) => {
             format!("{id} takes files, not rows. Write to a file object, and copy that with a FileTransferAction.")
+        }
+        ObjectType::Mqtt(_) | ObjectType::Kafka(_) => {
+            format!("Only a ContinuousQueryAction can publish to {id}. Use one.")
         }
         ObjectType::Database(database) if database.writing.table.query.is_some() => {
             format!("{id} is a query, and cannot be written. Name a table.")
@@ -233,6 +247,19 @@ fn schedule(rules: &mut Rules<'_>, action: &Action, inputs: &[(String, &DataObje
         schedule.cron.is_none() && !schedule.on_input_change,
         "schedule",
         "It needs cron, or onInputChange = true.",
+    );
+    let counts_rows = schedule.on_input_change
+        && matches!(action.settings.execution_mode, Some(ExecutionMode::State(_)))
+        && rules.project.main_input(action).is_none_or(|input| rules.project.table_of(input).is_some());
+    rules.refuse_if(
+        schedule.min_rows.is_some() && !counts_rows,
+        "schedule.minRows",
+        "It counts the new rows of a stream or a Delta table. Add onInputChange = true and DataObjectStateIncrementalMode.",
+    );
+    rules.refuse_if(
+        schedule.max_wait.is_some() && schedule.min_rows.is_none(),
+        "schedule.maxWait",
+        "It needs minRows. For time alone, use minInterval.",
     );
     let is_outside = |input: &DataObject| matches!(input.settings.kind, ObjectType::Database(_) | ObjectType::Web(_));
     let sees_nothing =

@@ -2,6 +2,7 @@
 
 mod actions;
 mod objects;
+mod streaming;
 mod zones;
 
 use limna_model::names::{sql_name, suggest};

@@ -16,6 +16,7 @@ pub(super) fn check(rules: &mut Rules<'_>, connection_ids: &DeclaredIds) {
         }
         connection(rules, object, connection_ids);
         own_settings(rules, object);
+        super::streaming::object(rules, object, connection_ids);
         for (index, expectation) in object.settings.expectations.iter().enumerate() {
             let key = format!("expectations[{index}]");
             let is_of_action = matches!(expectation.measure, Measure::TransferRate(_) | Measure::Completeness(_));
@@ -52,16 +53,27 @@ fn connection(rules: &mut Rules<'_>, object: &DataObject, ids: &DeclaredIds) {
     let (id, wanted) = match &object.settings.kind {
         ObjectType::Delta(delta) => (delta.connection_id.as_ref(), "DeltaLakeTableConnection"),
         ObjectType::Database(database) => (Some(&database.connection_id), "JdbcTableConnection"),
+        ObjectType::Mqtt(topic) => (Some(&topic.connection_id), "MqttConnection"),
+        ObjectType::Kafka(kafka) => (Some(&kafka.topic.connection_id), "KafkaConnection"),
         _ => (object.files().and_then(|files| files.connection_id.as_ref()), "HadoopFileConnection"),
     };
-    let Some(id) = id else { return };
-    rules.declared("connectionId", "connection", id, ids);
+    id.inspect(|id| connected(rules, "connectionId", id, wanted, ids));
+}
+
+pub(super) fn connected(rules: &mut Rules<'_>, key: &str, id: &str, wanted: &str, ids: &DeclaredIds) {
+    let takes_password = |mode: &Option<AuthMode>| matches!(mode, None | Some(AuthMode::Basic(_)));
+    rules.declared(key, "connection", id, ids);
     match rules.project.connection(id).map(|connection| &connection.kind) {
         Some(kind) if kind.type_name() != wanted => {
-            rules.refuse("connectionId", format!("{id} is a {}. Name a {wanted}.", kind.type_name()));
+            rules.refuse(key, format!("{id} is a {}. Name a {wanted}.", kind.type_name()));
         }
-        Some(ConnectionType::Database(database)) if !matches!(database.auth_mode, None | Some(AuthMode::Basic(_))) => {
-            rules.refuse("connectionId", format!("A database takes a name and a password. Give {id} a BasicAuthMode."));
+        Some(ConnectionType::Database(database)) if !takes_password(&database.auth_mode) => {
+            rules.refuse(key, format!("A database takes a name and a password. Give {id} a BasicAuthMode."));
+        }
+        Some(ConnectionType::Mqtt(mqtt)) if takes_password(&mqtt.auth_mode) => {}
+        Some(ConnectionType::Kafka(kafka)) if takes_password(&kafka.auth_mode) => {}
+        Some(ConnectionType::Mqtt(_) | ConnectionType::Kafka(_)) => {
+            rules.refuse(key, format!("A broker takes a name and a password. Give {id} a BasicAuthMode."));
         }
         _ => {}
     }

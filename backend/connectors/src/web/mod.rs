@@ -6,7 +6,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use base64::Engine;
-use limna_model::settings::{AuthMode, WebService, WriteMethod};
+use limna_model::settings::{AuthMode, Secret, WebService, WriteMethod};
 use limna_model::{Context, Error, ErrorKind, Partition, Result};
 use regex::Regex;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -73,7 +73,7 @@ impl Service {
         Ok(Self {
             settings: settings.clone(),
             url,
-            headers: headers(settings, secrets)?,
+            headers: headers(&settings.additional_headers, settings.auth_mode.as_ref(), secrets)?,
             client: client.build().could_not("prepare for requests")?,
             secrets: secrets.clone(),
         })
@@ -169,9 +169,20 @@ impl Service {
     }
 
     pub async fn upload(&self, partition: &Partition, file: &Path, idempotency_key: &str) -> Result<()> {
-        let (url, body) = (self.url_of(partition)?, read_whole(&File::open(file).could_not("read the file")?)?);
+        let body = read_whole(&File::open(file).could_not("read the file")?)?;
+        self.upload_bytes(partition, body, "application/octet-stream", idempotency_key).await
+    }
+
+    async fn upload_bytes(
+        &self,
+        partition: &Partition,
+        body: Vec<u8>,
+        usual_type: &str,
+        idempotency_key: &str,
+    ) -> Result<()> {
+        let url = self.url_of(partition)?;
         let method = if self.settings.write_method == WriteMethod::Put { Method::PUT } else { Method::POST };
-        let media_type = self.settings.mime_type.as_deref().unwrap_or("application/octet-stream");
+        let media_type = self.settings.mime_type.as_deref().unwrap_or(usual_type);
         let complete = |request: reqwest::RequestBuilder| {
             request
                 .header(header::CONTENT_TYPE, media_type)
@@ -179,6 +190,40 @@ impl Service {
                 .body(body.clone())
         };
         self.with_retries(&url, || self.send(method.clone(), &url, complete)).await.map(drop)
+    }
+
+    /// Rows as JSON, by the method for uploads.
+    pub(crate) async fn deliver(&self, json: Vec<u8>, idempotency_key: &str) -> Result<()> {
+        self.upload_bytes(&Partition::default(), json, "application/json", idempotency_key).await
+    }
+
+    /// One request with these headers too. It gives the answer's headers and body, or none if the server says that nothing is new.
+    pub(crate) async fn ask(
+        &self,
+        parameter: Option<(&str, &str)>,
+        conditions: HeaderMap,
+        most_bytes: usize,
+    ) -> Result<Option<(HeaderMap, Vec<u8>)>> {
+        let mut url = self.url_of(&Partition::default())?;
+        if let Some((name, value)) = parameter {
+            let others: Vec<(String, String)> = url.query_pairs().into_owned().filter(|(own, _)| own != name).collect();
+            url.query_pairs_mut().clear().extend_pairs(others).append_pair(name, value);
+        }
+        let asking = || async {
+            let mut response = self.send(Method::GET, &url, |request| request.headers(conditions.clone())).await?;
+            let mut body = Vec::new();
+            while let Some(part) = response.chunk().await.map_err(broken)? {
+                body.extend_from_slice(&part);
+                if body.len() > most_bytes {
+                    return Err(lasting(format!(
+                        "its answer is over {} MiB. Ask for less at a time",
+                        most_bytes >> 20
+                    )));
+                }
+            }
+            Ok((response.status() != StatusCode::NOT_MODIFIED).then(|| (response.headers().clone(), body)))
+        };
+        self.with_retries(&url, asking).await
     }
 
     pub async fn post_json(&self, json: &str) -> Result<()> {
@@ -225,7 +270,10 @@ impl Service {
                 .map_err(broken)?;
             let status = response.status();
             let header = |name| response.headers().get(name).and_then(|value: &HeaderValue| value.to_str().ok());
-            if status.is_success() || (status == StatusCode::SEE_OTHER && method != Method::GET) {
+            if status.is_success()
+                || status == StatusCode::NOT_MODIFIED
+                || (status == StatusCode::SEE_OTHER && method != Method::GET)
+            {
                 return Ok(response);
             }
             if let Some(location) = header(header::LOCATION).filter(|_| status.is_redirection()) {
@@ -279,7 +327,11 @@ impl Service {
     }
 }
 
-fn headers(settings: &WebService, secrets: &Secrets) -> Result<HeaderMap> {
+pub(crate) fn headers(
+    additional: &[(String, Secret)],
+    auth_mode: Option<&AuthMode>,
+    secrets: &Secrets,
+) -> Result<HeaderMap> {
     let signing_in = |mode: &AuthMode| {
         Ok(match mode {
             AuthMode::Basic(basic) => {
@@ -294,13 +346,11 @@ fn headers(settings: &WebService, secrets: &Secrets) -> Result<HeaderMap> {
             AuthMode::Header(own) => (own.header_name.clone(), secrets.reveal(&own.secret)?),
         })
     };
-    let additional = settings.additional_headers.iter().map(|(name, value)| {
+    let additional = additional.iter().map(|(name, value)| {
         (format!("additionalHeaders.{name}"), secrets.reveal(value).map(|value| (name.clone(), value)))
     });
     let mut headers = HeaderMap::new();
-    for (setting, pair) in
-        additional.chain(settings.auth_mode.iter().map(|mode| ("authMode".to_owned(), signing_in(mode))))
-    {
+    for (setting, pair) in additional.chain(auth_mode.map(|mode| ("authMode".to_owned(), signing_in(mode)))) {
         let (name, value) = pair.map_err(|error: Error| error.in_setting(&setting))?;
         let (Ok(name), Ok(mut value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
             return Err(Error::invalid(

@@ -10,7 +10,7 @@ const ENTRIES_PER_BOX: usize = 64;
 /// Where more boxes crowd into a cell, the tree is quicker.
 const MOST_IN_CELL: usize = 32;
 
-pub(super) struct Grid {
+pub(crate) struct Grid {
     /// Each with its row.
     boxes: Vec<(Extent, u32)>,
     corner: Place,
@@ -23,7 +23,7 @@ pub(super) struct Grid {
 
 impl Grid {
     /// None for no boxes, or too many.
-    pub(super) fn new(boxes: impl ExactSizeIterator<Item = (Extent, u32)>) -> Option<Self> {
+    pub(crate) fn new(boxes: impl ExactSizeIterator<Item = (Extent, u32)>) -> Option<Self> {
         let boxes: Vec<_> = (boxes.len() <= MOST_BOXES).then(|| boxes.collect())?;
         let [west, south, east, north] = boxes.iter().map(|own| own.0).reduce(wgs84::joined)?;
         let across = (boxes.len() * CELLS_PER_BOX).isqrt().min(MOST_CELLS_ACROSS);
@@ -56,6 +56,19 @@ impl Grid {
     fn cells_of(&self, [west, south, east, north]: Extent) -> impl Iterator<Item = usize> + use<> {
         let (columns, across) = (self.step(west, 0)..self.step(east, 0) + 1, self.across);
         (self.step(south, 1)..=self.step(north, 1)).flat_map(move |y| columns.clone().map(move |x| y * across + x))
+    }
+
+    /// As [`Self::rows_at`] for an extent. None too if that lies in more than one cell.
+    #[inline]
+    pub(crate) fn rows_meeting(
+        &self,
+        extent @ [west, south, east, north]: Extent,
+    ) -> Option<impl Iterator<Item = u32>> {
+        let [cell, last] = [[west, south], [east, north]].map(|[x, y]| self.step(y, 1) * self.across + self.step(x, 0));
+        let listed = &self.listed[self.starts[cell] as usize..self.starts[cell + 1] as usize];
+        let row_of =
+            move |&at: &u32| Some(self.boxes[at as usize]).filter(|own| wgs84::meet(own.0, extent)).map(|own| own.1);
+        (cell == last && listed.len() <= MOST_IN_CELL).then(|| listed.iter().filter_map(row_of))
     }
 
     /// The rows whose box holds the place, in the order of the boxes. None where they crowd.

@@ -2,8 +2,9 @@
 
 mod condition;
 mod exec;
-mod grid;
+pub(crate) mod grid;
 mod index;
+mod lasting;
 mod probe;
 
 use std::sync::Arc;
@@ -19,6 +20,7 @@ use datafusion::physical_plan::projection::{ProjectionExec, ProjectionExpr};
 
 use self::condition::renumbered;
 use self::exec::IndexedJoinExec;
+pub use self::lasting::PlaceIndex;
 
 /// It comes after DataFusion's own rules, which have by then put the smaller side left and in one partition.
 #[derive(Debug)]

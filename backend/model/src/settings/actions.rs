@@ -1,4 +1,7 @@
-use super::{Condition, Either, Entries, ExecutionMode, Expectation, Options, SaveMode, Schedule, Sql, Transformer};
+use super::{
+    Condition, ContinuousSettings, Either, Entries, ExecutionMode, Expectation, Options, SaveMode, Schedule, Sql,
+    Transformer,
+};
 
 family! {
     pub enum ActionType: "Actions" {
@@ -12,6 +15,8 @@ family! {
         Historize(HistorizeSettings) = "HistorizeAction",
         /// Keeps the newest version of each key, also of those that leave the input. `UpsertAction` is the same.
         Deduplicate(DeduplicateSettings) = "DeduplicateAction",
+        /// Runs a query on each record as it arrives, and passes the results on.
+        Continuous(ContinuousSettings) = "ContinuousQueryAction",
     }
 }
 
@@ -164,6 +169,10 @@ impl ActionType {
             Self::Transfer(transfer) => Some(&transfer.ends),
             _ => self.keyed().map(|keyed| &keyed.ends),
         }
+    }
+
+    pub fn continuous(&self) -> Option<&ContinuousSettings> {
+        if let Self::Continuous(continuous) = self { Some(continuous) } else { None }
     }
 
     pub fn keyed(&self) -> Option<&Keyed> {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{Entries, ObjectMetadata, Secret, Sql, WithSecrets};
+use super::{Entries, KafkaConnection, MqttConnection, ObjectMetadata, Secret, Sql, WithSecrets};
 
 family! {
     pub enum ConnectionType: "Connections" {
@@ -10,6 +10,10 @@ family! {
         Files(FileConnection) = "HadoopFileConnection",
         /// A database name and a folder for Delta tables.
         Delta(DeltaConnection) = "DeltaLakeTableConnection",
+        /// An MQTT broker.
+        Mqtt(MqttConnection) = "MqttConnection",
+        /// A Kafka cluster.
+        Kafka(KafkaConnection) = "KafkaConnection",
     }
 }
 

@@ -79,6 +79,7 @@ mod modes;
 mod objects;
 mod quality;
 mod shape;
+mod streaming;
 mod transformers;
 mod values;
 
@@ -90,5 +91,6 @@ pub use modes::*;
 pub use objects::*;
 pub use quality::*;
 pub use shape::{Block, Described, Family, Holds, Setting, Shape, Type};
+pub use streaming::*;
 pub use transformers::*;
 pub use values::*;

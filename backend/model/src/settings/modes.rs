@@ -82,6 +82,10 @@ blocks! {
         on_input_change: bool,
         /// The least time between the starts of two runs that changes set off.
         min_interval: Duration = "1s",
+        /// A change sets off a run only once the main input has this many new rows, or `maxWait` is over.
+        min_rows: Option<u32>,
+        /// The longest that fewer rows than `minRows` wait.
+        max_wait: Option<Duration>,
         /// How often a failed run is tried again.
         retries: u32 = "2",
         /// The wait before the first retry. It doubles each time.

@@ -1,7 +1,8 @@
 use std::time::Duration;
 
 use super::{
-    AuthMode, Constraint, CsvOptions, Entries, Expectation, JsonOptions, ParquetOptions, Secret, Sql, WithSecrets,
+    AuthMode, Constraint, CsvOptions, Entries, EventTimeSettings, Expectation, JsonOptions, KafkaTopic, ParquetOptions,
+    Secret, Sql, StreamSource, Topic, WithSecrets,
 };
 use crate::{ColumnType, Format, Zone};
 
@@ -23,8 +24,12 @@ family! {
         Raw(RawFiles) = "RawFileDataObject",
         /// A table or query in PostgreSQL, MySQL, MariaDB or SQLite.
         Database(DatabaseTable) = "JdbcTableDataObject",
-        /// A URL that a FileTransferAction downloads from or uploads to.
+        /// A URL that a FileTransferAction downloads from or uploads to, or that a ContinuousQueryAction posts rows to.
         Web(WebService) = "WebserviceFileDataObject",
+        /// An MQTT topic to which a ContinuousQueryAction publishes each row as JSON.
+        Mqtt(Topic) = "MqttTopicDataObject",
+        /// A Kafka topic to which a ContinuousQueryAction publishes each row as JSON.
+        Kafka(KafkaTopic) = "KafkaTopicDataObject",
     }
 }
 
@@ -57,6 +62,8 @@ blocks! {
         metadata: ObjectMetadata,
         /// Makes the rows the fixes of moving objects.
         moving_point: Option<Roles>,
+        /// How windows and events tell the time.
+        event_time: EventTimeSettings,
         /// Columns that must be there when it is read or written, as in `schema`.
         schema_min: Option<String>,
         /// Conditions on each row that an action writes.
@@ -105,6 +112,8 @@ blocks! {
     }
 
     pub struct StreamSettings {
+        /// Where a running server fetches its messages. It takes pushes and files either way.
+        source: Option<StreamSource>,
         /// The usual format. Content that is plainly of another format is read as that.
         format: Option<Format>,
         /// How delimited text is split.

@@ -39,6 +39,9 @@ wire_types! {
 
     pub struct SqlRequest {
         pub sql: String,
+        /// The time that windows take as now, in place of each stream's newest.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub now: Option<String>,
     }
 
     pub struct PushAnswer {
@@ -55,6 +58,42 @@ wire_types! {
         pub landing: Vec<LandingFile>,
         /// Faults in the configuration or the stored data that need a person.
         pub problems: Vec<String>,
+        /// Each table that is fed as data arrives, and each continuous action.
+        pub feeds: Vec<FeedStatus>,
+    }
+
+    /// The counts start at 0 when the server does.
+    #[derive(Default)]
+    pub struct FeedStatus {
+        /// The id of a data object, or of an action.
+        pub id: String,
+        pub is_action: bool,
+        /// The type of its source or output. Null for pushes.
+        pub partner: Option<String>,
+        pub state: FeedState,
+        pub rows: u64,
+        /// Over the last ten seconds.
+        pub rows_per_second: f64,
+        /// The stream's now, in microseconds since 1970.
+        pub now: Option<i64>,
+        /// How far that was behind the clock when the latest rows came.
+        pub lag_seconds: Option<f64>,
+        pub late: u64,
+        pub early: u64,
+        /// Of an action: the input rows that it has yet to get through.
+        pub backlog: Option<u64>,
+        pub errors: u64,
+        pub last_error: Option<String>,
+    }
+
+    #[derive(Copy, Default, Eq)]
+    pub enum FeedState {
+        /// It is connecting, or an input has no rows yet.
+        #[default]
+        Waiting,
+        Running,
+        /// It has failed, and tries again.
+        Retrying,
     }
 
     pub struct ObjectSummary {
@@ -76,6 +115,8 @@ wire_types! {
         pub partitions: Vec<String>,
         /// Of a table, which the map can play.
         pub moving_point: Option<MovingPoint>,
+        /// The column that windows go by.
+        pub event_time: Option<String>,
         /// The zone in which a stream reads times that state none.
         pub time_zone: Option<String>,
         /// The stream that feeds this table.
@@ -97,6 +138,8 @@ wire_types! {
         /// A table in a database outside the lake.
         Database,
         WebService,
+        /// Of an MQTT broker or a Kafka cluster.
+        Topic,
     }
 
     pub struct ColumnSummary {
@@ -237,10 +280,21 @@ wire_types! {
     pub enum SocketEvent {
         /// The next frame is an Arrow stream with new rows. `id` resumes after them.
         Insert { id: String },
+        /// The next frame has rows that have left the result.
+        Delete { id: String },
+        /// The next frame has the whole result, in place of all that was sent before.
+        Snapshot { id: String },
         /// All rows up to now have been sent.
         CaughtUp { id: String },
         /// Rows that were sent earlier may have been removed.
         Reset { id: String },
         Error { problem: Problem },
+    }
+}
+
+impl ObjectKind {
+    /// Whether a query can read it.
+    pub fn has_rows(self) -> bool {
+        !matches!(self, Self::WebService | Self::Topic)
     }
 }

@@ -36,7 +36,7 @@ pub(super) async fn query(
     JsonBody(request): JsonBody<SqlRequest>,
 ) -> Result<Response, Failure> {
     let format = wanted_format(&headers)?;
-    let result = app.lake.query(&caller, &request.sql).await?;
+    let result = app.lake.query_at(&caller, &request.sql, request.now.as_deref()).await?;
     let writer = ResultWriter::new(format, &result.schema)?;
     let body = answers::rows(result, writer, ResultWriter::write, ResultWriter::finish).await?;
     Ok(([(header::CONTENT_TYPE, format.media_type())], body).into_response())

@@ -1,6 +1,8 @@
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use axum::Extension;
+use axum::body::Bytes;
 use axum::extract::State;
 use axum::extract::ws::rejection::WebSocketUpgradeRejection;
 use axum::extract::ws::{Message, WebSocket, WebSocketUpgrade};
@@ -8,12 +10,11 @@ use axum::http::HeaderMap;
 use axum::response::sse::{Event, KeepAlive, Sse};
 use axum::response::{IntoResponse, Response};
 use futures::{SinkExt, StreamExt};
-use limna_formats::ResultWriter;
 use limna_model::wire::{Problem, SocketEvent};
-use limna_model::{Context, Format, Result};
-use limna_udal::{Caller, Start, Subscription, SubscriptionEvent};
+use limna_model::{Context, Result};
+use limna_udal::{Caller, EventKind, Start, Subscription, SubscriptionEvent};
 use serde::Deserialize;
-use utoipa::{IntoParams, ToSchema};
+use utoipa::IntoParams;
 
 use crate::App;
 use crate::extract::Parameters;
@@ -23,26 +24,18 @@ use crate::problem::Failure;
 #[serde(rename_all = "camelCase")]
 #[into_params(parameter_in = Query)]
 pub(super) struct Options {
-    /// `SELECT … FROM` one table or its `fixes()` `WHERE …`
+    /// A continuous query.
     sql: String,
-    /// Where to begin if no event id is given.
-    #[param(inline)]
-    from: Option<From>,
+    /// Where to begin if no event id is given: `now`, `start`, or the time from which on to replay what arrived.
+    from: Option<String>,
     /// As the header `Last-Event-ID`, which a browser's WebSocket cannot send.
     last_event_id: Option<String>,
 }
 
-#[derive(Clone, Copy, Deserialize, ToSchema)]
-#[serde(rename_all = "lowercase")]
-enum From {
-    Now,
-    Start,
-}
-
-/// Subscribe to a table's new rows
+/// Subscribe to a continuous query
 ///
-/// Server-sent events of type `insert`, `reset` or `error`, whose data is an array of objects. As a WebSocket, text
-/// frames hold a `SocketEvent`, and each `insert` is followed by a binary frame with its rows as an Arrow stream.
+/// Server-sent events of type `insert`, `delete`, `snapshot`, `reset` or `error`, whose data is an array of objects. As a WebSocket, text
+/// frames hold a `SocketEvent`, and each that has rows is followed by a binary frame with them as an Arrow stream.
 #[utoipa::path(
     get,
     path = "/api/v1/subscribe",
@@ -60,10 +53,11 @@ pub(super) async fn subscribe(
     upgrade: Result<WebSocketUpgrade, WebSocketUpgradeRejection>,
 ) -> Result<Response, Failure> {
     let in_header = headers.get("last-event-id").map(|id| String::from_utf8_lossy(id.as_bytes()).into_owned());
-    let start = match (in_header.or(options.last_event_id).filter(|id| !id.is_empty()), options.from) {
+    let start = match (in_header.or(options.last_event_id).filter(|id| !id.is_empty()), options.from.as_deref()) {
         (Some(id), _) => Start::After(id),
-        (None, Some(From::Start)) => Start::Beginning,
-        (None, Some(From::Now) | None) => Start::Now,
+        (None, Some("start")) => Start::Beginning,
+        (None, Some("now") | None) => Start::Now,
+        (None, Some(time)) => Start::Since(time.to_owned()),
     };
     let events = app.lake.subscribe(&caller, &options.sql, start).await;
     let events = events.map(|events| events.take_until(app.stopping.cancelled_owned()).boxed());
@@ -77,16 +71,13 @@ pub(super) async fn subscribe(
     Ok(Sse::new(events).keep_alive(KeepAlive::default()).into_response())
 }
 
-fn server_sent(event: SubscriptionEvent) -> Result<Event> {
-    Ok(match event {
-        SubscriptionEvent::Insert { id, rows } => {
-            let json = String::from_utf8(ResultWriter::encode(Format::Json, &rows)?).or_bug()?;
-            Event::default().event("insert").id(id).data(json)
-        }
-        SubscriptionEvent::Reset { id } => Event::default().event("reset").id(id).data("[]"),
-        // No event, but a client that reconnects before its first one resumes from here.
-        SubscriptionEvent::CaughtUp { id } => Event::default().id(id),
-    })
+fn server_sent(event: Arc<SubscriptionEvent>) -> Result<Event> {
+    // No event, but a client that reconnects before its first one resumes from here.
+    if event.kind == EventKind::CaughtUp {
+        return Ok(Event::default().id(&event.id));
+    }
+    let rows = event.as_json()?.unwrap_or(Bytes::from_static(b"[]"));
+    Ok(Event::default().event(event.kind.name()).id(&event.id).data(str::from_utf8(&rows).or_bug()?))
 }
 
 fn server_sent_error(error: limna_model::Error) -> Event {
@@ -115,12 +106,14 @@ async fn send_over(socket: WebSocket, mut events: Subscription) {
     }
 }
 
-fn frames(event: SubscriptionEvent) -> Result<(SocketEvent, Option<Vec<u8>>)> {
-    Ok(match event {
-        SubscriptionEvent::Insert { id, rows } => {
-            (SocketEvent::Insert { id }, Some(ResultWriter::encode(Format::Arrow, &rows)?))
-        }
-        SubscriptionEvent::CaughtUp { id } => (SocketEvent::CaughtUp { id }, None),
-        SubscriptionEvent::Reset { id } => (SocketEvent::Reset { id }, None),
-    })
+fn frames(event: Arc<SubscriptionEvent>) -> Result<(SocketEvent, Option<Bytes>)> {
+    let id = event.id.clone();
+    let head = match event.kind {
+        EventKind::Insert => SocketEvent::Insert { id },
+        EventKind::Delete => SocketEvent::Delete { id },
+        EventKind::Snapshot => SocketEvent::Snapshot { id },
+        EventKind::Reset => SocketEvent::Reset { id },
+        EventKind::CaughtUp => SocketEvent::CaughtUp { id },
+    };
+    Ok((head, event.as_arrow()?))
 }

@@ -38,7 +38,7 @@ impl Sequence {
 }
 
 /// What the log says about a record, beside its bytes.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Envelope {
     /// The stream's permanent id.
@@ -52,6 +52,12 @@ pub struct Envelope {
     pub format: Option<Format>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub idempotency_key: Option<String>,
+    /// Who sent it, and how far that one has got in its own input with this message.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cursor: Option<(String, String)>,
+    /// For an empty record: a silent table's name, and the time that its now moves to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tick: Option<(String, i64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -108,6 +114,11 @@ impl Log {
         let mut progress = self.progress.clone();
         let is_durable = progress.wait_for(|progress| progress.durable_before > sequence).await.is_ok();
         if is_durable { Ok(()) } else { Err(self.failure()) }
+    }
+
+    /// This record and all before it are on disk.
+    pub fn durable_through(&self) -> Sequence {
+        Sequence(self.progress.borrow().durable_before.0.saturating_sub(1))
     }
 
     /// The number that the next record will get.
@@ -171,14 +182,7 @@ mod tests {
     }
 
     fn append(log: &Log, body: &'static str) -> u64 {
-        let envelope = Envelope {
-            stream: 1,
-            arrived_at: 0,
-            caller: "owner".into(),
-            decoding: 1,
-            format: None,
-            idempotency_key: None,
-        };
+        let envelope = Envelope { stream: 1, caller: "owner".into(), decoding: 1, ..Envelope::default() };
         log.append(envelope, body.into()).unwrap().sequence.0
     }
 

@@ -142,6 +142,21 @@ impl DataFile {
         Ok(read_parquet(&self.path, &schema)?.map(move |batch| with_partition(&batch?, &partition, &schema)))
     }
 
+    /// As [`Self::read`], with the hidden columns last. An action's rows have none, and are numbered as they are read.
+    pub fn read_with_origin(
+        &self,
+        schema: &SchemaRef,
+    ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
+        let mut origin = self.origin;
+        Ok(self.read(&with_origin_columns(schema))?.map(move |batch| {
+            let Some((sequence, place)) = &mut origin else { return batch };
+            let batch = batch?;
+            let (first, visible) = (*place, Vec::from_iter(0..batch.num_columns() - 2));
+            *place += batch.num_rows() as i64;
+            with_origin(&batch.project(&visible).or_bug()?, *sequence, (first..*place).collect())
+        }))
+    }
+
     /// Writes the rows that `keep` lets through anew, to take this file's place. Blocks.
     pub fn copy(
         &self,

@@ -18,6 +18,7 @@ use crate::{Caller, Lake};
 pub(crate) fn source_of(project: &Project, object: &DataObject) -> Option<String> {
     match &object.settings.kind {
         ObjectType::Stream(_) => None,
+        ObjectType::Mqtt(_) | ObjectType::Kafka(_) => object.topic().map(|topic| topic.topic_name.clone()),
         ObjectType::Delta(delta) => {
             delta.path.clone().or_else(|| Some(format!("data/tables/{}", project.table_of(object)?)))
         }

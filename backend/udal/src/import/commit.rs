@@ -35,14 +35,8 @@ impl Job {
     pub(super) async fn number(&self, route: &Route) -> Result<RawFile> {
         let (log, arrived_at) = (&self.lake.0.log, now_micros());
         let caller = self.caller.name.clone();
-        let envelope = Envelope {
-            stream: route.stream,
-            arrived_at,
-            caller,
-            decoding: route.decoding,
-            format: None,
-            idempotency_key: None,
-        };
+        let envelope =
+            Envelope { stream: route.stream, arrived_at, caller, decoding: route.decoding, ..Envelope::default() };
         let record = log.append(envelope, bytes::Bytes::new())?;
         log.wait_durable(record.sequence).await?;
         Ok(RawFile {

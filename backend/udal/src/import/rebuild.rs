@@ -175,12 +175,9 @@ impl<'a> Pass<'a> {
             for record in read_archive(&self.lake.blobs, outcome)? {
                 self.progress.report("Reading", 0, 0)?;
                 let format = record.envelope.format.unwrap_or(Format::JsonLines);
-                let rows = decode(
-                    None,
-                    &Input::message(&self.target.table_name, format, record.body),
-                    &self.settings,
-                    &self.schema,
-                )?;
+                let input = Input::message(&self.target.table_name, format, record.body.clone());
+                let rows = decode(None, &input, &self.settings, &self.schema)
+                    .unwrap_or_else(|error| crate::intake::Rows::rejected(&self.schema, &error, &record.body));
                 self.has_widened |= needs_rewrite(&self.schema, &rows.schema);
                 self.schema = rows.schema;
                 for part in rows.parts {

@@ -153,6 +153,11 @@ impl Step<'_> {
                 ..Ended::new(RunState::Succeeded, None)
             });
         }
+        if let Some(settings) = self.action.settings.kind.continuous() {
+            let rows = self.unless_cancelled(crate::live::catch_up(&self.run.lake, self.action, settings)).await?;
+            let metrics = vec![metric(self.main_output, "records_written", rows)];
+            return Ok(Ended { metrics, ..Ended::new(RunState::Succeeded, None) });
+        }
         let follows_changes = self.action.settings.schedule.as_ref().is_some_and(|schedule| schedule.on_input_change);
         let seen = if follows_changes && self.run.order.partitions.is_empty() {
             self.objects.fingerprint(self.action).await?

@@ -7,11 +7,12 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use limna_connectors::web::Service;
 use limna_formats::{declared_schema, is_untyped, with_null_types};
 use limna_model::names::{same_column, sql_name, suggest};
-use limna_model::settings::{ActionType, ObjectType};
+use limna_model::settings::{ActionType, ContinuousSettings, ObjectType};
 use limna_model::wire::{ColumnLink, Phase};
 use limna_model::{DataObject, Error, ErrorKind, Partition, Result, stored};
-use limna_query::Source;
 use limna_query::spark::{Frame, Origin, Origins};
+use limna_query::{Catalog, Relation, Source};
+use limna_storage::{Stored, TableView};
 use limna_transform::evolution::{Dropping, evolve, find};
 use tokio::task::block_in_place;
 
@@ -21,6 +22,7 @@ use super::objects::about;
 use super::planning::{PlannedOutput, Step};
 use super::read_files::{self, in_files, path_columns};
 use super::run::Run;
+use crate::live;
 use crate::target::Target;
 
 pub(super) async fn prepare(run: &Run) -> Vec<Error> {
@@ -98,7 +100,7 @@ async fn reach(run: &Run, object: &DataObject, is_written: bool) -> Result<bool>
                 (found, _) => Ok(found.is_some()),
             }
         }
-        ObjectType::Stream(_) => Ok(true),
+        ObjectType::Stream(_) | ObjectType::Mqtt(_) | ObjectType::Kafka(_) => Ok(true),
         ObjectType::Delta(_) => {
             let has_columns = objects
                 .table(object)
@@ -164,6 +166,10 @@ pub(super) async fn init(run: &Run, learnt: &mut Learnt) -> Vec<Error> {
     errors
 }
 
+fn unknown_columns(input: &DataObject) -> Error {
+    Error::new(ErrorKind::Busy, format!("the columns of {} are not known until it has data", input.id))
+}
+
 fn itself(object: &DataObject, column: &str) -> Origins {
     Origins::from([Origin { object: object.id.clone(), column: column.to_owned(), is_unchanged: true }])
 }
@@ -203,7 +209,8 @@ impl<'a> Step<'a> {
             Some(files) => files.schema.is_some() || (waits_for_files && self.objects.folder(input)?.root.is_dir()),
             None => false,
         };
-        let stands_in = input.id != self.main_input.id && input.settings.schema_min.is_some();
+        let stands_in = self.action.settings.kind.continuous().is_some()
+            || input.id != self.main_input.id && input.settings.schema_min.is_some();
         if is_allowed || stands_in { Ok(()) } else { Err(about(input)(Error::not_found(self.objects.absence(input)))) }
     }
 
@@ -256,6 +263,9 @@ impl<'a> Step<'a> {
     /// The columns of each output. A fault that leaves those known goes into `faults`, so that the followers are checked too.
     async fn init(&self, learnt: &mut Learnt, faults: &mut Vec<Error>) -> Result<Option<Vec<Option<SchemaRef>>>> {
         let Learnt { schemas: carried, links } = learnt;
+        if let Some(settings) = self.action.settings.kind.continuous() {
+            return Ok(Some(vec![Some(self.continuous_schema(settings, carried).await?)]));
+        }
         let is_intake = self.run.project().is_intake(self.action);
         if is_intake || self.action.settings.kind.transforming().is_none() {
             let schema = if is_intake {
@@ -283,10 +293,7 @@ impl<'a> Step<'a> {
                         "It is read before it is first written, so its columns are unknown. Give it a schemaMin.",
                     )));
                 }
-                return Err(Error::new(
-                    ErrorKind::Busy,
-                    format!("the columns of {} are not known until it has data", input.id),
-                ));
+                return Err(unknown_columns(input));
             };
             let nulls_stay_open = if input.table().is_some() { schema } else { with_null_types(&schema) };
             inputs.push((input, Frame::traced(nulls_stay_open, |column| itself(input, column)).map_err(about(input))?));
@@ -322,6 +329,34 @@ impl<'a> Step<'a> {
             schemas.push(Some(self.schema_when_read(&output).await?));
         }
         Ok(Some(schemas))
+    }
+
+    /// Compiles the query on empty tables with the columns that its inputs will have.
+    async fn continuous_schema(&self, settings: &ContinuousSettings, carried: &mut Carried) -> Result<SchemaRef> {
+        let (lake, project, mut inputs) = (&self.run.lake, self.run.project(), Vec::new());
+        for input in self.inputs()? {
+            let schema = self.carried_schema(input, carried).await?.ok_or_else(|| unknown_columns(input))?;
+            let source = match project.table_of(input) {
+                Some(_) => Source::table(TableView { schema, stored: Arc::new(Stored::empty()), batches: Vec::new() }),
+                None => Source::empty(schema),
+            };
+            inputs.push(lake.with_time(
+                project,
+                input,
+                Relation::in_zone(input.zone, &input.id, move || source.clone()),
+            ));
+        }
+        let query = lake.0.engine.continuous_query(Catalog::of_action(inputs), &settings.query()).await;
+        let schema = live::output_schema(&query.map_err(|error| match &settings.sql {
+            Some(sql) => error.in_sql(sql).in_setting("sql"),
+            None => Error { position: None, ..error }.in_setting(if settings.columns.is_empty() {
+                "inputIds"
+            } else {
+                "columns"
+            }),
+        })?);
+        live::check_output(lake, project, self.main_output, &schema).map_err(about(self.main_output))?;
+        Ok(limna_formats::table_schema(&schema))
     }
 
     fn links(&self, origins: Origins, output: &DataObject, column: &str) -> impl Iterator<Item = ColumnLink> {

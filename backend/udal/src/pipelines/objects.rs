@@ -20,7 +20,7 @@ use tokio::task::block_in_place;
 
 use super::read_files;
 use crate::Lake;
-use crate::container::Table;
+use crate::container::{Position, Table};
 use crate::flush::flush;
 use crate::sql::schema_before_rows;
 
@@ -32,24 +32,6 @@ pub(crate) enum Cut {
     Files(Vec<ListedFile>),
     Commits { after: Position, through: Position },
     Rows(CursorRange),
-}
-
-/// Messages are in order among themselves, and so are imports and writes, but not with each other.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct Position {
-    pushed: Sequence,
-    imported: Sequence,
-}
-
-impl Position {
-    /// False for a cursor in a table that has since been deleted and begun anew.
-    pub(super) fn is_within(self, end: Self) -> bool {
-        self.pushed <= end.pushed && self.imported <= end.imported
-    }
-
-    pub(super) fn end_of(stored: &Stored) -> Self {
-        Self { pushed: stored.pushed_through, imported: stored.last_import }
-    }
 }
 
 pub(crate) struct Rows {
@@ -150,7 +132,7 @@ impl<'a> Objects<'a> {
             }
             ObjectType::Delta(_) => object.table_name()?,
             ObjectType::Database(_) => self.database(object).ok()?.identity(),
-            ObjectType::Stream(_) | ObjectType::Web(_) => format!("id {}", sql_name(&object.id)),
+            _ if object.is_stream() || object.has_no_rows() => format!("id {}", sql_name(&object.id)),
             _ => self.folder(object).ok()?.root.display().to_string(),
         })
     }
@@ -387,11 +369,9 @@ impl<'a> Objects<'a> {
                 states.extend((!files.is_empty()).then(|| (&input.id, format!("{files:?}"))));
             } else if let Some(table) = self.table(input).await? {
                 let state = table.state.lock();
-                let pushed =
-                    state.visible().next_back().map_or(state.stored.pushed_through, |message| message.record.sequence);
                 let foreign: Vec<_> =
                     state.stored.files.iter().filter(|file| file.is_foreign()).map(|file| &file.name).collect();
-                let position = Position { pushed, imported: state.stored.last_import };
+                let position = state.end();
                 if state.visible_schema().fields().is_empty() && input.settings.schema_min.is_none() {
                     return Ok(None);
                 }

@@ -7,10 +7,11 @@ use futures::TryStreamExt;
 use limna_config::Parsed;
 use limna_formats::ddl_name;
 use limna_model::names::sql_name;
+use limna_model::settings::ContinuousSettings;
 use limna_model::wire::{Entry, Phase, Preview, Section};
 use limna_model::{Action, DataObject, Error, Result};
-use limna_query::Source;
 use limna_query::spark::{Frame, ROWS, quote_name};
+use limna_query::{Batches, Source};
 use limna_storage::{blocking, value_text};
 
 use super::execution::Feeds;
@@ -43,6 +44,13 @@ pub(crate) async fn preview(
     if rows > MAX_ROWS {
         return Err(Error::invalid(format!("A preview has {MAX_ROWS} rows at most. Ask for fewer.")));
     }
+    let action = parsed.project.actions().iter().find(|own| entry.section == Section::Actions && own.id == entry.id);
+    if let Some(settings) = action.and_then(|action| action.settings.kind.continuous()) {
+        let mut preview = Preview::default();
+        let outcome = fill_with_history(&mut preview, &lake, settings, rows).await;
+        preview.obstacle = outcome.err().map(|error| lake.0.pipelines.secrets.mask(&error.message));
+        return Ok(preview);
+    }
     let parsed = if entry.section == Section::Actions {
         let entry = entry.clone();
         Arc::new(blocking(move || parsed.with_trial_of(&entry, steps.unwrap_or(usize::MAX))).await?)
@@ -59,6 +67,31 @@ pub(crate) async fn preview(
         Ok(preview)
     })
     .await
+}
+
+/// A continuous query, run once on what its inputs hold.
+async fn fill_with_history(
+    preview: &mut Preview,
+    lake: &Lake,
+    settings: &ContinuousSettings,
+    rows: usize,
+) -> Result<()> {
+    let catalog = lake.catalog_of_inputs(&lake.0.configuration.current(), &settings.input_ids);
+    let result = lake.0.engine.query(catalog, &settings.query()).await?;
+    preview.columns = summary::columns(&result.schema);
+    take_rows(preview, result.batches, rows).await
+}
+
+async fn take_rows(preview: &mut Preview, mut batches: Batches, rows: usize) -> Result<()> {
+    while preview.rows.len() < rows
+        && let Some(batch) = batches.try_next().await?
+    {
+        for row in 0..batch.num_rows().min(rows - preview.rows.len()) {
+            let cell = |column| Ok(value_text(column, row)?.map(|text| text.chars().take(SHOWN_CHARS).collect()));
+            preview.rows.push(batch.columns().iter().map(cell).collect::<Result<_>>()?);
+        }
+    }
+    Ok(())
 }
 
 impl<'a> Previewer<'a> {
@@ -91,15 +124,8 @@ impl<'a> Previewer<'a> {
         if rows == 0 {
             return Ok(());
         }
-        let mut batches =
-            spark.execute(&spark.on(&frame, &format!("SELECT * FROM {ROWS} LIMIT {rows}")).await?).await?;
-        while let Some(batch) = batches.try_next().await? {
-            for row in 0..batch.num_rows() {
-                let cell = |column| Ok(value_text(column, row)?.map(|text| text.chars().take(SHOWN_CHARS).collect()));
-                preview.rows.push(batch.columns().iter().map(cell).collect::<Result<_>>()?);
-            }
-        }
-        Ok(())
+        let batches = spark.execute(&spark.on(&frame, &format!("SELECT * FROM {ROWS} LIMIT {rows}")).await?).await?;
+        take_rows(preview, batches, rows).await
     }
 
     /// Plans the actions before these objects whose stored results would mislead, or are missing.

@@ -97,6 +97,9 @@ impl Verdicts<'_> {
             ActionType::Deduplicate(_) => {
                 Some("it gathers snapshots with their times, which raw does not keep".to_owned())
             }
+            ActionType::Continuous(_) => {
+                Some("it is written as records arrive. Give the action a new output".to_owned())
+            }
             ActionType::Transfer(_) => Some("its files would be delivered again".to_owned()),
             _ if !action.recursive_input_ids().is_empty() => Some("it builds on its own earlier rows".to_owned()),
             _ => action

@@ -44,9 +44,9 @@ async fn restore(lake: &Lake, caller: &Caller, id: &str, version: i64) -> Result
         return Ok(version);
     }
     // A stream's table is numbered by the log, and an action's by itself.
-    let sequence = if loaded.project.intake(id).is_some() {
+    let sequence = if loaded.project.intake(id).or(loaded.project.continuous_writer(id)).is_some() {
         let (arrived_at, caller) = (now_micros(), caller.name.clone());
-        let envelope = Envelope { stream: 0, arrived_at, caller, decoding: 0, format: None, idempotency_key: None };
+        let envelope = Envelope { arrived_at, caller, ..Envelope::default() };
         let sequence = shared.log.append(envelope, bytes::Bytes::new())?.sequence;
         shared.log.wait_durable(sequence).await.map(|()| sequence)?
     } else {

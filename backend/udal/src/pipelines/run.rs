@@ -41,16 +41,7 @@ pub(super) struct Order {
 
 impl Order {
     pub(super) fn new(caller: &Caller, trigger: Trigger, request: RunRequest) -> Result<Self> {
-        let time = |text: &String| {
-            let micros = limna_storage::typed_value("", Some(text), &limna_formats::time_type()).ok();
-            let micros = micros.and_then(|value| limna_storage::ValueRange::of(&value));
-            match micros {
-                Some(limna_storage::ValueRange::Time(micros, _)) => Ok(micros),
-                _ => Err(Error::invalid(format!(
-                    "The reference time \"{text}\" is not a time. Write one such as 2026-01-31T12:00:00Z."
-                ))),
-            }
-        };
+        let time = |text: &String| crate::sql::micros_of(text).map_err(|error| error.within("The reference time"));
         let partition = |values: &std::collections::BTreeMap<String, String>| {
             Partition(values.iter().map(|(column, value)| (column.clone(), Some(value.clone()))).collect())
         };

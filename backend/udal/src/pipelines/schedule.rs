@@ -12,8 +12,10 @@ use limna_model::wire::RunState;
 use limna_model::{Action, Result};
 
 use super::run::{Order, Trigger};
+use super::selection::{Cursor, Cursors};
 use super::{Objects, request_for};
-use crate::{Caller, Lake};
+use crate::container::Position;
+use crate::{Caller, Lake, live};
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -28,6 +30,8 @@ struct Watch {
     inputs: Option<String>,
     /// Its inputs and settings when it was last started, so that a failure is not repeated without end.
     tried: Option<(String, Action)>,
+    /// Since when it has had new rows, but fewer than `minRows`.
+    waiting_since: Option<Instant>,
 }
 
 pub(crate) async fn keep_schedules(lake: Lake) {
@@ -85,15 +89,32 @@ impl Watch {
         let trigger = match () {
             () if self.is_running => None,
             () if is_time => Some(Trigger::Cron),
-            () if schedule.on_input_change && has_rested => {
+            () if schedule.on_input_change && has_rested && self.has_enough(objects, action, schedule).await? => {
                 self.has_changed(objects, action).await?.then_some(Trigger::Change)
             }
             () => None,
         };
         if trigger.is_some() {
-            (self.is_running, self.started) = (true, Some(Instant::now()));
+            (self.is_running, self.started, self.waiting_since) = (true, Some(Instant::now()), None);
         }
         Ok(trigger)
+    }
+
+    async fn has_enough(&mut self, objects: Objects<'_>, action: &Action, schedule: &Schedule) -> Result<bool> {
+        let Some(least) = schedule.min_rows else { return Ok(true) };
+        let Some(input) = objects.project.main_input(action) else { return Ok(true) };
+        let Some(table) = objects.table(input).await? else { return Ok(true) };
+        let known = objects.lake.0.repository.recall(&objects.memory_key(action), Memory::Cursor).await?;
+        let cursors: Cursors = known.and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
+        let after = if let Some(Cursor::Commits(after)) = cursors.get(&objects.address(input)) {
+            *after
+        } else {
+            Position::default()
+        };
+        let rows = live::rows_after(&table, after);
+        self.waiting_since = self.waiting_since.or_else(|| Some(Instant::now())).filter(|_| rows > 0);
+        Ok(rows >= least.into()
+            || self.waiting_since.zip(schedule.max_wait).is_some_and(|(since, most)| since.elapsed() >= most))
     }
 
     async fn has_changed(&mut self, objects: Objects<'_>, action: &Action) -> Result<bool> {

@@ -17,8 +17,9 @@ use limna_storage::{respell_partition, value_text};
 use limna_transform::Variables;
 use serde::{Deserialize, Serialize};
 
-use super::objects::{Cut, Position};
+use super::objects::Cut;
 use super::planning::{Step, cut_to};
+use crate::container::Position;
 
 const SETTING: &str = "executionMode";
 

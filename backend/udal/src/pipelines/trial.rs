@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use limna_config::Parsed;
+use limna_connectors::feeds::{self, Surroundings};
 use limna_connectors::web::Service;
 use limna_model::names::sql_name;
 use limna_model::settings::{ConnectionType, ObjectType};
@@ -121,6 +122,10 @@ pub(crate) async fn test_connection(lake: Lake, parsed: Arc<Parsed>, entry: Entr
     .await
 }
 
+fn around(run: &Run) -> Surroundings<'_> {
+    Surroundings { project: run.project(), secrets: &run.lake.0.pipelines.secrets, lake: &run.lake.0.root }
+}
+
 async fn reach_connection(run: &Run, id: &str) -> Result<String> {
     let (lake, connection) = (&run.lake.0, run.project().connection(id));
     let prefix = match &connection.ok_or_else(|| Error::not_found(format!("There is no connection {id}.")))?.kind {
@@ -128,6 +133,7 @@ async fn reach_connection(run: &Run, id: &str) -> Result<String> {
             limna_connectors::database::check_connection(id, settings, &lake.pipelines.secrets, &lake.root).await?;
             return Ok("The database answers, and takes the sign-in.".to_owned());
         }
+        ConnectionType::Mqtt(_) | ConnectionType::Kafka(_) => return feeds::reach_broker(id, around(run)).await,
         ConnectionType::Files(files) => files.path_prefix.as_str(),
         ConnectionType::Delta(delta) => delta.path_prefix.as_deref().unwrap_or("data"),
     };
@@ -140,6 +146,12 @@ async fn reach_object(run: &Run, object: &DataObject) -> Result<String> {
     let objects = run.objects();
     if let ObjectType::Web(settings) = &object.settings.kind {
         return Ok(format!("It answers {}.", Service::new(settings, &run.lake.0.pipelines.secrets)?.probe().await?));
+    }
+    if let Some(topic) = object.topic() {
+        return feeds::reach_broker(&topic.connection_id, around(run)).await;
+    }
+    if let Some(source) = object.source() {
+        return feeds::reach_source(source, around(run)).await;
     }
     let Some(rows) = objects.rows(object, &[], None).await? else {
         let is_made_here = !run.project().writers(&object.id).is_empty();

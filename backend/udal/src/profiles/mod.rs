@@ -57,7 +57,7 @@ impl Basis {
 }
 
 fn has_rows(object: &DataObject) -> bool {
-    !matches!(object.settings.kind, ObjectType::Stream(_) | ObjectType::Web(_) | ObjectType::Raw(_))
+    !object.has_no_rows() && !matches!(object.settings.kind, ObjectType::Stream(_) | ObjectType::Raw(_))
 }
 
 impl Lake {

@@ -2,6 +2,7 @@
 
 mod batches;
 mod between;
+mod feeds;
 mod intake;
 mod listing;
 mod objects;
@@ -36,6 +37,7 @@ pub(crate) const TABLES: &[(&str, Open)] = &[
     ("version_inputs", versions::version_inputs),
     ("checks", runs::checks),
     ("rejects", intake::rejects),
+    ("feeds", feeds::feeds),
     ("runs", runs::runs),
     ("attempts", runs::attempts),
     ("action_runs", runs::action_runs),

@@ -1,0 +1,136 @@
+//! Paths into the JSON text that a document's nested values are kept as: `vessel.flag`, `legs[1].port`.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use arrow::array::{AsArray, StringArray};
+use arrow::datatypes::{DataType, Field, Int64Type};
+use datafusion::common::{Column, DFSchema, TableReference};
+use datafusion::error::Result;
+use datafusion::logical_expr::expr::schema_name_from_exprs;
+use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, ExprSchemable, GetFieldAccess, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
+    TypeSignature, Volatility, cast, lit,
+};
+use datafusion::sql::sqlparser::ast::BinaryOperator;
+use serde_json::value::RawValue;
+
+const NAME: &str = "json_member";
+/// Holds any `bigint` and a fraction, so that ids beyond 2^53 stay apart.
+const EXACT: DataType = DataType::Decimal128(38, 18);
+
+/// Must come before DataFusion's own planners, which take any path for one into a struct.
+#[derive(Debug)]
+pub(crate) struct DocumentPaths;
+
+fn step(document: Expr, key: Expr) -> Expr {
+    let takes = [DataType::Utf8, DataType::Int64].map(|key| TypeSignature::Exact(vec![DataType::Utf8, key]));
+    ScalarUDF::from(Member(Signature::one_of(takes.into(), Volatility::Immutable))).call(vec![document, key])
+}
+
+fn is_path(expr: &Expr) -> bool {
+    matches!(expr, Expr::ScalarFunction(call) if call.name() == NAME)
+}
+
+impl ExprPlanner for DocumentPaths {
+    fn plan_compound_identifier(
+        &self,
+        field: &Field,
+        qualifier: Option<&TableReference>,
+        names: &[String],
+    ) -> Result<PlannerResult<Vec<Expr>>> {
+        if !field.data_type().is_string() {
+            return Ok(PlannerResult::Original(Vec::new()));
+        }
+        let column = Expr::Column(Column::from((qualifier, field)));
+        Ok(PlannerResult::Planned(names.iter().map(lit).fold(column, step)))
+    }
+
+    fn plan_field_access(
+        &self,
+        raw: RawFieldAccessExpr,
+        schema: &DFSchema,
+    ) -> Result<PlannerResult<RawFieldAccessExpr>> {
+        let is_text = raw.expr.get_type(schema).is_ok_and(|own| own.is_string());
+        Ok(match raw.field_access {
+            GetFieldAccess::NamedStructField { name } if is_text => PlannerResult::Planned(step(raw.expr, lit(name))),
+            GetFieldAccess::ListIndex { key } if is_text => PlannerResult::Planned(step(raw.expr, *key)),
+            field_access => PlannerResult::Original(RawFieldAccessExpr { expr: raw.expr, field_access }),
+        })
+    }
+
+    /// Beside a number, a path is one. Left alone, `draught > 7` would read 7.5 as an integer and fail.
+    fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
+        let RawBinaryExpr { op, left, right } = raw;
+        let number_for = |own: &Expr, other: &Expr| {
+            let other = (is_path(own) && op != BinaryOperator::StringConcat).then(|| other.get_type(schema).ok())??;
+            let is_exact = other.is_integer() && matches!(op, BinaryOperator::Eq | BinaryOperator::NotEq);
+            other.is_numeric().then_some(if is_exact { EXACT } else { DataType::Float64 })
+        };
+        let (left, right) = match (number_for(&left, &right), number_for(&right, &left)) {
+            (Some(number), _) => (cast(left, number), right),
+            (_, Some(number)) => (left, cast(right, number)),
+            _ => (left, right),
+        };
+        Ok(PlannerResult::Original(RawBinaryExpr { op, left, right }))
+    }
+}
+
+fn by_name<'a>(document: &'a str, name: &str) -> Option<&'a RawValue> {
+    let members: BTreeMap<Cow<str>, &RawValue> = serde_json::from_str(document).ok()?;
+    let in_any_case = || members.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value);
+    members.get(name).or_else(in_any_case).copied()
+}
+
+/// From 1, or from the end if negative, as in a list.
+fn by_place(document: &str, place: i64) -> Option<&RawValue> {
+    let items: Vec<&RawValue> = serde_json::from_str(document).ok()?;
+    let distance = usize::try_from(place.unsigned_abs()).ok()?;
+    items.get(if place < 0 { items.len().checked_sub(distance) } else { distance.checked_sub(1) }?).copied()
+}
+
+fn as_text(value: &RawValue) -> Option<Cow<'_, str>> {
+    match value.get() {
+        "null" => None,
+        quoted if quoted.starts_with('"') => serde_json::from_str(quoted).ok().map(Cow::Owned),
+        other => Some(Cow::Borrowed(other)),
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
+struct Member(Signature);
+
+impl ScalarUDFImpl for Member {
+    fn name(&self) -> &str {
+        NAME
+    }
+
+    fn signature(&self) -> &Signature {
+        &self.0
+    }
+
+    fn return_type(&self, _: &[DataType]) -> Result<DataType> {
+        Ok(DataType::Utf8)
+    }
+
+    /// As a struct's member is named.
+    fn schema_name(&self, arguments: &[Expr]) -> Result<String> {
+        let key = arguments[1].as_literal().map_or_else(|| arguments[1].schema_name().to_string(), ToString::to_string);
+        Ok(format!("{}[{key}]", schema_name_from_exprs(&arguments[..1])?))
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let arguments = ColumnarValue::values_to_arrays(&call.args)?;
+        let documents = arguments[0].as_string::<i32>().iter();
+        let found: StringArray = match arguments[1].as_string_opt::<i32>() {
+            Some(names) => documents.zip(names).map(|(own, name)| as_text(by_name(own?, name?)?)).collect(),
+            None => documents
+                .zip(arguments[1].as_primitive::<Int64Type>())
+                .map(|(own, place)| as_text(by_place(own?, place?)?))
+                .collect(),
+        };
+        Ok(ColumnarValue::Array(Arc::new(found)))
+    }
+}
