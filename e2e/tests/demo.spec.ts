@@ -44,3 +44,13 @@ test('every fix of the demo is on water', async ({ server }) => {
   const aground = fixes.filter(isOnLand);
   expect(aground.slice(0, 10), `the first of ${aground.length} fixes on land`).toEqual([]);
 });
+
+test('the demo shows its port calls and encounters on the map', async ({ page, map }) => {
+  await page.goto('/#/map/vessels');
+  await map.isReady();
+  const events = map.sidebar.getByRole('list', { name: 'Latest events' }).getByRole('button');
+  await expect(events.first()).toContainText(/enter|exit|cross/, { timeout: 60_000 });
+  await expect(map.scrubber.locator('.marks path')).toHaveAttribute('d', /(M\d+ 0v1){20}/);
+  await map.sidebar.getByRole('combobox', { name: 'Live layer' }).selectOption('encounters');
+  await expect(events.first()).toContainText('near', { timeout: 60_000 });
+});

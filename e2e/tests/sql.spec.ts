@@ -67,7 +67,7 @@ test('tracks and their functions complete with their reference, and show readabl
   await sql.complete('ferry');
   await page.keyboard.type("')");
   await page.keyboard.press('Home');
-  for (let step = 0; step < 'SELECT '.length; step++) await page.keyboard.press('ArrowRight');
+  for (let left = 'SELECT '.length; left > 0; left--) await page.keyboard.press('ArrowRight');
   await page.keyboard.type('endval');
   await expect(page.getByText('Where it ends.')).toContainText('endValue(trip)');
   await sql.complete('endValue');

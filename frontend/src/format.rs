@@ -96,6 +96,7 @@ pub fn size(object: &ObjectSummary) -> String {
         ObjectKind::Files => "folder of files".to_owned(),
         ObjectKind::Database => "database table".to_owned(),
         ObjectKind::WebService => "web service".to_owned(),
+        ObjectKind::Topic => "topic".to_owned(),
     }
 }
 

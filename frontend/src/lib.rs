@@ -8,6 +8,7 @@ mod flow;
 mod format;
 mod import;
 mod lake;
+mod live;
 mod map;
 mod route;
 mod rows;

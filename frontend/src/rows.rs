@@ -13,6 +13,7 @@ use limna_model::units;
 use limna_model::wire::ColumnSummary;
 
 use crate::format;
+use crate::live::LiveRow;
 
 const SHOWN_ITEMS: usize = 100;
 
@@ -39,21 +40,18 @@ enum Cells {
     /// Each batch with the number of its first row.
     Arrow(Vec<(usize, RecordBatch)>),
     Text(Vec<Vec<Option<String>>>),
+    Live(Vec<Arc<LiveRow>>),
 }
 
 impl Rows {
     pub fn from_arrow(schema: &SchemaRef, batches: Vec<RecordBatch>, limit: usize) -> Arc<Self> {
-        let columns = schema
-            .fields()
-            .iter()
-            .map(|field| Column { name: field.name().clone(), type_name: type_name(field.data_type()) });
         let mut len = 0;
         let numbered = batches.into_iter().map(|batch| {
             len += batch.num_rows();
             (len - batch.num_rows(), batch)
         });
         let cells = Cells::Arrow(numbered.collect());
-        Arc::new(Self { columns: columns.collect(), len: len.min(limit), is_cut: len > limit, cells })
+        Arc::new(Self { columns: columns_of(schema), len: len.min(limit), is_cut: len > limit, cells })
     }
 
     pub fn from_text(columns: &[ColumnSummary], mut rows: Vec<Vec<Option<String>>>) -> Arc<Self> {
@@ -67,9 +65,19 @@ impl Rows {
         Arc::new(Self { columns: columns.collect(), len: rows.len(), is_cut: false, cells: Cells::Text(rows) })
     }
 
+    pub fn from_live(schema: &SchemaRef, rows: Vec<Arc<LiveRow>>, is_cut: bool) -> Arc<Self> {
+        Arc::new(Self { columns: columns_of(schema), len: rows.len(), is_cut, cells: Cells::Live(rows) })
+    }
+
+    /// Empty for the rows of any but a continuous query.
+    pub fn live(&self) -> &[Arc<LiveRow>] {
+        if let Cells::Live(rows) = &self.cells { rows } else { &[] }
+    }
+
     pub fn cell(&self, row: usize, column: usize) -> Option<String> {
         match &self.cells {
             Cells::Text(rows) => rows.get(row)?.get(column)?.clone(),
+            Cells::Live(rows) => rows.get(row)?.cells.get(column)?.clone(),
             Cells::Arrow(batches) => {
                 let (first, batch) = &batches[batches.partition_point(|(first, _)| *first <= row).checked_sub(1)?];
                 text(batch.columns().get(column).filter(|_| row - first < batch.num_rows())?, row - first)
@@ -84,6 +92,11 @@ impl Rows {
     pub fn integer(&self, row: usize, column: &str) -> Option<i64> {
         self.named(row, column)?.parse().ok()
     }
+}
+
+fn columns_of(schema: &SchemaRef) -> Vec<Column> {
+    let fields = schema.fields().iter();
+    fields.map(|field| Column { name: field.name().clone(), type_name: type_name(field.data_type()) }).collect()
 }
 
 fn type_name(data_type: &DataType) -> String {

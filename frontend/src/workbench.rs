@@ -6,7 +6,7 @@ use std::sync::Arc;
 use leptos::ev;
 use leptos::prelude::*;
 use limna_model::names::{is_plain_name, quote_identifier, same_id, sql_name};
-use limna_model::wire::{LakeSummary, ObjectSummary};
+use limna_model::wire::{FeedStatus, LakeSummary, ObjectSummary};
 use wasm_bindgen::prelude::*;
 
 use crate::api;
@@ -72,6 +72,11 @@ impl Workbench {
 
     pub fn object(self, id: &str) -> Option<ObjectSummary> {
         self.lake.with(|lake| lake.as_ref()?.objects.iter().find(|object| same_id(&object.id, id)).cloned())
+    }
+
+    pub fn feed(self, is_action: bool, id: &str) -> Option<FeedStatus> {
+        self.lake
+            .with(|lake| lake.as_ref()?.feeds.iter().find(|feed| feed.is_action == is_action && feed.id == id).cloned())
     }
 
     /// Puts a view's state in the address, without a step for Back.

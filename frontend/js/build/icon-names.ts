@@ -1,5 +1,6 @@
 /** The Lucide icons that the app uses. */
 export const ICON_NAMES = [
+  'activity',
   'app-window',
   'archive',
   'arrow-down',
@@ -9,6 +10,7 @@ export const ICON_NAMES = [
   'ban',
   'book-a',
   'book-open',
+  'boxes',
   'chart-gantt',
   'check',
   'chevron-down',
@@ -27,6 +29,7 @@ export const ICON_NAMES = [
   'download',
   'ellipsis',
   'eye',
+  'fence',
   'file',
   'file-text',
   'files',
@@ -45,6 +48,7 @@ export const ICON_NAMES = [
   'list-checks',
   'loader-circle',
   'map',
+  'merge',
   'minus',
   'moon',
   'pause',
@@ -53,6 +57,7 @@ export const ICON_NAMES = [
   'plug',
   'plus',
   'radio',
+  'radio-tower',
   'redo-2',
   'rotate-cw',
   'route',

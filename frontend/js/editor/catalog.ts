@@ -61,6 +61,20 @@ export interface TableFunction {
 
 const isMoving = (table: Table) => table.moving;
 
+const events = (about: string, ...more: Column[]): TableFunction => ({
+  about,
+  takes: isMoving,
+  columns: () => [
+    { name: 'id', type: 'moving thing' },
+    { name: 't', type: 'timestamp' },
+    { name: 'event', type: 'string' },
+    { name: 'lon', type: 'double' },
+    { name: 'lat', type: 'double' },
+    ...more,
+  ],
+});
+const SECONDS = { name: 'seconds', type: 'double' };
+
 export const TABLE_FUNCTIONS = new Map<string, TableFunction>([
   ['fixes', { about: "fixes('table')\n\nEach row with a time and a position.", takes: isMoving, columns: fixColumns }],
   ['valid_fixes', { about: "valid_fixes('table')\n\nThe fixes that are not marked as outliers.", takes: isMoving, columns: fixColumns }],
@@ -75,6 +89,15 @@ export const TABLE_FUNCTIONS = new Map<string, TableFunction>([
       ],
     },
   ],
+  [
+    'fence_events',
+    events("fence_events('table', 'areas'[, margin => metres][, dwell => interval])\n\nEach enter, exit, cross and dwell.", SECONDS),
+  ],
+  [
+    'proximity_events',
+    events("proximity_events('table', metres)\n\nEach time that two objects come near, and part.", { name: 'metres', type: 'double' }, { name: 'other', type: 'moving thing' }),
+  ],
+  ['silence_events', events("silence_events('table', interval)\n\nEach time that an object goes silent, and is back.", SECONDS)],
   [
     'as_of',
     {

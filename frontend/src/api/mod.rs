@@ -52,7 +52,7 @@ async fn get<T: DeserializeOwned>(path: &str) -> Answer<T> {
 
 /// Stops reading once there are more than `limit` rows.
 pub async fn sql(sql: String, limit: usize) -> Answer<Arc<Rows>> {
-    Body::fetch("POST", "api/v1/sql", Format::Arrow, Some(&SqlRequest { sql })).await?.rows(limit).await
+    Body::fetch("POST", "api/v1/sql", Format::Arrow, Some(&SqlRequest { sql, now: None })).await?.rows(limit).await
 }
 
 /// The fields of a request that are set, as the part of an address after `?`.

@@ -18,12 +18,14 @@ const RECONNECT_MILLIS: i32 = 1_000;
 
 pub enum FeedEvent {
     Rows(RecordBatch),
+    Deleted(RecordBatch),
+    Snapshot(RecordBatch),
     CaughtUp,
     Reset,
 }
 
-/// All rows that a query's table has, and then each new one.
 pub struct Feed {
+    from: &'static str,
     sql: String,
     last_event_id: String,
     is_server_up: RwSignal<bool>,
@@ -37,15 +39,16 @@ struct Connection {
 }
 
 impl Feed {
-    pub fn new(sql: String, is_server_up: RwSignal<bool>) -> Self {
-        Self { sql, last_event_id: String::new(), is_server_up, connection: None }
+    /// `from` is `start` or `now`.
+    pub fn new(sql: String, from: &'static str, is_server_up: RwSignal<bool>) -> Self {
+        Self { from, sql, last_event_id: String::new(), is_server_up, connection: None }
     }
 
     pub async fn next(&mut self) -> Answer<FeedEvent> {
         loop {
             let connection = match &mut self.connection {
                 Some(connection) => connection,
-                none => none.insert(Connection::open(&self.sql, &self.last_event_id).map_err(lost)?),
+                none => none.insert(Connection::open(&self.sql, self.from, &self.last_event_id).map_err(lost)?),
             };
             if let Some((id, event)) = connection.next_event().await? {
                 self.last_event_id = id;
@@ -61,8 +64,8 @@ impl Feed {
 }
 
 impl Connection {
-    fn open(sql: &str, last_event_id: &str) -> Result<Self, JsValue> {
-        let path = format!("api/v1/subscribe?from=start&sql={}&lastEventId={}", escape(sql), escape(last_event_id));
+    fn open(sql: &str, from: &str, last_event_id: &str) -> Result<Self, JsValue> {
+        let path = format!("api/v1/subscribe?from={from}&sql={}&lastEventId={}", escape(sql), escape(last_event_id));
         let url = Url::new_with_base(&path, &window().location().href()?)?;
         url.set_protocol(&url.protocol().replace("http", "ws"));
         let socket = WebSocket::new(&url.href())?;
@@ -81,18 +84,19 @@ impl Connection {
     /// None if the connection ended before the event did.
     async fn next_event(&mut self) -> Answer<Option<(String, FeedEvent)>> {
         let Some(frame) = self.frames.next().await else { return Ok(None) };
-        Ok(Some(match serde_json::from_str(&frame.as_string().unwrap_or_default()).map_err(garbled)? {
-            SocketEvent::CaughtUp { id } => (id, FeedEvent::CaughtUp),
-            SocketEvent::Reset { id } => (id, FeedEvent::Reset),
-            SocketEvent::Error { problem } => return Err(problem),
-            SocketEvent::Insert { id } => {
-                let Some(frame) = self.frames.next().await else { return Ok(None) };
-                let bytes = Uint8Array::new(&frame).to_vec();
-                let batch =
-                    StreamReader::try_new(&bytes[..], None).map_err(garbled)?.next().ok_or(()).map_err(garbled)?;
-                (id, FeedEvent::Rows(batch.map_err(garbled)?))
-            }
-        }))
+        let (id, with_rows): (_, fn(RecordBatch) -> FeedEvent) =
+            match serde_json::from_str(&frame.as_string().unwrap_or_default()).map_err(garbled)? {
+                SocketEvent::CaughtUp { id } => return Ok(Some((id, FeedEvent::CaughtUp))),
+                SocketEvent::Reset { id } => return Ok(Some((id, FeedEvent::Reset))),
+                SocketEvent::Error { problem } => return Err(problem),
+                SocketEvent::Insert { id } => (id, FeedEvent::Rows),
+                SocketEvent::Delete { id } => (id, FeedEvent::Deleted),
+                SocketEvent::Snapshot { id } => (id, FeedEvent::Snapshot),
+            };
+        let Some(frame) = self.frames.next().await else { return Ok(None) };
+        let bytes = Uint8Array::new(&frame).to_vec();
+        let batch = StreamReader::try_new(&bytes[..], None).map_err(garbled)?.next().ok_or(()).map_err(garbled)?;
+        Ok(Some((id, with_rows(batch.map_err(garbled)?))))
     }
 }
 

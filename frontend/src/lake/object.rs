@@ -51,9 +51,9 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
         (ObjectKind::Stream, _) => &[Tab::RawFiles],
         (ObjectKind::Files, true) => &[Tab::Rows, Tab::Partitions, Tab::Files],
         (ObjectKind::Files, _) => &[Tab::Rows, Tab::Files],
-        (ObjectKind::Database | ObjectKind::WebService, _) => &[Tab::Rows],
+        (ObjectKind::Database | ObjectKind::WebService | ObjectKind::Topic, _) => &[Tab::Rows],
     };
-    let can_be_queried = first.kind != ObjectKind::WebService;
+    let can_be_queried = first.kind.has_rows();
     let query = Route::to(View::Sql).with("q", Some(format!("SELECT *\nFROM {}\nLIMIT 100", sql_table(&first)))).href();
     // Keeps the last state of an object that has just been removed, until the page is.
     let object = Memo::new(move |last: Option<&ObjectSummary>| {
@@ -128,8 +128,7 @@ fn Facts(object: Memo<ObjectSummary>) -> impl IntoView {
         let object = object.get();
         let is_in_lake = matches!(object.kind, ObjectKind::Table | ObjectKind::Stream);
         [
-            (object.kind != ObjectKind::WebService)
-                .then(|| fact("In SQL", view! { <code>{sql_table(&object)}</code> })),
+            object.kind.has_rows().then(|| fact("In SQL", view! { <code>{sql_table(&object)}</code> })),
             Some(match object.kind {
                 ObjectKind::Table => fact("Rows", units::count(object.rows)),
                 ObjectKind::Stream => fact("Files", units::count(object.rows)),

@@ -96,6 +96,7 @@ fn nothing(object: &ObjectSummary) -> AnyView {
         (ObjectKind::WebService, _) => {
             ("No rows here", "A web service gives files. Look at the data object that an action downloads them to.")
         }
+        (ObjectKind::Topic, _) => ("No rows here", "Rows are published to this topic, and the broker keeps them."),
         (ObjectKind::Table, true) => ("No rows yet", "Import a file under this name, or push to it."),
         (_, true) => ("No rows", "Its source has none at present."),
         (_, false) => ("No rows yet", "An action writes it. Start that in the flow, or with limna run."),
@@ -106,7 +107,7 @@ fn nothing(object: &ObjectSummary) -> AnyView {
 #[component]
 pub(super) fn RowsTab(object: Memo<ObjectSummary>) -> impl IntoView {
     let (workbench, first) = (Workbench::get(), object.get_untracked());
-    if first.kind == ObjectKind::WebService {
+    if !first.kind.has_rows() {
         return nothing(&first);
     }
     let (is_table, is_fed, id) = (first.kind == ObjectKind::Table, first.input.is_some(), StoredValue::new(first.id));

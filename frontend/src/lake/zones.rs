@@ -4,6 +4,7 @@ use leptos::prelude::*;
 use limna_model::Zone;
 use limna_model::wire::{LandingFile, ObjectSummary};
 
+use super::feeds::Feeds;
 use super::zone_flow::ZoneFlow;
 use crate::format;
 use crate::import::ImportButton;
@@ -67,6 +68,7 @@ pub(super) fn Zones() -> impl IntoView {
             </Show>
             <Show when=move || !is_empty.get()><ZoneFlow /></Show>
             <div class="zones">{Zone::ALL.map(|zone| view! { <ZoneCard zone=zone /> })}</div>
+            <Feeds />
             <WaysIn />
         </div>
     }

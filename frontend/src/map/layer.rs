@@ -124,8 +124,11 @@ impl Layer {
                 )
             },
         );
-        let mut feed =
-            Feed::new(format!("SELECT id, t, lon, lat, {value} AS value FROM {source}"), workbench.is_connected);
+        let mut feed = Feed::new(
+            format!("SELECT id, t, lon, lat, {value} AS value FROM {source}"),
+            "start",
+            workbench.is_connected,
+        );
 
         // What is on the map stays there until its successor is whole.
         let mut loading = Some(Fleet::default());
@@ -136,7 +139,7 @@ impl Layer {
                 self.received.update_value(|received| *received += batch.num_rows() as u64);
             }
             match (event, &mut loading) {
-                (FeedEvent::Reset, _) => return Ok(()),
+                (FeedEvent::Reset | FeedEvent::Deleted(_) | FeedEvent::Snapshot(_), _) => return Ok(()),
                 (FeedEvent::Rows(batch), Some(fleet)) => {
                     add(fleet, &batch, &mut scale);
                     self.progress.set(Progress::Loading(fleet.fix_count() as u64, total));

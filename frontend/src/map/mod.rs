@@ -3,6 +3,7 @@
 mod colors;
 mod inspector;
 mod layer;
+mod overlay;
 mod player;
 mod preview;
 mod renderer;
@@ -18,6 +19,7 @@ use web_sys::KeyboardEvent;
 
 use self::inspector::{Inspector, Tooltip};
 use self::layer::Progress;
+use self::overlay::OverlayTooltip;
 use self::player::Player;
 pub use self::preview::{AreaMap, PreviewMap};
 use self::sidebar::Sidebar;
@@ -87,6 +89,7 @@ fn PlayerView(id: String, route: Route) -> impl IntoView {
             <div class="map">
                 <StageView stage=stage on_pick=pick />
                 <Tooltip player=player />
+                <OverlayTooltip player=player />
                 {message}
                 <div class="map-buttons">
                     <IconButton icon="plus" label="Zoom in" on:click=move |_| stage.zoom_by(1.0) />

@@ -4,6 +4,7 @@ use leptos::prelude::*;
 use limna_motion::{Fleet, MICROS_PER_SECOND, Mode, Playback};
 
 use super::layer::{ColorColumn, Layer, color_columns};
+use super::overlay::Overlay;
 use super::stage::{Look, Stage};
 use crate::format;
 use crate::route::{Route, View};
@@ -27,6 +28,7 @@ pub struct Player {
     pub id: StoredValue<String>,
     pub stage: Stage,
     pub layer: Layer,
+    pub overlay: Overlay,
     /// None until there is a fix.
     pub playback: RwSignal<Option<Playback>>,
     pub trail_secs: RwSignal<u64>,
@@ -63,6 +65,7 @@ impl Player {
             id,
             stage,
             layer: Layer::new(),
+            overlay: Overlay::start(workbench, stage, &id.get_value(), route.parameter("layer")),
             playback: RwSignal::new(None),
             trail_secs: RwSignal::new(0),
             color_by: RwSignal::new(route.parameter("color").or_else(by_kind).filter(|name| !name.is_empty())),
@@ -126,6 +129,7 @@ impl Player {
         Look {
             cursor: self.playback.get().map_or(0, |playback| playback.cursor),
             trail: self.trail_secs.get().cast_signed() * MICROS_PER_SECOND,
+            is_live: self.playback.get().is_some_and(|playback| playback.mode == Mode::Live),
             fades: self.trail_secs.get() != WHOLE_TRACK,
             max_gap: self.max_gap(),
             scale: self.layer.scale.get(),
@@ -237,6 +241,6 @@ impl Player {
             .with("speed", Some(playback.speed.to_string()))
             .with("trail", Some(if trail == WHOLE_TRACK { "all".to_owned() } else { trail.to_string() }))
             .with("color", Some(self.color_by.get_untracked().unwrap_or_default()));
-        Some(route.with("select", self.selected.get_untracked()))
+        Some(route.with("layer", self.overlay.chosen.get_untracked()).with("select", self.selected.get_untracked()))
     }
 }

@@ -5,6 +5,7 @@ use limna_model::units::{count, counted, duration};
 
 use super::colors::{CATEGORY_COLORS, Scale};
 use super::layer::color_columns;
+use super::overlay::OverlaySection;
 use super::player::Player;
 use crate::format;
 use crate::route::{Route, View};
@@ -54,6 +55,7 @@ pub fn Sidebar(player: Player) -> impl IntoView {
             {move || legend(player.layer.scale.get(), has_grey.get())}
             <LeftOut player=player />
         </div>
+        <OverlaySection player=player />
         <Objects player=player />
     }
 }

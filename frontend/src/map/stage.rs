@@ -6,6 +6,7 @@ use limna_motion::{Bounds, Camera, Fleet, Marker, Scene, SceneSettings, Stroke};
 use wasm_bindgen::prelude::*;
 
 use super::colors::{Palette, Scale};
+use super::overlay::Drawn;
 use super::renderer::{MarkerInstance, Renderer, StrokeInstance};
 use crate::bridge::{self, Basemap};
 use crate::tasks::spawn_owned;
@@ -13,12 +14,15 @@ use crate::widgets::failure;
 use crate::workbench::Workbench;
 
 const PICK_RADIUS_PX: f32 = 14.0;
+const MARK_RADIUS_PX: f32 = 4.5;
+const SHORTEST_MARK_MICROS: i64 = 300_000_000;
 
 /// What of the fleet is drawn, and how.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Look {
     pub cursor: i64,
     pub trail: i64,
+    pub is_live: bool,
     /// Whole tracks do not fade.
     pub fades: bool,
     pub max_gap: i64,
@@ -35,6 +39,9 @@ pub struct Stage {
     pub camera: RwSignal<Option<Camera>>,
     /// The marker under the pointer.
     pub hovered: RwSignal<Option<Marker>>,
+    pub overlay: RwSignal<Drawn>,
+    /// The overlay's mark under the pointer.
+    pub hovered_mark: RwSignal<Option<Marker>>,
     /// The objects that have a position at the cursor.
     pub present: RwSignal<usize>,
     surface: StoredValue<Surface, LocalStorage>,
@@ -47,6 +54,7 @@ struct Surface {
     palette: Palette,
     pointer: Option<[f32; 2]>,
     scene: Scene,
+    overlay: Scene,
     strokes: Vec<StrokeInstance>,
 }
 
@@ -65,6 +73,8 @@ impl Stage {
             look: RwSignal::default(),
             camera: RwSignal::new(None),
             hovered: RwSignal::new(None),
+            overlay: RwSignal::default(),
+            hovered_mark: RwSignal::new(None),
             present: RwSignal::new(0),
             surface: StoredValue::new_local(Surface::default()),
         }
@@ -98,7 +108,10 @@ impl Stage {
     fn draw(self) {
         let Some(camera) = self.camera.get_untracked() else { return };
         let (fleet, look) = (self.fleet.read_untracked(), self.look.read_untracked());
-        let present = self.surface.try_update_value(|surface| surface.draw(camera, &fleet, &look)).unwrap_or(0);
+        let present = self
+            .surface
+            .try_update_value(|surface| surface.draw(camera, &fleet, &self.overlay.read_untracked(), &look))
+            .unwrap_or(0);
         if self.present.get_untracked() != present {
             self.present.set(present);
         }
@@ -109,6 +122,11 @@ impl Stage {
         let hovered =
             self.surface.with_value(|surface| surface.scene.marker_near(surface.pointer?, PICK_RADIUS_PX).copied());
         let place = |marker: Option<Marker>| marker.map(|marker| (marker.track, marker.at));
+        let mark =
+            self.surface.with_value(|surface| surface.overlay.marker_near(surface.pointer?, PICK_RADIUS_PX).copied());
+        if place(self.hovered_mark.get_untracked()) != place(mark) {
+            self.hovered_mark.set(mark);
+        }
         if place(self.hovered.get_untracked()) != place(hovered) {
             self.hovered.set(hovered);
             self.with_basemap(|map| map.set_cursor(if hovered.is_some() { "pointer" } else { "" }));
@@ -117,8 +135,8 @@ impl Stage {
 }
 
 impl Surface {
-    fn draw(&mut self, camera: Camera, fleet: &Fleet, look: &Look) -> usize {
-        let Self { renderer: Some(renderer), palette, scene, strokes, .. } = self else { return 0 };
+    fn draw(&mut self, camera: Camera, fleet: &Fleet, drawn: &Drawn, look: &Look) -> usize {
+        let Self { renderer: Some(renderer), palette, scene, overlay, strokes, .. } = self else { return 0 };
         let settings = SceneSettings { camera, cursor: look.cursor, trail: look.trail, max_gap: look.max_gap };
         let emphasis = |track: usize| {
             if look.selected.is_none_or(|selected| selected == track) || look.hovered == Some(track) {
@@ -166,6 +184,38 @@ impl Surface {
         let mut markers: Vec<MarkerInstance> = scene.markers.iter().map(marker).collect();
         // The enlarged ones go on top.
         markers.sort_by(|a, b| a[8].total_cmp(&b[8]));
+
+        // A row with a time shows from then on, and pales once it is older than the trail.
+        let age = |track: usize| drawn.rows.get(track).and_then(|row| row.t).map_or(0, |t| look.cursor - t);
+        let opacity = |track: usize| if age(track) > look.trail.max(SHORTEST_MARK_MICROS) { 0.3 } else { 1.0 };
+        let (is_due, last) =
+            (|track: usize| look.is_live || age(track) >= 0, drawn.fleet.span().map_or(0, |span| span.1));
+        overlay
+            .rebuild(drawn.fleet.tracks(), &SceneSettings { camera, cursor: last, trail: last + 1, max_gap: last + 1 });
+        overlay.markers.retain(|own| is_due(own.track) && drawn.fleet.tracks()[own.track].fixes().len() == 1);
+        let [red, green, blue] = palette.ink;
+        strokes.extend(overlay.strokes.iter().filter(|own| is_due(own.track)).map(
+            |Stroke { from, to, track, .. }| {
+                [
+                    from[0],
+                    from[1],
+                    to[0],
+                    to[1],
+                    red,
+                    green,
+                    blue,
+                    0.9,
+                    0.8 * opacity(*track),
+                    0.8 * opacity(*track),
+                    0.0,
+                    0.0,
+                ]
+            },
+        ));
+        let mark = |own: &Marker| {
+            [own.at[0], own.at[1], 0.0, 0.0, red, green, blue, opacity(own.track), MARK_RADIUS_PX, 0.0, 0.0, 0.0]
+        };
+        markers.extend(overlay.markers.iter().map(mark));
         renderer.draw([camera.width_px, camera.height_px], [palette.halo, palette.ink], strokes, &markers);
         scene.present
     }
@@ -212,6 +262,7 @@ pub fn StageView(stage: Stage, #[prop(optional)] on_pick: Option<Callback<Option
     let is_stale = StoredValue::new(false);
     Effect::new(move || {
         stage.fleet.track();
+        stage.overlay.track();
         stage.look.track();
         is_stale.set_value(true);
     });

@@ -168,6 +168,7 @@ fn Scrubber(player: Player, playback: Signal<Playback>) -> impl IntoView {
         >
             {histogram("density")}
             {histogram("density shown")}
+            <svg class="marks" viewBox="0 0 1000 1" preserveAspectRatio="none" aria-hidden="true"><path d=move || player.overlay.ticks(span.get()) /></svg>
             <div class="ticks" aria-hidden="true">{ticks}</div>
             <div class="cursor" />
         </div>

@@ -7,6 +7,7 @@ mod shortcuts;
 use leptos::ev;
 use leptos::prelude::*;
 use limna_model::units::counted;
+use limna_model::wire::{FeedState, LakeSummary};
 
 use self::palette::Palette;
 use self::shortcuts::Shortcuts;
@@ -110,8 +111,10 @@ pub fn Shell() -> impl IntoView {
 #[component]
 fn Status() -> impl IntoView {
     let workbench = Workbench::get();
-    let problems =
-        Memo::new(move |_| workbench.lake.with(|lake| lake.as_ref().map_or(0, |lake| lake.problems.len() as u64)));
+    let problems = Memo::new(move |_| {
+        let failing = |lake: &LakeSummary| lake.feeds.iter().filter(|feed| feed.state == FeedState::Retrying).count();
+        workbench.lake.with(|lake| lake.as_ref().map_or(0, |lake| (lake.problems.len() + failing(lake)) as u64))
+    });
     let live = Memo::new(move |_| {
         let rates: Vec<f64> =
             workbench.lake.get()?.objects.iter().filter_map(|object| object.rows_per_second).collect();

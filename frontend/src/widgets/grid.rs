@@ -37,16 +37,28 @@ pub fn Grid(
     action: Option<(u8, RowAction)>,
     #[prop(optional)] headings: Option<Headings>,
 ) -> impl IntoView {
-    view! { <Fresh><Cells label=label rows=Arc::clone(&rows) action=action.clone() headings=headings.clone() /></Fresh> }
+    view! { <Fresh><Cells label=label rows=Signal::stored(Arc::clone(&rows)) action=action.clone() headings=headings.clone() /></Fresh> }
+}
+
+/// Its cells change in place, so that it stays where it was scrolled to. It is laid out anew only for other columns or many more rows.
+#[component]
+pub fn LiveGrid(label: &'static str, rows: Signal<Arc<Rows>>) -> impl IntoView {
+    let layout = Memo::new(move |before: Option<&(Vec<String>, u32)>| {
+        let (names, digits) =
+            rows.with(|rows| (rows.columns.iter().map(|own| own.name.clone()).collect(), (10 * rows.len + 1).ilog10()));
+        (names, before.map_or(digits, |before| before.1.max(digits)))
+    });
+    move || layout.with(|_| view! { <Fresh><Cells label=label rows=rows action=None headings=None /></Fresh> })
 }
 
 #[component]
 fn Cells(
     label: &'static str,
-    rows: Arc<Rows>,
+    rows: Signal<Arc<Rows>>,
     action: Option<(u8, RowAction)>,
     headings: Option<Headings>,
 ) -> impl IntoView {
+    let (present, rows) = (rows, rows.get_untracked());
     let (rows_before, kept_left) = headings.as_ref().map_or((0, None), |own| (own.rows_before, Some(own.scroll_left)));
     let buttons_px = 16.0 + ROW_PX * f64::from(action.as_ref().map_or(1, |(buttons, _)| *buttons));
     let gutter_px = (text_px(&(rows_before + rows.len).to_string()) + PADDING_PX).max(buttons_px);
@@ -55,11 +67,12 @@ fn Cells(
         edges.push(edges[column] + width(&rows, column, if headings.is_some() { CONTROLS_PX } else { 0.0 }));
     }
     let headings = StoredValue::new(headings);
-    let (len, column_count, total_px) = (rows.len, rows.columns.len(), edges[rows.columns.len()]);
+    let (len, column_count, total_px) =
+        (Memo::new(move |_| present.with(|rows| rows.len)), rows.columns.len(), edges[rows.columns.len()]);
     let (rows, edges, action) = (StoredValue::new(rows), StoredValue::new(edges), StoredValue::new(action));
 
     let (scroller, scroll) = (NodeRef::<html::Div>::new(), RwSignal::new((0.0, 0.0)));
-    let shown_rows = Memo::new(move |_| rows_in_view(scroll.get().1, len));
+    let shown_rows = Memo::new(move |_| rows_in_view(scroll.get().1, len.get()));
     let shown_columns = Memo::new(move |_| {
         let (left, screen) =
             (scroll.get().0, window().inner_width().ok().and_then(|width| width.as_f64()).unwrap_or(2_000.0));
@@ -85,13 +98,15 @@ fn Cells(
         view! { <div role="columnheader" aria-colindex=column + 2 class:number=is_numeric(column) style=place(column)>{content}</div> }
     };
     let cell = move |row: usize, column: usize| {
-        let text = rows
-            .with_value(|rows| rows.cell(row, column))
-            .map(|text| text.chars().take(SHOWN_CHARACTERS).collect::<String>());
-        let title = text.clone().filter(|text| text.len() > 24);
+        let text = Memo::new(move |_| {
+            present
+                .with(|rows| rows.cell(row, column))
+                .map(|text| text.chars().take(SHOWN_CHARACTERS).collect::<String>())
+        });
+        let title = move || text.get().filter(|text| text.len() > 24);
         view! {
-            <div role="cell" aria-colindex=column + 2 class:number=is_numeric(column) class:null=text.is_none() style=place(column) title=title>
-                {text.clone().unwrap_or_else(|| "null".to_owned())}
+            <div role="cell" aria-colindex=column + 2 class:number=is_numeric(column) class:null=move || text.with(Option::is_none) style=place(column) title=title>
+                {move || text.get().unwrap_or_else(|| "null".to_owned())}
             </div>
         }
     };
@@ -116,12 +131,12 @@ fn Cells(
         scroller.get().zip(kept_left).inspect(|(element, left)| element.set_scroll_left(left.get_value() as i32));
     });
     view! {
-        <div class="grid" class:with-controls=kept_left.is_some() role="table" aria-label=label aria-rowcount=len + 1 aria-colcount=column_count + 1 tabindex="0" node_ref=scroller on:scroll=on_scroll>
+        <div class="grid" class:with-controls=kept_left.is_some() role="table" aria-label=label aria-rowcount=move || len.get() + 1 aria-colcount=column_count + 1 tabindex="0" node_ref=scroller on:scroll=on_scroll>
             <div class="grid-head" role="row" aria-rowindex="1" style:width=format!("{total_px}px")>
                 <div role="columnheader" aria-colindex="1" style=gutter><span class="unseen">"Row"</span></div>
                 <For each=move || shown_columns.get() key=|column| *column children=heading />
             </div>
-            <div class="grid-body" role="rowgroup" style:width=format!("{total_px}px") style:height=format!("{}px", len as f64 * ROW_PX)>
+            <div class="grid-body" role="rowgroup" style:width=format!("{total_px}px") style:height=move || format!("{}px", len.get() as f64 * ROW_PX)>
                 <For each=move || shown_rows.get() key=|row| *row children=line />
             </div>
         </div>

@@ -18,7 +18,7 @@ use limna_model::wire::{ObjectKind, ObjectSummary, PageKind};
 
 pub use self::code::Code;
 pub use self::conflict::conflict;
-pub use self::grid::{Grid, Headings, RowAction};
+pub use self::grid::{Grid, Headings, LiveGrid, RowAction};
 pub use self::list::List;
 pub use self::menu::{Command, Menu, Offer};
 pub use self::panel::{Edge, Panel};
@@ -43,6 +43,7 @@ pub fn object_icon(object: &ObjectSummary) -> &'static str {
         (ObjectKind::Files, _) => "folder",
         (ObjectKind::Database, _) => "database",
         (ObjectKind::WebService, _) => "globe",
+        (ObjectKind::Topic, _) => "radio-tower",
     }
 }
 
