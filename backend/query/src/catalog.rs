@@ -241,7 +241,7 @@ pub struct Catalog {
     mentions: Arc<str>,
     pub(crate) now: Option<i64>,
     /// It holds just an action's inputs.
-    is_of_action: bool,
+    pub(crate) is_of_action: bool,
 }
 
 impl Catalog {

@@ -6,10 +6,12 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, StringArray};
 use arrow::datatypes::{DataType, Field, Int64Type};
-use datafusion::common::{Column, DFSchema, TableReference};
+use datafusion::common::{Column, DFSchema, TableReference, plan_err};
 use datafusion::error::Result;
 use datafusion::logical_expr::expr::schema_name_from_exprs;
-use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr, RawFieldAccessExpr};
+use datafusion::logical_expr::planner::{
+    ExprPlanner, PlannerResult, RawAggregateExpr, RawBinaryExpr, RawFieldAccessExpr,
+};
 use datafusion::logical_expr::{
     ColumnarValue, Expr, ExprSchemable, GetFieldAccess, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature,
     TypeSignature, Volatility, cast, lit,
@@ -20,6 +22,7 @@ use serde_json::value::RawValue;
 const NAME: &str = "json_member";
 /// Holds any `bigint` and a fraction, so that ids beyond 2^53 stay apart.
 const EXACT: DataType = DataType::Decimal128(38, 18);
+const OF_NUMBERS: [&str; 7] = ["sum", "avg", "median", "stddev", "stddev_pop", "var", "var_pop"];
 
 /// Must come before DataFusion's own planners, which take any path for one into a struct.
 #[derive(Debug)]
@@ -75,6 +78,23 @@ impl ExprPlanner for DocumentPaths {
             _ => (left, right),
         };
         Ok(PlannerResult::Original(RawBinaryExpr { op, left, right }))
+    }
+
+    /// Left alone, the largest of 9 and 100 would be "9".
+    fn plan_aggregate(&self, mut raw: RawAggregateExpr) -> Result<PlannerResult<RawAggregateExpr>> {
+        match (raw.func.name(), &raw.args[..]) {
+            (name @ ("min" | "max"), [path]) if is_path(path) => {
+                let path = path.schema_name();
+                return plan_err!(
+                    "{name}() cannot tell how to order {path}. Put ::double, ::timestamp or ::text after it"
+                );
+            }
+            (name, [path]) if is_path(path) && OF_NUMBERS.contains(&name) => {
+                raw.args = vec![cast(path.clone(), DataType::Float64)];
+            }
+            _ => {}
+        }
+        Ok(PlannerResult::Original(raw))
     }
 }
 

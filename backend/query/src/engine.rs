@@ -144,7 +144,7 @@ impl Engine {
         state.config_mut().options_mut().optimizer.enable_physical_uncorrelated_scalar_subquery = false;
         let compiling = self.spawn(async move {
             let (plan, results) = plan(&mut state, &planned_on, &sql).await?;
-            tokio::task::block_in_place(|| ContinuousQuery::compile(state, &plan, results))
+            tokio::task::block_in_place(|| ContinuousQuery::compile(state, &plan, results, !planned_on.is_of_action))
         })?;
         compiling.await.or_bug()?.map_err(|error| explain(&error, &catalog))
     }

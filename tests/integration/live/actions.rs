@@ -70,6 +70,43 @@ async fn an_output_has_its_columns_before_its_first_row() {
 }
 
 #[tokio::test]
+async fn the_changes_add_up_to_the_result_after_an_edit_and_after_a_table_changed_meanwhile() {
+    let lake = TestLake::new();
+    let configure = |sql: &str| {
+        let action = action("count", "ships, kinds", "counts", &format!("sql = \"{sql}\""));
+        lake.write("config/counts.conf", [stream("ships", "", ROLES), table("counts"), action].concat());
+    };
+    let standing = |columns: &str| {
+        let copies = "sum(CASE change WHEN 'delete' THEN -1 ELSE 1 END)";
+        format!("SELECT {columns}, {copies} FROM counts GROUP BY {columns} HAVING {copies} <> 0 ORDER BY {columns}")
+    };
+    lake.import("a.csv", "key,kind\n0,even\n", &["--name", "kinds"]);
+    let joined =
+        "SELECT kind, count(*) AS fixes FROM ships [LAST 3] LEFT JOIN kinds ON key = n % 2 GROUP BY 1 ORDER BY 2";
+    configure(joined);
+    let mut server = lake.serve();
+    server.push("ships", fixes(0..4)).await;
+    wait_for_rows(&server, &standing("kind, fixes"), json!([["even", 1, 1], [null, 2, 1]])).await;
+
+    server.kill();
+    lake.import("b.csv", "key,kind\n1,odd\n", &["--name", "kinds"]);
+    server = lake.serve();
+    wait_for_rows(&server, &standing("kind, fixes"), json!([["even", 1, 1], ["odd", 2, 1]])).await;
+    configure(&joined.replace("LAST 3", "LAST 1"));
+    wait_for_rows(&server, &standing("kind, fixes"), json!([["odd", 1, 1]])).await;
+    configure("SELECT 'same' AS word FROM ships [LAST 2]");
+    wait_for_rows(&server, &standing("kind, fixes, word"), json!([[null, null, "same", 2]])).await;
+
+    configure("SELECT 12 / (n - 4) AS fixes FROM ships [LAST 1]");
+    wait_for_rows(&server, &standing("fixes, word"), json!([[-12, null, 1]])).await;
+    server.push("ships", fixes(4..5)).await;
+    let waits = "SELECT state FROM system.feeds WHERE last_error LIKE '%zero%nullif%'";
+    wait_for_rows(&server, waits, json!([["retrying"]])).await;
+    configure("SELECT 12 / nullif(n - 4, 0) AS fixes FROM ships [LAST 1]");
+    wait_for_rows(&server, &standing("fixes, word"), json!([[null, null, 1]])).await;
+}
+
+#[tokio::test]
 async fn merging_documents_with_documents_and_with_rows_equals_the_batch_join() {
     let lake = TestLake::new();
     let by_document = "SELECT s.n, c.call.port FROM ships {} s JOIN calls {} c ON s.n % 7 = c.call.key";

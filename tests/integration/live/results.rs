@@ -50,6 +50,21 @@ async fn each_slide_is_reported_also_within_one_file_and_a_late_record_corrects_
 }
 
 #[tokio::test]
+async fn a_longer_window_grouped_by_minute_corrects_an_earlier_minute() {
+    let lake = TestLake::new();
+    lake.write("config/ships.conf", stream("ships", "", ROLES));
+    let server = lake.serve();
+    for seconds in [1, 30, 60, 70, 121, 55, 400, 500] {
+        server.push("ships", fix("a", seconds, 0.0, 0.0)).await;
+    }
+    let sql = "SELECT ISTREAM date_bin(INTERVAL '1 minute', time - INTERVAL '1 microsecond') AS minute, count(*)
+               FROM ships [RANGE 5 MINUTES SLIDE 1 MINUTE] GROUP BY 1";
+    let reports: Vec<_> = replay(&server, sql).await.iter().map(|event| without_keys(&event.data)).collect();
+    let expected = [(0, 3), (60, 1), (0, 4), (120, 1), (360, 1)];
+    assert_eq!(reports, expected.map(|(minute, count)| json!([[time(minute), count]])));
+}
+
+#[tokio::test]
 async fn a_query_whose_state_would_grow_is_refused_with_the_way_to_bound_it() {
     let lake = TestLake::new();
     let server = lake.serve();
@@ -57,6 +72,7 @@ async fn a_query_whose_state_would_grow_is_refused_with_the_way_to_bound_it() {
     for (sql, cause) in [
         ("SELECT * FROM ships [UNBOUNDED] a JOIN ships [LAST 1] b ON a.n = b.n", "This join"),
         ("SELECT median(n) FROM ships", "median()"),
+        ("SELECT count(DISTINCT n), avg(lon) FROM ships", "count(DISTINCT …)"),
         ("SELECT * FROM tracks('ships')", "mpoint()"),
         ("SELECT date_trunc('hour', time), count(*) FROM ships [SINCE '2020-01-01'] GROUP BY 1", "Grouping by"),
         ("SELECT * FROM ships LIMIT 5", "LIMIT"),

@@ -88,6 +88,7 @@ async fn a_path_reaches_into_a_document() {
         ("SELECT MetaData['call sign'] FROM d ORDER BY n", json!([["A\"1"], [null], [null]])),
         ("SELECT n FROM d WHERE legs[1].nm > 7", json!([[1]])),
         ("SELECT n FROM d WHERE legs[1].nm = 7", json!([[2]])),
+        ("SELECT avg(legs[1].nm), max(legs[-1].nm::double), min(legs[1].nm::text) FROM d", json!([[7.25, 7.0, "7"]])),
         (
             "SELECT legs[-1].nm * 2, legs[0], legs[n], legs[3] FROM d WHERE n = 1",
             json!([[4.0, null, "{\"nm\":7.5}", null]]),
@@ -95,6 +96,8 @@ async fn a_path_reaches_into_a_document() {
     ] {
         assert_eq!(server.rows(sql).await, expected, "{sql}");
     }
+    let unordered = server.query("SELECT max(legs[1].nm) FROM d", "application/json").await;
+    assert_mentions(&unordered.problem(400), &["max()", "::double"]);
 }
 
 #[tokio::test]
@@ -116,6 +119,7 @@ async fn a_wrong_window_says_where_and_what_to_write() {
         ("ships [NOW WITHIN 'POLYGON((']", &["WKT"]),
         ("ships [PARTITION BY mmis LAST 1]", &["mmsi"]),
         ("(SELECT * FROM ships) [NOW]", &["name of a table"]),
+        ("(WITH ships AS (SELECT * FROM ships [NOW]) SELECT * FROM ships s [LAST 1])", &["name from WITH"]),
         ("shps [NOW]", &["adjusted.ships"]),
         ("fuel [NOW]", &["eventTime.column"]),
         ("as_of('ships', 0) [NOW]", &["fixes('N')"]),

@@ -367,7 +367,10 @@ impl Builder {
             let lowered =
                 LoweredAggregateBuilder::new(function, columns, &input.schema, properties, &context).build()?;
             let tally = Tally::new(lowered, &input.schema, input.retracts)?;
-            tally.hoards().map_or(Ok(()), |name| input.must_be_limited(&format!("{name}()")))?;
+            let is_distinct =
+                matches!(function.clone().unalias(), Expr::AggregateFunction(call) if call.params.distinct);
+            let arguments = if is_distinct { "DISTINCT …" } else { "" };
+            tally.hoards().map_or(Ok(()), |name| input.must_be_limited(&format!("{name}({arguments})")))?;
             tallies.push(tally);
         }
         let keys = self.expressions(&aggregate.group_expr, &aggregate.input)?;

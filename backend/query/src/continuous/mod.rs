@@ -102,12 +102,19 @@ fn explained(error: DataFusionError) -> Error {
 }
 
 impl ContinuousQuery {
-    pub(crate) fn compile(state: SessionState, plan: &LogicalPlan, results: Results) -> Result<Self> {
+    /// `tells_order` unless the rows go where there is none, as into a table.
+    pub(crate) fn compile(
+        state: SessionState,
+        plan: &LogicalPlan,
+        results: Results,
+        tells_order: bool,
+    ) -> Result<Self> {
         let memory = MemoryConsumer::new("continuous query").register(&state.runtime_env().memory_pool);
         let mut builder = Builder::new(Arc::new(state));
         let root = builder.root(plan)?;
         // Changes could not tell where in the order a row belongs.
-        let results = if root.is_sorted && results == Results::Changes { Results::Snapshots } else { results };
+        let results =
+            if tells_order && root.is_sorted && results == Results::Changes { Results::Snapshots } else { results };
         if results == Results::Snapshots && root.grows {
             return plan_err!(
                 "RSTREAM sends the whole result, and this one grows without limit. Give its stream a window such as \

@@ -120,6 +120,19 @@ fn take_results(tokens: &mut Vec<TokenWithSpan>) -> Results {
     Results::Changes
 }
 
+/// Whether the name at `table` is that of a `name AS (…)` which ends among these tokens.
+fn names_a_subquery(tokens: &[TokenWithSpan], table: Location) -> bool {
+    let Some(used) = tokens.iter().position(|own| own.span.start == table) else { return false };
+    let Token::Word(name) = &tokens[used].token else { return false };
+    let is_defined_at = |at: usize| {
+        is_word(tokens.get(at), &name.value)
+            && is_word(tokens.get(at + 1), "as")
+            && is(tokens.get(at + 2), &Token::LParen)
+            && closing(tokens, at + 2).is_some()
+    };
+    !is(tokens.get(used + 1), &Token::Period) && (0..used).any(is_defined_at)
+}
+
 fn take_windows(tokens: &mut Vec<TokenWithSpan>) -> Result<Vec<Window>> {
     let (mut windows, mut outer, mut level) =
         (Vec::<Window>::new(), Vec::new(), Level { has_select: true, ..Level::default() });
@@ -140,6 +153,11 @@ fn take_windows(tokens: &mut Vec<TokenWithSpan>) -> Result<Vec<Window>> {
                         place,
                         "A window stands right after the name of a table, and once.".to_owned(),
                     ));
+                }
+                if names_a_subquery(&tokens[..at], table) {
+                    let message =
+                        "A window cannot follow a name from WITH. Put it after the table within that subquery.";
+                    return Err(fault_at(place, message.to_owned()));
                 }
                 let end = closing(tokens, at).ok_or_else(|| fault_at(place, "This window has no ].".to_owned()))?;
                 windows.push(window(table, tokens.drain(at..=end).skip(1).collect())?);
@@ -271,7 +289,9 @@ impl Reader<'_> {
             .filter(|micros| (1.0..=LONGEST_MICROS).contains(micros))
             .map(|micros| micros as i64)
             .ok_or_else(|| {
-                fault_at(place, "A window's span of time must be above 0. For all time, write [UNBOUNDED].".to_owned())
+                let message =
+                    "A window's span must be above 0 and under 30,000 years. For all time, write [UNBOUNDED].";
+                fault_at(place, message.to_owned())
             })
     }
 

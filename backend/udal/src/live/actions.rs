@@ -3,18 +3,16 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use arrow::array::{RecordBatch, StringArray};
-use arrow::compute::concat_batches;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use limna_connectors::feeds::{Publisher, Surroundings};
 use limna_formats::ResultWriter;
-use limna_model::names::free_name;
 use limna_model::settings::{ContinuousSettings, StartFrom};
 use limna_model::wire::FeedState;
 use limna_model::{Action, Context, DataObject, DecodeSettings, Decoding, Error, ErrorKind, Format, Project, Result};
-use limna_query::{ContinuousQuery, Results};
 use serde::{Deserialize, Serialize};
 
+use super::changelog::{as_rows, change_column, output_schema, undoing};
 use super::cursors;
 use super::event::{EventKind, Mark, SubscriptionEvent, are_within};
 use super::feed::CHUNK_ROWS;
@@ -28,7 +26,6 @@ use crate::target::{Route, Target};
 
 /// Progress that gives no rows is stored this often. After a crash, that much is gone through again.
 const REMEMBER_EVERY: Duration = Duration::from_secs(10);
-const CHANGE_COLUMN: &str = "change";
 
 #[derive(Serialize, Deserialize)]
 struct Cursor {
@@ -41,25 +38,6 @@ enum Output {
     Stream(String),
     Table(Arc<Route>),
     Outside(Box<Publisher>),
-}
-
-/// Where rows both enter and leave the result, a column says which.
-pub(crate) fn output_schema(query: &ContinuousQuery) -> SchemaRef {
-    let own = query.schema.fields();
-    let name = free_name(CHANGE_COLUMN, |name| own.iter().any(|field| field.name() == name));
-    let change = (query.results == Results::Changes && query.may_remove())
-        .then(|| Arc::new(Field::new(name, DataType::Utf8, true)));
-    Arc::new(Schema::new(own.iter().cloned().chain(change).collect::<Vec<_>>()))
-}
-
-fn as_rows(events: &[SubscriptionEvent], schema: &SchemaRef) -> Result<RecordBatch> {
-    let mut parts = Vec::new();
-    for (kind, rows) in events.iter().filter_map(|event| Some((event.kind, event.rows.as_ref()?))) {
-        let change = Arc::new(StringArray::from_iter_values(std::iter::repeat_n(kind.name(), rows.num_rows())));
-        let columns = rows.columns().iter().cloned().chain([change as _]).take(schema.fields().len());
-        parts.push(RecordBatch::try_new(Arc::clone(schema), columns.collect()).or_bug()?);
-    }
-    concat_batches(schema, &parts).or_bug()
 }
 
 fn publisher(lake: &Lake, project: &Project, output: &DataObject) -> Result<Publisher> {
@@ -131,10 +109,18 @@ fn follower(asked: Asked, known: Option<Cursor>, start_from: StartFrom) -> Resul
     Ok((Follower::new(asked, compiled, mark.clone(), is_resumed)?, mark))
 }
 
+fn with_remedy(mut error: Error) -> Error {
+    if error.kind == ErrorKind::Invalid {
+        error.message +=
+            " The action waits at that message, and loses nothing. Mend its query, as with try_cast or nullif.";
+    }
+    error
+}
+
 /// Gives the events that go out as one, and the mark at which it has nothing more to do, if it has not.
 fn gather(follower: &mut Follower, one_at_a_time: bool) -> Result<(Vec<SubscriptionEvent>, Option<Mark>)> {
     let (mut events, mut rows) = (Vec::new(), 0);
-    while let Some(event) = follower.next()? {
+    while let Some(event) = follower.next().map_err(with_remedy)? {
         rows += event.rows.as_ref().map_or(0, RecordBatch::num_rows);
         // The query may start over with other columns between two steps.
         let is_last = one_at_a_time || rows >= CHUNK_ROWS || (follower.mark().is_some() && follower.is_outdated());
@@ -207,18 +193,28 @@ pub(super) async fn run(
             status
                 .complain("Rows of an input were replaced. What came of the old ones stays in the output.".to_owned());
         }
-        let rows = as_rows(&events, &output_schema(&follower.compiled.query))?;
-        if let Some(last) = events.last().filter(|_| rows.num_rows() > 0) {
-            let (id, cursor) = (format!("{address}/{}", last.id), cursor(&last.mark)?);
-            while let Err(error) = output.send(lake, &rows, &id, (&owner, &cursor)).await {
-                match error.kind {
-                    ErrorKind::Busy => {}
-                    _ if is_outside && !stops_when_idle => status.rest_after(lake, error).await,
-                    _ => return Err(error),
+        let (schema, change) = (output_schema(&follower.compiled.query), change_column(&follower.compiled.query));
+        let change = change.filter(|_| !is_outside);
+        for part in events.chunk_by(|_, next| change.is_none() || next.kind != EventKind::Snapshot) {
+            let undone = match change.as_ref().filter(|_| part[0].kind == EventKind::Snapshot) {
+                Some(change) => undoing(lake, &settings.output_id, change).await?,
+                None => None,
+            };
+            // No basis is 0, so a crash between the two brings the snapshot again.
+            let undone = undone.map(|rows| (rows, Mark { basis: 0, ..part[0].mark.clone() }));
+            let own = (as_rows(part, &schema)?, part[part.len() - 1].mark.clone());
+            for (rows, mark) in undone.into_iter().chain([own]).filter(|(rows, _)| rows.num_rows() > 0) {
+                let (id, cursor) = (format!("{address}/{mark}"), cursor(&mark)?);
+                while let Err(error) = output.send(lake, &rows, &id, (&owner, &cursor)).await {
+                    match error.kind {
+                        ErrorKind::Busy => {}
+                        _ if is_outside && !stops_when_idle => status.rest_after(lake, error).await,
+                        _ => return Err(error),
+                    }
                 }
+                status.count(rows.num_rows() as u64);
+                remembered = (mark, Instant::now());
             }
-            status.count(rows.num_rows() as u64);
-            remembered = (last.mark.clone(), Instant::now());
         }
         status.works();
         let Some(mark) = idle_at.as_ref().or(events.last().map(|last| &last.mark)) else { continue };

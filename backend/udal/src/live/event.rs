@@ -82,7 +82,7 @@ impl SubscriptionEvent {
 pub(super) struct Mark {
     /// In each table that it follows.
     pub(super) positions: Vec<Position>,
-    /// A hash of all else that the result rests on: the tables that it looks into, and their settings.
+    /// A hash of all else that the result rests on: the SQL, the tables that it looks into, and their settings.
     pub(super) basis: u32,
     /// In the middle of a step: which table's, and how many of its events have been sent.
     pub(super) within: Option<(usize, Step, u64)>,

@@ -92,8 +92,9 @@ impl Compiled {
             .collect()
     }
 
-    fn basis(&self) -> u32 {
+    fn basis(&self, sql: &str) -> u32 {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
+        sql.hash(&mut hasher);
         self.settings(&self.loaded).hash(&mut hasher);
         self.lookups.iter().for_each(|(_, end)| end.hash(&mut hasher));
         self.query
@@ -136,8 +137,16 @@ impl Follower {
             .map(|own| own.imported)
             .collect();
         let (feeds, underway, outbox, start_up) = Default::default();
-        let mut follower =
-            Self { asked, basis: compiled.basis(), compiled, start_up, feeds, underway, outbox, removals_known };
+        let mut follower = Self {
+            basis: compiled.basis(&asked.sql),
+            asked,
+            compiled,
+            start_up,
+            feeds,
+            underway,
+            outbox,
+            removals_known,
+        };
         follower.start_at(&mark.positions)?;
         if (!is_resumed || mark.basis != follower.basis) && follower.send_snapshot()? {
             return Ok(follower);
@@ -236,7 +245,7 @@ impl Follower {
                 "The query's names now stand for other tables. Subscribe again.",
             ));
         }
-        self.basis = compiled.basis();
+        self.basis = compiled.basis(&self.asked.sql);
         let earlier = std::mem::replace(&mut self.compiled, compiled);
         self.start_at(positions).map(|()| earlier)
     }

@@ -4,6 +4,7 @@
 //! them, so a slow one neither holds up intake nor swells memory.
 
 mod actions;
+mod changelog;
 mod clock;
 mod cursors;
 mod event;
@@ -22,7 +23,8 @@ use std::sync::{Arc, Weak};
 use limna_model::wire::FeedStatus;
 use parking_lot::Mutex;
 
-pub(crate) use self::actions::{catch_up, check_output, output_schema};
+pub(crate) use self::actions::{catch_up, check_output};
+pub(crate) use self::changelog::output_schema;
 pub(crate) use self::clock::now_of;
 pub use self::event::{EventKind, SubscriptionEvent};
 pub(crate) use self::feed::rows_after;
