@@ -236,6 +236,13 @@ impl Parts {
         shape.build()
     }
 
+    /// A point is an edge of no length.
+    pub(crate) fn edges(&self) -> impl Iterator<Item = [Place; 2]> {
+        let rings = self.areas.iter().flat_map(|area| [area.exterior()].into_iter().chain(area.interiors()));
+        let lines = self.lines.iter().chain(rings).flat_map(LineString::lines).map(|own| [own.start, own.end]);
+        lines.chain(self.points.iter().map(|point| [point.0; 2])).map(|ends| ends.map(Into::into))
+    }
+
     /// The simplest type that holds them.
     pub(crate) fn into_geo(self) -> geo::Geometry {
         let Self { mut points, mut lines, mut areas } = self;

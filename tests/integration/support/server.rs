@@ -124,7 +124,8 @@ impl Http {
         body: impl Into<Bytes>,
     ) -> Option<Reply> {
         let (head, body) = self.open(method, path, headers, body.into()).await?.into_parts();
-        Some(Reply { status: head.status.as_u16(), headers: head.headers, body: body.collect().await.ok()?.to_bytes() })
+        let body = tokio::time::timeout(PATIENCE, body.collect()).await.unwrap().ok()?.to_bytes();
+        Some(Reply { status: head.status.as_u16(), headers: head.headers, body })
     }
 
     pub async fn send(&self, method: &str, path: &str, headers: &[(&str, &str)], body: impl Into<Bytes>) -> Reply {

@@ -3,6 +3,7 @@
 //! Each rule tells the events of one step, from an object's fix to its next. A fix that comes out of order takes back the
 //! steps after it, and makes them anew.
 
+mod edges;
 mod fences;
 mod proximity;
 mod silence;
