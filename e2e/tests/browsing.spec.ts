@@ -17,7 +17,7 @@ test('the server sorts, filters, pages and exports the grid, and the address kee
   await expect(rows.getByRole('rowheader').first()).toHaveText('10001');
 
   await page.getByRole('button', { name: 'Sort by n' }).click();
-  await page.getByRole('button', { name: 'Sort by n, now ascending' }).click();
+  await page.getByRole('button', { name: 'Sort by n bigint now ascending' }).click();
   await expect(cells(rows, 1)).toHaveText(['25000', '=fifth']);
   await rows.getByTitle('=fifth: 5,000 rows').click();
   await expect(foot).toContainText('5,000 rows');

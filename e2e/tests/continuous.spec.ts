@@ -65,7 +65,8 @@ test('a geofence made on the canvas runs once it is saved', async ({ page, serve
 
 test('a source that cannot connect shows as a problem, with its cause', async ({ page, lake, server }) => {
   await server.push('ships', SHIPS);
-  await lake.write('config/source.conf', `dataObjects.ships-source.source { type = WebSocketSource, url = "${server.url.replace('http', 'ws')}/nothing" }`);
+  const source = `dataObjects.ships-source.source { type = WebSocketSource, url = "${server.url.replace('http', 'ws')}/nothing" }`;
+  await lake.write('config/ships.conf', `${await lake.read('config/ships.conf')}\n${source}`);
   await page.goto('/');
   await expect(page.getByRole('link', { name: '1 problem' })).toBeVisible();
   await expect(page.getByRole('table', { name: 'Live feeds' }).getByRole('row', { name: /ships/ })).toContainText(/404.*Retrying/);

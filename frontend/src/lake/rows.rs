@@ -191,17 +191,13 @@ pub(super) fn RowsTab(object: Memo<ObjectSummary>) -> impl IntoView {
                     .map(|descends| (name.get_value(), descends))
             })
         };
-        let label = move || {
-            format!(
-                "Sort by {}{}",
-                name.get_value(),
-                descends().map_or("", |descends| if descends { ", now descending" } else { ", now ascending" })
-            )
-        };
+        let order = move || descends().map(|descends| if descends { "now descending" } else { "now ascending" });
         view! {
             <div class="column-controls">
-                <button class="sorter" type="button" aria-label=label on:click=sort>
+                <button class="sorter" type="button" on:click=sort>
+                    <span class="unseen">"Sort by"</span>
                     <div>{plain}</div>
+                    <span class="unseen">{order}</span>
                     {move || descends().map(|descends| view! { <Icon name=if descends { "arrow-down" } else { "arrow-up" } /> })}
                 </button>
                 <button class="icon-button" type="button" title="Filter" aria-label=format!("Filter by {}", name.get_value()) on:click=move |_| filtered.set(Some((name.get_value(), type_name.clone())))>

@@ -19,7 +19,7 @@ use crate::widgets::{Select, failure};
 use crate::workbench::{Workbench, sql_identifier, sql_table};
 
 const SHOWN_EVENTS: usize = 2_000;
-const LISTED_ROWS: usize = 4;
+const LISTED_ROWS: usize = 3;
 const TOLD_COLUMNS: usize = 8;
 const TIMELINE_SLOTS: f64 = 1_000.0;
 
@@ -181,12 +181,15 @@ pub fn OverlaySection(player: Player) -> impl IntoView {
         let entry = |row: &Arc<LiveRow>| {
             let (mut told, t) = (overlay.told(row), row.t.unwrap_or_default());
             let id = told.iter().find(|(name, _)| name == "id").map(|(_, id)| id.clone());
-            told.retain(|(name, value)| *value != format::time(t) && !["seconds", "metres"].contains(&name.as_str()));
+            told.retain(|(name, value)| {
+                *value != format::time(t) && !["id", "seconds", "metres"].contains(&name.as_str())
+            });
             (t, id, told.into_iter().map(|(_, value)| value).collect::<Vec<_>>().join(" "))
         };
         rows.iter().take(LISTED_ROWS).map(entry).collect::<Vec<_>>()
     });
     let entry = move |(t, id, text): (i64, Option<String>, String)| {
+        let (text, object) = if text.is_empty() { (id.clone().unwrap_or_default(), None) } else { (text, id.clone()) };
         let go_there = move |_| {
             player
                 .selected
@@ -196,7 +199,15 @@ pub fn OverlaySection(player: Player) -> impl IntoView {
                 playback.seek(t);
             });
         };
-        view! { <li><button class="row" type="button" title=text.clone() on:click=go_there><span class="name">{text.clone()}</span><small>{format::tick(t, 1)}</small></button></li> }
+        view! {
+            <li>
+                <button class="row event" type="button" title=text.clone() on:click=go_there>
+                    <span class="name">{text.clone()}</span>
+                    <small>{format::tick(t, 1)}</small>
+                    {object.map(|id| view! { <small class="name">{id}</small> })}
+                </button>
+            </li>
+        }
     };
     let in_sql =
         move || Route::to(View::Sql).with("q", Some(overlay.sql.get())).with("live", Some("1".to_owned())).href();
