@@ -16,6 +16,7 @@ class Scale:
     fleet_start: Fleet
     """The first fifth of the fleet's rows."""
     feed_seconds: int
+    steady_seconds: int
     project_actions: tuple[int, ...]
     """The sizes of the generated projects, smallest first."""
     register_keys: int
@@ -29,6 +30,7 @@ FULL = Scale(
     Fleet(fixes_per_object=2000),
     Fleet(fixes_per_object=400),
     feed_seconds=20,
+    steady_seconds=600,
     project_actions=(100, 300, 1000),
     register_keys=1_000_000,
     graph_nodes=(100, 2000),
@@ -40,6 +42,7 @@ QUICK = Scale(
     Fleet(fixes_per_object=200),
     Fleet(fixes_per_object=40),
     feed_seconds=2,
+    steady_seconds=10,
     project_actions=(10, 30, 100),
     register_keys=100_000,
     graph_nodes=(100, 200),

@@ -49,6 +49,18 @@ class Running:
         seconds, peak_bytes = self.usage_file.read_text().split()
         return Finished(output, self.error_file.read_text(errors="replace"), float(seconds), int(peak_bytes))
 
+    def _own_file(self, name: str) -> str:
+        [pid] = Path(f"/proc/{self.launcher.pid}/task/{self.launcher.pid}/children").read_text().split()
+        return Path(f"/proc/{pid}/{name}").read_text()
+
+    def cpu_seconds(self) -> float:
+        """So far, on Linux."""
+        user, system = self._own_file("stat").rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    def resident_bytes(self) -> int:
+        return int(self._own_file("statm").split()[1]) * os.sysconf("SC_PAGE_SIZE")
+
     def stop(self) -> Finished:
         self.launcher.terminate()
         return self.wait()

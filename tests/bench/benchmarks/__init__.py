@@ -10,12 +10,16 @@ from bench.benchmarks import (
     encounters,
     fences,
     flow,
+    geofences,
     grid,
     historize,
     latency,
     memory,
     push,
+    steady,
+    subscribers,
     tracks,
+    windows,
 )
 from bench.context import Context
 from bench.report import Section
@@ -34,4 +38,8 @@ BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "tracks": tracks.run,
     "fences": fences.run,
     "encounters": encounters.run,
+    "geofences": geofences.run,
+    "windows": windows.run,
+    "subscribers": subscribers.run,
+    "steady": steady.run,
 }

@@ -1,14 +1,11 @@
 """Durable pushes of JSON batches, against PostgreSQL's COPY into an indexed table."""
 
-import time
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from functools import partial
 
 from bench import postgres_fleet, postgres_server
 from bench.answers import Answer, check_answer
-from bench.batches import Batch, read_batches
+from bench.batches import Batch, read_batches, rows_per_second
 from bench.context import Context
 from bench.limna_http import Pusher
 from bench.measure import Figures, interleaved_medians, mebibytes
@@ -51,7 +48,7 @@ def _push_to_limna(context: Context, batches: list[Batch], clients: int, expecte
         with lake.serve() as server:
             with ExitStack() as stack:
                 pushers = [stack.enter_context(closing(Pusher(server.address))) for _ in range(clients)]
-                rate = _rows_per_second([pusher.push for pusher in pushers], batches)
+                rate = rows_per_second([pusher.push for pusher in pushers], batches)
             peak_bytes = server.running.stop().peak_bytes
         # Asked of a new process, so that only what reached the disk counts.
         check_answer("Limna", lake.fleet_answer(), expected)
@@ -62,21 +59,6 @@ def _copy_to_postgres(context: Context, batches: list[Batch], clients: int, expe
     with postgres_server.serve(context.work) as conninfo, ExitStack() as stack:
         connections = [stack.enter_context(postgres_fleet.connect(conninfo)) for _ in range(clients)]
         postgres_fleet.create_table(connections[0])
-        rate = _rows_per_second([partial(postgres_fleet.copy, connection) for connection in connections], batches)
+        rate = rows_per_second([partial(postgres_fleet.copy, connection) for connection in connections], batches)
         check_answer("PostgreSQL", postgres_fleet.answer(connections[0]), expected)
     return {"rows/s": rate}
-
-
-def _rows_per_second(senders: Sequence[Callable[[Batch], None]], batches: list[Batch]) -> float:
-    """Each sender takes the next unsent batch as soon as its last one is acknowledged."""
-    unsent = iter(batches)
-
-    def send_all(send: Callable[[Batch], None]) -> None:
-        for batch in unsent:
-            send(batch)
-
-    with ThreadPoolExecutor(len(senders)) as pool:
-        start = time.perf_counter()
-        list(pool.map(send_all, senders))
-        seconds = time.perf_counter() - start
-    return sum(batch.rows for batch in batches) / seconds
