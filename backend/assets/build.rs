@@ -7,7 +7,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-const SOURCES: [&str; 9] = [
+const SOURCES: &[&str] = &[
     "frontend/Cargo.toml",
     "frontend/Cargo.lock",
     "frontend/js",
@@ -16,6 +16,7 @@ const SOURCES: [&str; 9] = [
     "backend/flow/src",
     "backend/model/src",
     "backend/motion/src",
+    "backend/research/src",
     "package-lock.json",
 ];
 

@@ -3,6 +3,9 @@
 import type { EditorHandle, Language } from './editor/editor';
 import type { MapHandle, PointerListener } from './map/map';
 
+export { saveFile } from './files';
+export { zoneNames, zoneOffsetSeconds } from './zones';
+
 /** Resolves as soon as the camera works, before the first call of `onCamera`. */
 export async function createMap(
   container: HTMLElement,

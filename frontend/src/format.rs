@@ -1,4 +1,4 @@
-//! Times and quantities as the workbench shows them. All times are UTC.
+//! Times and quantities as the workbench shows them. Times are UTC, unless a [`TimeZone`] writes them.
 
 use chrono::{DateTime, Datelike, NaiveDateTime, SecondsFormat, Timelike};
 use limna_model::wire::ObjectSummary;
@@ -37,10 +37,51 @@ pub fn tick(micros: i64, step_secs: i64) -> String {
     let time = utc(micros);
     let day = format!("{} {}", time.day(), MONTHS[time.month0() as usize]);
     match (time.hour(), time.minute(), time.second()) {
-        _ if step_secs > 20 * 86_400 => date(micros),
+        _ if step_secs > 360 * 86_400 => time.year().to_string(),
+        _ if step_secs > 20 * 86_400 => format!("{} {}", MONTHS[time.month0() as usize], time.year()),
         (0, 0, 0) => day,
         (hour, minute, second) if step_secs < 60 => format!("{hour:02}:{minute:02}:{second:02}"),
         (hour, minute, _) => format!("{hour:02}:{minute:02}"),
+    }
+}
+
+/// By its name, such as `Europe/Oslo`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TimeZone(String);
+
+impl TimeZone {
+    pub const UTC: &str = "UTC";
+
+    /// UTC for a name that the browser does not know.
+    pub fn new(name: &str) -> Self {
+        Self(if crate::bridge::zone_offset_seconds(name, 0.0).is_nan() { Self::UTC } else { name }.to_owned())
+    }
+
+    pub fn name(&self) -> &str {
+        &self.0
+    }
+
+    /// How many microseconds its clocks are ahead at a time.
+    pub fn offset(&self, micros: i64) -> i64 {
+        if self.0 == Self::UTC {
+            0
+        } else {
+            crate::bridge::zone_offset_seconds(&self.0, (micros / 1_000) as f64) as i64 * 1_000_000
+        }
+    }
+
+    pub fn time(&self, micros: i64) -> String {
+        time(micros + self.offset(micros))
+    }
+
+    pub fn tick(&self, micros: i64, step_secs: i64) -> String {
+        tick(micros + self.offset(micros), step_secs)
+    }
+
+    /// A time that states no offset is in this zone.
+    pub fn parse(&self, text: &str) -> Option<i64> {
+        let stated = DateTime::parse_from_rfc3339(text.trim()).is_ok() || text.trim().ends_with(Self::UTC);
+        parse_time(text).map(|read| if stated { read } else { limna_motion::utc_from_local(read, |t| self.offset(t)) })
     }
 }
 

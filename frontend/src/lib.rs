@@ -1,12 +1,14 @@
 //! The workbench. Each view has a folder; views share the [`workbench::Workbench`] and never import each other,
-//! but for the small maps that some of them show.
+//! but for the small maps that some of them show, and what the map and the SQL view hand each other.
 
 mod api;
 mod bridge;
 mod docs;
+mod figures;
 mod flow;
 mod format;
 mod import;
+mod keeping;
 mod lake;
 mod live;
 mod map;

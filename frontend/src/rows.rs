@@ -11,22 +11,14 @@ use arrow_cast::display::{ArrayFormatter, FormatOptions};
 use arrow_schema::{DataType, Fields, SchemaRef, TimeUnit};
 use limna_model::units;
 use limna_model::wire::ColumnSummary;
+pub use limna_research::Column;
+use limna_research::Source;
 
+use crate::figures::{self, Figure};
 use crate::format;
 use crate::live::LiveRow;
 
 const SHOWN_ITEMS: usize = 100;
-
-pub struct Column {
-    pub name: String,
-    pub type_name: String,
-}
-
-impl Column {
-    pub fn is_numeric(&self) -> bool {
-        ["bigint", "double", "decimal"].iter().any(|name| self.type_name.starts_with(name))
-    }
-}
 
 pub struct Rows {
     pub columns: Vec<Column>,
@@ -69,9 +61,26 @@ impl Rows {
         Arc::new(Self { columns: columns_of(schema), len: rows.len(), is_cut, cells: Cells::Live(rows) })
     }
 
-    /// Empty for the rows of any but a continuous query.
-    pub fn live(&self) -> &[Arc<LiveRow>] {
-        if let Cells::Live(rows) = &self.cells { rows } else { &[] }
+    /// Of results with the same columns. None if there are none.
+    pub fn joined<'a>(parts: impl Iterator<Item = &'a Self>) -> Option<Arc<Self>> {
+        let of_part = |part: &'a Self| if let Cells::Arrow(batches) = &part.cells { &batches[..] } else { &[] };
+        let batches: Vec<RecordBatch> = parts.flat_map(of_part).map(|(_, batch)| batch.clone()).collect();
+        Some(Self::from_arrow(&batches.first()?.schema(), batches, usize::MAX))
+    }
+
+    fn locate(batches: &[(usize, RecordBatch)], row: usize) -> Option<(&RecordBatch, usize)> {
+        let (first, batch) = &batches[batches.partition_point(|(first, _)| *first <= row).checked_sub(1)?];
+        (row - first < batch.num_rows()).then_some((batch, row - first))
+    }
+
+    /// `source` has these rows' columns.
+    pub fn figures(&self, row: usize, source: &Source) -> Vec<Figure> {
+        match &self.cells {
+            Cells::Text(_) => None,
+            Cells::Live(rows) => rows.get(row).map(|own| own.figures.clone()),
+            Cells::Arrow(batches) => Self::locate(batches, row).map(|(batch, row)| figures::of_row(batch, row, source)),
+        }
+        .unwrap_or_default()
     }
 
     pub fn cell(&self, row: usize, column: usize) -> Option<String> {
@@ -79,8 +88,8 @@ impl Rows {
             Cells::Text(rows) => rows.get(row)?.get(column)?.clone(),
             Cells::Live(rows) => rows.get(row)?.cells.get(column)?.clone(),
             Cells::Arrow(batches) => {
-                let (first, batch) = &batches[batches.partition_point(|(first, _)| *first <= row).checked_sub(1)?];
-                text(batch.columns().get(column).filter(|_| row - first < batch.num_rows())?, row - first)
+                let (batch, row) = Self::locate(batches, row)?;
+                text(batch.columns().get(column)?, row)
             }
         }
     }
@@ -92,9 +101,17 @@ impl Rows {
     pub fn integer(&self, row: usize, column: &str) -> Option<i64> {
         self.named(row, column)?.parse().ok()
     }
+
+    pub fn number(&self, row: usize, column: &str) -> Option<f64> {
+        self.named(row, column)?.parse().ok().filter(|number: &f64| number.is_finite())
+    }
+
+    pub fn time(&self, row: usize, column: &str) -> Option<i64> {
+        format::parse_time(&self.named(row, column)?)
+    }
 }
 
-fn columns_of(schema: &SchemaRef) -> Vec<Column> {
+pub fn columns_of(schema: &SchemaRef) -> Vec<Column> {
     let fields = schema.fields().iter();
     fields.map(|field| Column { name: field.name().clone(), type_name: type_name(field.data_type()) }).collect()
 }

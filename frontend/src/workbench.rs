@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use leptos::ev;
 use leptos::prelude::*;
-use limna_model::names::{is_plain_name, quote_identifier, same_id, sql_name};
+use limna_model::names::{same_id, sql_identifier, sql_name};
 use limna_model::wire::{FeedStatus, LakeSummary, ObjectSummary};
 use wasm_bindgen::prelude::*;
 
@@ -159,11 +159,6 @@ pub fn store(key: &str, value: &str) -> bool {
         .ok()
         .flatten()
         .is_some_and(|storage| storage.set_item(&format!("limna.{key}"), value).is_ok())
-}
-
-/// A name as SQL needs it, in quotes only if it must be.
-pub fn sql_identifier(name: &str) -> String {
-    if is_plain_name(name) { name.to_owned() } else { quote_identifier(name) }
 }
 
 /// `adjusted.ais`

@@ -13,6 +13,7 @@ mod moving;
 mod open_storage;
 mod pipelines;
 mod real_files;
+mod research;
 mod sql;
 mod streams;
 mod subscriptions;

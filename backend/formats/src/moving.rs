@@ -12,6 +12,7 @@ use arrow::datatypes::{
 };
 use limna_model::{Context, Error, Result};
 use limna_motion::trips::{Built, MovingNumber, Position, Span, Temporal, Times, Trip};
+use serde_json::{Value, json};
 
 use crate::{list_of, rfc3339, time_type};
 
@@ -59,6 +60,19 @@ impl MovingType {
             .zip(&kind.fields())
             .all(|(own, wanted)| own.name() == wanted.name() && is_alike(own.data_type(), wanted.data_type()))
             .then_some(kind)
+    }
+}
+
+/// As OGC Moving Features JSON has it.
+pub fn temporal_geometry(trip: &Trip<'_>) -> Value {
+    let prism = |sequence: std::ops::Range<usize>| {
+        let position = |index| trip.get(index).into_iter().filter(|value| !value.is_nan()).collect::<Vec<_>>();
+        let times: Vec<String> = trip.times.all[sequence.clone()].iter().map(|&time| rfc3339(time)).collect();
+        json!({ "type": "MovingPoint", "coordinates": sequence.map(position).collect::<Vec<_>>(), "datetimes": times, "interpolation": "Linear" })
+    };
+    match <[Value; 1]>::try_from(trip.times.sequences().map(prism).collect::<Vec<_>>()) {
+        Ok([only]) => only,
+        Err(prisms) => json!({ "type": "MovingGeometryCollection", "prisms": prisms }),
     }
 }
 

@@ -119,6 +119,11 @@ pub fn quote_identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// A name as SQL needs it, in quotes only if it must be.
+pub fn sql_identifier(name: &str) -> String {
+    if is_plain_name(name) { name.to_owned() } else { quote_identifier(name) }
+}
+
 pub fn quote_text(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }

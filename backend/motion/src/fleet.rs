@@ -1,24 +1,64 @@
 //! The tracks that a map plays.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use crate::camera::{Bounds, lonlat_from_world, short_way, world_from_lonlat};
 use crate::{MICROS_PER_SECOND, is_possible_position, propose_max_gap_secs, sphere};
 
+/// Whether a line leads to a fix from the one before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Link {
+    /// If no more than the longest gap lies between them.
+    #[default]
+    IfSoon,
+    Joined,
+    Broken,
+}
+
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Fix {
     pub t: i64,
     pub(crate) world: [f64; 2],
-    /// What the fix is coloured by. NaN stands for none.
+    /// What the fix is coloured by, and sized by. NaN stands for none.
     pub value: f32,
+    pub size: f32,
+    pub link: Link,
 }
 
-/// One object's fixes in time order. Fixes of the same instant stay in order of arrival, and the last one counts.
-#[derive(Debug)]
+impl Fix {
+    /// None for an impossible position.
+    pub fn new(t: i64, [lon, lat]: [f64; 2], [value, size]: [f32; 2], link: Link) -> Option<Self> {
+        is_possible_position(lon, lat).then(|| Self { t, world: world_from_lonlat(lon, lat), value, size, link })
+    }
+
+    pub fn lonlat(&self) -> [f64; 2] {
+        lonlat_from_world(self.world)
+    }
+
+    pub fn follows(&self, earlier: &Self, max_gap: i64) -> bool {
+        self.link == Link::Joined || (self.link == Link::IfSoon && self.t.saturating_sub(earlier.t) <= max_gap)
+    }
+
+    /// Of two at one instant the westmost counts, then the southmost, as in SQL.
+    pub(crate) fn order(&self, other: &Self) -> Ordering {
+        let by_place = || self.world[0].total_cmp(&other.world[0]).then(other.world[1].total_cmp(&self.world[1]));
+        self.t.cmp(&other.t).then_with(by_place)
+    }
+
+    pub fn meters_per_second_to(&self, next: &Self) -> f64 {
+        sphere::distance_meters(self.lonlat(), next.lonlat()) * MICROS_PER_SECOND as f64 / (next.t - self.t) as f64
+    }
+}
+
+/// One object's fixes, one for each instant and in order.
+#[derive(Debug, Default)]
 pub struct Track {
     pub id: String,
+    pub label: Option<String>,
+    /// Which colour it has when each object has its own.
+    pub tint: usize,
     pub(crate) fixes: Vec<Fix>,
-    is_sorted: bool,
 }
 
 /// Where an object is at some instant.
@@ -40,9 +80,7 @@ impl Pose {
     }
 
     pub fn speed_meters_per_second(&self) -> Option<f64> {
-        let (from, to) = self.step?;
-        let meters = sphere::distance_meters(lonlat_from_world(from.world), lonlat_from_world(to.world));
-        Some(meters * MICROS_PER_SECOND as f64 / (to.t - from.t) as f64)
+        self.step.map(|(from, to)| from.meters_per_second_to(&to))
     }
 
     pub fn course_degrees(&self) -> Option<f64> {
@@ -56,6 +94,25 @@ impl Track {
         &self.fixes
     }
 
+    /// False if it is not the newest.
+    pub fn add(&mut self, fix: Fix) -> bool {
+        if self.fixes.last().is_none_or(|last| last.t < fix.t) {
+            self.fixes.push(fix);
+            return true;
+        }
+        match self.fixes.binary_search_by_key(&fix.t, |own| own.t) {
+            Ok(at) if fix.order(&self.fixes[at]).is_lt() => self.fixes[at] = Fix { link: self.fixes[at].link, ..fix },
+            Ok(_) => {}
+            Err(at) => self.fixes.insert(at, fix),
+        }
+        false
+    }
+
+    /// Its stretches without a gap.
+    pub fn runs(&self, max_gap: i64) -> impl Iterator<Item = &[Fix]> {
+        self.fixes.chunk_by(move |earlier, later| later.follows(earlier, max_gap))
+    }
+
     pub fn bounds(&self) -> Option<Bounds> {
         Bounds::around(self.fixes.iter().map(|fix| fix.world))
     }
@@ -64,7 +121,7 @@ impl Track {
     pub fn pose_at(&self, t: i64, max_gap: i64) -> Option<Pose> {
         let index = self.fixes.partition_point(|fix| fix.t <= t).checked_sub(1)?;
         let fix = self.fixes[index];
-        if let Some(&next) = self.fixes.get(index + 1).filter(|next| next.t - fix.t <= max_gap) {
+        if let Some(&next) = self.fixes.get(index + 1).filter(|next| next.follows(&fix, max_gap)) {
             let done = (t - fix.t) as f64 / (next.t - fix.t) as f64;
             let world = [
                 fix.world[0] + done * short_way(fix.world[0], next.world[0]),
@@ -75,8 +132,8 @@ impl Track {
         if t - fix.t > max_gap {
             return None;
         }
-        let earlier = self.fixes[..index].iter().rev().find(|earlier| earlier.t < fix.t);
-        let step = earlier.filter(|earlier| fix.t - earlier.t <= max_gap).map(|&earlier| (earlier, fix));
+        let step =
+            self.fixes[..index].last().filter(|earlier| fix.follows(earlier, max_gap)).map(|&earlier| (earlier, fix));
         Some(Pose { world: fix.world, fix, index, step, is_last_seen: true })
     }
 }
@@ -85,44 +142,35 @@ impl Track {
 pub struct Fleet {
     tracks: Vec<Track>,
     index_by_id: HashMap<String, usize>,
-    fix_count: usize,
-    span: Option<(i64, i64)>,
 }
 
 impl Fleet {
-    /// Adds fixes `(id, t, lon, lat, value)` in any order. Impossible positions are passed over.
-    pub fn extend<'a>(&mut self, fixes: impl IntoIterator<Item = (&'a str, i64, f64, f64, f32)>) {
-        for (id, t, lon, lat, value) in fixes {
-            if !is_possible_position(lon, lat) {
-                continue;
+    /// Adds fixes `(id, t, lon, lat)` in any order. Impossible positions are passed over.
+    pub fn extend<'a>(&mut self, fixes: impl IntoIterator<Item = (&'a str, i64, f64, f64)>) {
+        for (id, t, lon, lat) in fixes {
+            if let Some(fix) = Fix::new(t, [lon, lat], [f32::NAN; 2], Link::IfSoon) {
+                let tint = self.tracks.len();
+                self.track_of(id, || tint).add(fix);
             }
-            let index = self.index_of(id).unwrap_or_else(|| {
-                self.index_by_id.insert(id.to_owned(), self.tracks.len());
-                self.tracks.push(Track { id: id.to_owned(), fixes: Vec::new(), is_sorted: true });
-                self.tracks.len() - 1
-            });
-            let track = &mut self.tracks[index];
-            track.is_sorted &= track.fixes.last().is_none_or(|last| last.t <= t);
-            track.fixes.push(Fix { t, world: world_from_lonlat(lon, lat), value });
-            self.fix_count += 1;
-            self.span = Some(self.span.map_or((t, t), |(first, last)| (first.min(t), last.max(t))));
-        }
-        for track in self.tracks.iter_mut().filter(|track| !track.is_sorted) {
-            track.fixes.sort_by_key(|fix| fix.t);
-            track.is_sorted = true;
         }
     }
 
-    /// Drops the oldest fixes until at most `keep` remain.
-    pub fn keep_newest(&mut self, keep: usize) {
-        let mut times: Vec<i64> = self.fixes().map(|fix| fix.t).collect();
-        let Some(excess) = times.len().checked_sub(keep + 1) else { return };
-        let newest_dropped = *times.select_nth_unstable(excess).1;
-        for track in &mut self.tracks {
-            track.fixes.drain(..track.fixes.partition_point(|fix| fix.t <= newest_dropped));
-        }
-        self.fix_count = self.fixes().count();
-        self.span = self.fixes().map(|fix| fix.t).min().zip(self.span.map(|(_, last)| last));
+    /// A new one if it has none.
+    pub fn track_of(&mut self, id: &str, tint: impl FnOnce() -> usize) -> &mut Track {
+        let index = self.index_of(id).unwrap_or_else(|| {
+            self.index_by_id.insert(id.to_owned(), self.tracks.len());
+            self.tracks.push(Track { id: id.to_owned(), tint: tint(), ..Track::default() });
+            self.tracks.len() - 1
+        });
+        &mut self.tracks[index]
+    }
+
+    pub fn track(&self, id: &str) -> Option<&Track> {
+        self.tracks.get(self.index_of(id)?)
+    }
+
+    pub(crate) fn tracks_mut(&mut self) -> &mut [Track] {
+        &mut self.tracks
     }
 
     pub fn tracks(&self) -> &[Track] {
@@ -138,44 +186,22 @@ impl Fleet {
     }
 
     pub fn fix_count(&self) -> usize {
-        self.fix_count
+        self.tracks.iter().map(|track| track.fixes.len()).sum()
     }
 
     /// The first and last time.
     pub fn span(&self) -> Option<(i64, i64)> {
-        self.span
-    }
-
-    /// The last time that is not after `limit`, so that one wrong clock does not decide what "now" is.
-    pub fn newest_until(&self, limit: i64) -> Option<i64> {
-        let newest = |track: &Track| track.fixes[..track.fixes.partition_point(|fix| fix.t <= limit)].last().copied();
-        self.tracks.iter().filter_map(newest).map(|fix| fix.t).max()
+        let ends = self.tracks.iter().filter_map(|track| Some((track.fixes.first()?.t, track.fixes.last()?.t)));
+        ends.reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
 
     pub fn bounds(&self) -> Option<Bounds> {
         Bounds::around(self.fixes().map(|fix| fix.world))
     }
 
-    /// The times between each object's consecutive fixes.
-    pub fn intervals(&self) -> impl Iterator<Item = i64> {
-        self.tracks.iter().flat_map(|track| track.fixes.windows(2).map(|pair| pair[1].t - pair[0].t))
-    }
-
     pub fn propose_max_gap_secs(&self) -> Option<u64> {
-        propose_max_gap_secs(self.intervals().collect())
-    }
-
-    /// The number of fixes in each of `bins` equal parts of a period.
-    pub fn histogram(&self, (start, end): (i64, i64), bins: usize) -> Vec<u32> {
-        let mut counts = vec![0; bins];
-        let bins_per_micro = bins as f64 / (end - start).max(1) as f64;
-        for fix in self.fixes().filter(|fix| (start..=end).contains(&fix.t)) {
-            let bin = ((fix.t - start) as f64 * bins_per_micro) as usize;
-            if let Some(count) = counts.get_mut(bin.min(bins.saturating_sub(1))) {
-                *count += 1;
-            }
-        }
-        counts
+        let intervals = self.tracks.iter().flat_map(|track| track.fixes.windows(2).map(|pair| pair[1].t - pair[0].t));
+        propose_max_gap_secs(intervals.collect())
     }
 }
 
@@ -189,7 +215,7 @@ pub(crate) mod tests {
     /// One object with fixes of `(seconds after START, lon, lat)`.
     pub(crate) fn fleet(fixes: &[(i64, f64, f64)]) -> Fleet {
         let mut fleet = Fleet::default();
-        fleet.extend(fixes.iter().map(|&(secs, lon, lat)| ("a", START + secs * MICROS_PER_SECOND, lon, lat, 0.0)));
+        fleet.extend(fixes.iter().map(|&(secs, lon, lat)| ("a", START + secs * MICROS_PER_SECOND, lon, lat)));
         fleet
     }
 
@@ -207,9 +233,9 @@ pub(crate) mod tests {
     }
 
     #[test]
-    fn fixes_may_come_in_any_order_and_share_an_instant() {
-        let fleet = fleet(&[(200, 4.0, 0.0), (0, 0.0, 0.0), (100, 1.0, 0.0), (100, 2.0, 0.0)]);
-        assert_eq!([50, 100, 150].map(|secs| lon_at(&fleet, secs)), [Some(0.5), Some(2.0), Some(3.0)]);
+    fn fixes_may_come_in_any_order_and_the_westmost_of_an_instant_counts() {
+        let fleet = fleet(&[(200, 4.0, 0.0), (0, 0.0, 0.0), (100, 2.0, 0.0), (100, 1.0, 0.0), (100, 3.0, 0.0)]);
+        assert_eq!([50, 100, 150].map(|secs| lon_at(&fleet, secs)), [Some(0.5), Some(1.0), Some(2.5)]);
     }
 
     #[test]
@@ -228,14 +254,5 @@ pub(crate) mod tests {
     fn no_position_is_not_a_fix() {
         let fleet = fleet(&[(0, 1.0, 0.0), (50, 181.0, 91.0), (60, f64::NAN, 0.0), (100, 3.0, 0.0)]);
         assert_eq!((fleet.fix_count(), lon_at(&fleet, 50)), (2, Some(2.0)));
-    }
-
-    #[test]
-    fn the_oldest_fixes_make_room() {
-        let mut fleet = fleet(&[(0, 0.0, 0.0), (10, 1.0, 0.0), (20, 2.0, 0.0), (30, 3.0, 0.0)]);
-        assert_eq!(fleet.histogram(fleet.span().unwrap(), 3), [1, 1, 2]);
-        fleet.keep_newest(2);
-        assert_eq!(fleet.span(), Some((START + 20 * MICROS_PER_SECOND, START + 30 * MICROS_PER_SECOND)));
-        assert_eq!(fleet.fix_count(), 2);
     }
 }

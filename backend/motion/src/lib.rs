@@ -4,6 +4,7 @@
 //! Times are microseconds since 1970 and positions are doubles until they are relative to the screen.
 
 mod camera;
+mod chunk;
 mod fleet;
 mod gaps;
 mod playback;
@@ -13,12 +14,13 @@ mod ticks;
 pub mod trips;
 pub mod wgs84;
 
-pub use camera::{Bounds, Camera};
-pub use fleet::{Fix, Fleet, Pose, Track};
+pub use camera::{Bounds, Camera, lonlat_from_world, world_from_lonlat, world_px_at};
+pub use chunk::{Gatherer, Reading, Window};
+pub use fleet::{Fix, Fleet, Link, Pose, Track};
 pub use gaps::propose_max_gap_secs;
 pub use playback::{Mode, Playback};
 pub use scene::{Marker, Scene, SceneSettings, Stroke};
-pub use ticks::{Tick, time_ticks};
+pub use ticks::{Tick, time_ticks, utc_from_local};
 
 pub const MICROS_PER_SECOND: i64 = 1_000_000;
 

@@ -4,8 +4,9 @@
 const GLIDE_SECS: f64 = 0.25;
 const CAUGHT_UP_MICROS: i64 = 5_000;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Mode {
+    #[default]
     Paused,
     Playing,
     /// Has played to the end, and goes on live if more comes.
@@ -14,7 +15,7 @@ pub enum Mode {
     Live,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Playback {
     pub cursor: i64,
     pub mode: Mode,
@@ -22,6 +23,9 @@ pub struct Playback {
     pub speed: f64,
     /// The first and the newest time of the data.
     pub span: (i64, i64),
+    pub is_backwards: bool,
+    /// Playing stays within it, and starts over at its end.
+    pub looped: Option<(i64, i64)>,
 }
 
 impl Playback {
@@ -36,9 +40,17 @@ impl Playback {
             Mode::Ended if self.cursor < newest => self.mode = Mode::Live,
             Mode::Paused | Mode::Ended => {}
             Mode::Playing => {
-                self.cursor = self.cursor.saturating_add((elapsed_secs * self.speed * 1e6) as i64).min(newest);
-                if self.cursor == newest {
-                    self.mode = Mode::Ended;
+                let way = (elapsed_secs * self.speed * 1e6) as i64;
+                let wanted = self.cursor.saturating_add(if self.is_backwards { -way } else { way });
+                self.cursor = match self.looped {
+                    Some((from, to)) if !(from..=to).contains(&wanted) => [from, to][usize::from(self.is_backwards)],
+                    Some(_) => wanted,
+                    None => wanted.clamp(self.span.0, newest),
+                };
+                match (self.looped, self.is_backwards) {
+                    (None, false) if self.cursor == newest => self.mode = Mode::Ended,
+                    (None, true) if self.cursor == self.span.0 => self.mode = Mode::Paused,
+                    _ => {}
                 }
             }
             Mode::Live => {
@@ -63,16 +75,21 @@ impl Playback {
     }
 
     /// Playing from the very end starts over.
-    pub fn toggle(&mut self) {
-        self.mode = if self.is_running() { Mode::Paused } else { Mode::Playing };
-        if self.mode == Mode::Playing && self.cursor >= self.span.1 {
-            self.cursor = self.span.0;
+    pub fn play(&mut self, is_backwards: bool) {
+        (self.mode, self.is_backwards) = (Mode::Playing, is_backwards);
+        match is_backwards {
+            false if self.cursor >= self.span.1 => self.cursor = self.span.0,
+            true if self.cursor <= self.span.0 => self.cursor = self.span.1,
+            _ => {}
         }
     }
 
+    pub fn toggle(&mut self) {
+        if self.is_running() { self.mode = Mode::Paused } else { self.play(false) }
+    }
+
     pub fn go_live(&mut self) {
-        self.mode = Mode::Live;
-        self.cursor = self.span.1;
+        (self.mode, self.cursor, self.is_backwards) = (Mode::Live, self.span.1, false);
     }
 }
 
@@ -81,7 +98,25 @@ mod tests {
     use super::*;
 
     fn playing() -> Playback {
-        Playback { cursor: 0, mode: Mode::Playing, speed: 60.0, span: (0, 100_000_000) }
+        Playback { cursor: 0, mode: Mode::Playing, speed: 60.0, span: (0, 100_000_000), ..Playback::default() }
+    }
+
+    #[test]
+    fn playing_backwards_stops_at_the_start_and_a_loop_never_does() {
+        let mut playback = playing();
+        playback.play(true);
+        playback.advance(1.0);
+        assert_eq!((playback.cursor, playback.mode), (40_000_000, Mode::Playing));
+        playback.advance(1.0);
+        assert_eq!((playback.cursor, playback.mode), (0, Mode::Paused));
+
+        playback.looped = Some((10_000_000, 80_000_000));
+        playback.play(false);
+        let cursors = [0.1, 1.0, 1.0, 0.5].map(|secs| {
+            playback.advance(secs);
+            playback.cursor / 1_000_000
+        });
+        assert_eq!((cursors, playback.mode), ([10, 70, 10, 40], Mode::Playing));
     }
 
     #[test]

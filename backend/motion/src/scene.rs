@@ -21,6 +21,7 @@ pub struct Stroke {
     pub ages: [f32; 2],
     pub track: usize,
     pub value: f32,
+    pub size: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -32,6 +33,7 @@ pub struct Marker {
     pub silence: f32,
     pub track: usize,
     pub value: f32,
+    pub size: f32,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,39 +42,39 @@ pub struct SceneSettings {
     pub cursor: i64,
     pub trail: i64,
     pub max_gap: i64,
+    /// The time that these tracks stand for, up to but not with its end. Others draw what is before and after it.
+    pub period: (i64, i64),
 }
 
 #[derive(Debug, Default)]
 pub struct Scene {
     pub strokes: Vec<Stroke>,
     pub markers: Vec<Marker>,
-    /// Objects that have a position at the cursor, on screen or not.
-    pub present: usize,
 }
 
 impl Scene {
     pub fn rebuild(&mut self, tracks: &[Track], settings: &SceneSettings) {
         self.strokes.clear();
         self.markers.clear();
-        self.present = 0;
         let screen = Screen::new(&settings.camera);
+        let SceneSettings { cursor, trail, max_gap, period: (from, to), .. } = *settings;
+        if cursor < from || cursor.saturating_sub(trail) >= to {
+            return;
+        }
         for (index, track) in tracks.iter().enumerate() {
-            let pose = track.pose_at(settings.cursor, settings.max_gap);
+            let pose = track.pose_at(cursor.min(to), max_gap);
             self.add_trail(&screen, settings, index, track, pose.as_ref());
-            if let Some(pose) = pose {
-                self.present += 1;
+            if let Some(pose) = pose.filter(|_| cursor < to) {
                 self.add_marker(&screen, settings, index, &pose);
             }
         }
     }
 
-    /// The marker nearest to a pixel, if one is within `radius_px`.
-    pub fn marker_near(&self, [x, y]: [f32; 2], radius_px: f32) -> Option<&Marker> {
-        let distance = |marker: &Marker| (marker.at[0] - x).hypot(marker.at[1] - y);
-        self.markers.iter().filter(|m| distance(m) <= radius_px).min_by(|a, b| distance(a).total_cmp(&distance(b)))
-    }
-
     fn add_marker(&mut self, screen: &Screen, settings: &SceneSettings, track: usize, pose: &Pose) {
+        let [x, y] = screen.pixel(pose.world);
+        if !(-MARGIN_PX..=screen.height + MARGIN_PX).contains(&y) || screen.copies(x, x).next().is_none() {
+            return;
+        }
         let is_moving = pose.speed_meters_per_second().is_some_and(|speed| speed > RESTING_METERS_PER_SECOND);
         let heading = pose.step.filter(|_| is_moving).and_then(|(from, to)| {
             let (east, south) = (short_way(from.world[0], to.world[0]), to.world[1] - from.world[1]);
@@ -81,12 +83,9 @@ impl Scene {
         });
         let silent_for = if pose.is_last_seen { settings.cursor - pose.fix.t } else { 0 };
         let silence = (silent_for as f64 / settings.max_gap.max(1) as f64) as f32;
-        let [x, y] = screen.pixel(pose.world);
-        if (-MARGIN_PX..=screen.height + MARGIN_PX).contains(&y) {
-            for shift in screen.copies(x, x) {
-                let at = [(x + shift) as f32, y as f32];
-                self.markers.push(Marker { at, heading, silence, track, value: pose.fix.value });
-            }
+        for shift in screen.copies(x, x) {
+            let at = [(x + shift) as f32, y as f32];
+            self.markers.push(Marker { at, heading, silence, track, value: pose.fix.value, size: pose.fix.size });
         }
     }
 
@@ -99,51 +98,39 @@ impl Scene {
         track: &Track,
         pose: Option<&Pose>,
     ) {
-        let SceneSettings { cursor, trail, max_gap, .. } = *settings;
-        let past = &track.fixes[..pose.map_or_else(|| track.fixes.partition_point(|f| f.t <= cursor), |p| p.index + 1)];
+        let SceneSettings { cursor, trail, max_gap, period, .. } = *settings;
+        let (oldest, newest) = (cursor.saturating_sub(trail).max(period.0), cursor.min(period.1));
+        let past = &track.fixes[..pose.map_or_else(|| track.fixes.partition_point(|f| f.t <= newest), |p| p.index + 1)];
         let Some(&latest) = past.last().filter(|_| trail > 0) else { return };
         let mut head = match pose {
-            Some(pose) if !pose.is_last_seen => Fix { t: cursor, world: pose.world, value: latest.value },
+            Some(pose) if !pose.is_last_seen => Fix { t: newest, world: pose.world, ..latest },
             _ => latest,
         };
-        let mut newer_t = head.t;
-        let oldest = cursor.saturating_sub(trail);
-        for (position, &fix) in past.iter().enumerate().rev() {
+        let (mut newer_t, mut is_joined) = (head.t, true);
+        for (position, fix) in past.iter().enumerate().rev() {
             if newer_t <= oldest {
                 break;
             }
-            if newer_t - fix.t > max_gap {
-                head = fix;
+            if !is_joined {
+                head = *fix;
             }
-            newer_t = fix.t;
+            (newer_t, is_joined) = (fix.t, position > 0 && fix.follows(&past[position - 1], max_gap));
             let step =
                 [short_way(head.world[0], fix.world[0]), fix.world[1] - head.world[1]].map(|d| d * screen.world_px);
-            let ends_line = position == 0 || fix.t <= oldest || fix.t - past[position - 1].t > max_gap;
             let length_px = step[0].abs().max(step[1].abs());
-            if length_px >= SHORTEST_STROKE_PX || (ends_line && length_px > 0.0) {
+            if length_px >= SHORTEST_STROKE_PX || ((!is_joined || fix.t <= oldest) && length_px > 0.0) {
                 let ages = [head.t, fix.t].map(|t| (cursor - t) as f64 / trail as f64);
-                self.add_stroke(screen, screen.pixel(head.world), step, ages, index, fix.value);
-                head = fix;
-            }
-        }
-    }
-
-    fn add_stroke(
-        &mut self,
-        screen: &Screen,
-        start: [f64; 2],
-        step: [f64; 2],
-        ages: [f64; 2],
-        track: usize,
-        value: f32,
-    ) {
-        let within_trail = if ages[1] > 1.0 { (1.0 - ages[0]) / (ages[1] - ages[0]) } else { 1.0 };
-        for shift in screen.copies(start[0] + step[0].min(0.0), start[0] + step[0].max(0.0)) {
-            let start = [start[0] + shift, start[1]];
-            if let Some(parts) = screen.clip(start, step, within_trail) {
-                let [from, to] = parts.map(|part| [0, 1].map(|axis| (start[axis] + part * step[axis]) as f32));
-                let ages = parts.map(|part| (ages[0] + part * (ages[1] - ages[0])) as f32);
-                self.strokes.push(Stroke { from, to, ages, track, value });
+                let shown = if fix.t < oldest { (head.t - oldest) as f64 / (head.t - fix.t) as f64 } else { 1.0 };
+                let start = screen.pixel(head.world);
+                for shift in screen.copies(start[0] + step[0].min(0.0), start[0] + step[0].max(0.0)) {
+                    let start = [start[0] + shift, start[1]];
+                    if let Some(parts) = screen.clip(start, step, shown) {
+                        let [from, to] = parts.map(|part| [0, 1].map(|axis| (start[axis] + part * step[axis]) as f32));
+                        let ages = parts.map(|part| (ages[0] + part * (ages[1] - ages[0])) as f32);
+                        self.strokes.push(Stroke { from, to, ages, track: index, value: fix.value, size: fix.size });
+                    }
+                }
+                head = *fix;
             }
         }
     }
@@ -201,6 +188,7 @@ mod tests {
             cursor: START + (cursor_secs * 1e6) as i64,
             trail: trail_secs * MICROS_PER_SECOND,
             max_gap: 600 * MICROS_PER_SECOND,
+            period: (i64::MIN, i64::MAX),
         };
         let mut scene = Scene::default();
         scene.rebuild(fleet.tracks(), &settings);
@@ -259,7 +247,6 @@ mod tests {
     fn a_single_fix_is_a_marker_without_heading() {
         let scene = scene(&fleet(&[(0, 0.0, 0.0)]), [0.0, 0.0, 5.0], 0.0, 100);
         assert!(scene.strokes.is_empty());
-        assert_eq!(scene.marker_near([503.0, 300.0], 5.0).map(|m| (m.at, m.heading)), Some(([500.0, 300.0], None)));
-        assert_eq!(scene.marker_near([510.0, 300.0], 5.0), None);
+        assert_eq!(scene.markers.iter().map(|m| (m.at, m.heading)).collect::<Vec<_>>(), [([500.0, 300.0], None)]);
     }
 }

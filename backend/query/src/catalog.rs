@@ -263,6 +263,20 @@ impl Catalog {
         Self { mentions: sql_name(sql).into(), ..self.clone() }
     }
 
+    /// What the queries that were planned on it read: each name, and for a table of the lake its id and version.
+    pub fn read(&self) -> Vec<(String, Option<(String, i64)>)> {
+        let read = |relation: &Relation| {
+            let source = relation.source.get().or(relation.records().source.get())?;
+            let name = if relation.place == Place::System {
+                format!("{SYSTEM}.{}", relation.name)
+            } else {
+                relation.name.clone()
+            };
+            Some((name, source.view().and_then(|view| view.stored.version.clone())))
+        };
+        self.relations.iter().filter_map(read).collect()
+    }
+
     pub(crate) fn find(&self, schema: &str, name: &str) -> Option<&Relation> {
         let name = sql_name(name);
         let is_it = |relation: &&Relation, name: &str| relation.name == name && relation.is_in(schema);

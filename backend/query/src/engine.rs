@@ -35,7 +35,7 @@ use crate::unnest_keys::HideKeys;
 use crate::windows::{self, Results, Windows};
 use crate::{ContinuousQuery, table_functions};
 
-const READ_ONLY: &str = "SQL only reads here. Add data with an import, a push or an action";
+const READ_ONLY: &str = "SQL only reads here. Add data with an import, a push or an action, or run CREATE TABLE research.NAME AS SELECT … by itself";
 const MAX_SQL_BYTES: usize = 256 << 10;
 /// Two tables that spell one name differently could else send a mention back and forth for ever.
 const MAX_RESPELLINGS: usize = 500;
@@ -45,7 +45,7 @@ const STACK_BYTES: usize = 512 << 20;
 
 pub struct Engine {
     runtime: Option<Runtime>,
-    base: SessionState,
+    base: Arc<SessionState>,
     /// Made when the first action needs it.
     spark: OnceLock<Arc<SessionState>>,
 }
@@ -92,7 +92,11 @@ impl Engine {
             .thread_stack_size(STACK_BYTES)
             .enable_all()
             .build();
-        Ok(Self { runtime: Some(runtime.could_not("start the query threads")?), base, spark: OnceLock::new() })
+        Ok(Self {
+            runtime: Some(runtime.could_not("start the query threads")?),
+            base: Arc::new(base),
+            spark: OnceLock::new(),
+        })
     }
 
     /// Fails here if the query cannot be planned, and in the stream if it fails while running.
@@ -158,7 +162,7 @@ impl Engine {
                 self.spark.get_or_init(|| state)
             }
         };
-        Ok(Spark::new(Arc::clone(state), has_lenient_casts))
+        Ok(Spark::new(Arc::clone(state), Arc::clone(&self.base), has_lenient_casts))
     }
 
     /// Runs blocking work that belongs to a query, such as feeding a [`ContinuousQuery`].
@@ -214,7 +218,7 @@ pub(crate) fn session(base: &SessionState, catalog: &Catalog) -> SessionState {
 }
 
 /// The one way from a caller's SQL text to a plan.
-async fn plan(
+pub(crate) async fn plan(
     state: &mut SessionState,
     catalog: &Catalog,
     sql: &str,

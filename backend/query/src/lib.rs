@@ -14,9 +14,11 @@ pub mod spark;
 mod table_functions;
 mod unnest_keys;
 mod windows;
+mod writing;
 
 pub use catalog::{AsOf, Batches, Catalog, Relation, Source};
 pub use continuous::{Arrival, ContinuousQuery, Followed, History, Report};
 pub use engine::{Engine, QueryResult};
 pub use fetched::{Part, Wanted};
 pub use windows::Results;
+pub use writing::{IfExists, Writing};

@@ -13,7 +13,9 @@ use crate::problem::Failure;
 /// Gives the file at a path such as `js/bridge.js`.
 pub type Assets = fn(&str) -> Option<Cow<'static, [u8]>>;
 
-const CONTENT_SECURITY_POLICY: &str = "default-src 'self'; script-src 'self' 'wasm-unsafe-eval'; \
+/// Only an online basemap is fetched from elsewhere.
+const CONTENT_SECURITY_POLICY: &str = "default-src 'self'; connect-src 'self' https: http:; \
+    script-src 'self' 'wasm-unsafe-eval'; \
     style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; worker-src 'self' blob:; frame-ancestors 'none'";
 
 /// A missing file is a 404 and never the index page, which the map would take for a broken tile without a word.

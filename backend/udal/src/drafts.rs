@@ -16,7 +16,7 @@ use crate::{Caller, Lake, configuration, pipelines};
 #[derive(Default)]
 pub(crate) struct LatestDraft(Mutex<Option<(Sources, String, Arc<Parsed>)>>);
 
-fn check_may_edit(caller: &Caller) -> Result<()> {
+pub(crate) fn check_may_edit(caller: &Caller) -> Result<()> {
     let message = "A configuration can read files and start programs, so editing it needs the server's token. \
                    It is in the lake's data/server.json.";
     if caller.has_files { Ok(()) } else { Err(Error::new(ErrorKind::Forbidden, message)) }
@@ -119,6 +119,16 @@ impl Lake {
     pub async fn test_connection(&self, caller: &Caller, draft: Draft, entry: Entry) -> Result<ConnectionTest> {
         let (_, parsed) = self.open_draft(caller, draft, Vec::new()).await?;
         pipelines::test_connection(self.clone(), parsed, entry).await
+    }
+
+    /// Makes and saves an edit whose settings are Limna's own, so that the caller needs no right to edit.
+    pub(crate) async fn change_configuration(
+        &self,
+        edit: impl FnOnce(&mut Editor) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let author = Caller::owner_of_files();
+        let (mut editor, _) = self.open_draft(&author, Draft::default(), Vec::new()).await?;
+        self.save_draft(&author, blocking(move || edit(&mut editor).map(|()| editor.draft())).await?).await
     }
 
     /// Refused if a file has been saved since the draft was made or last edited, and if the draft brings a new error.

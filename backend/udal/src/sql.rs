@@ -5,8 +5,9 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use futures::{FutureExt, StreamExt};
 use limna_model::settings::ObjectType;
+use limna_model::wire::SqlRequest;
 use limna_model::{DataObject, Error, ErrorKind, Project, Result, Zone};
-use limna_query::{AsOf, Catalog, QueryResult, Relation, Source};
+use limna_query::{AsOf, Catalog, QueryResult, Relation, Source, Writing};
 use limna_storage::{TableView, ValueRange, typed_value, with_origin_columns};
 
 use crate::configuration::Loaded;
@@ -18,20 +19,35 @@ use crate::{Caller, Lake, live, system, versions};
 impl Lake {
     /// Sees each table as it is at this call, whatever arrives or is flushed while it runs.
     pub async fn query(&self, caller: &Caller, sql: &str) -> Result<QueryResult> {
-        self.query_at(caller, sql, None).await
+        self.query_reading(caller, sql, None).await.map(|(result, _)| result)
     }
 
-    /// `now` is the time that windows take as now, in place of each stream's own.
-    pub async fn query_at(&self, caller: &Caller, sql: &str, now: Option<&str>) -> Result<QueryResult> {
-        let now = now.map(|text| micros_of(text).map_err(|error| error.within("now"))).transpose()?;
+    /// As [`Self::query`], and it also makes and drops the tables of the research zone.
+    pub async fn execute(&self, caller: &Caller, request: &SqlRequest) -> Result<QueryResult> {
+        let now =
+            request.now.as_deref().map(|text| micros_of(text).map_err(|error| error.within("now"))).transpose()?;
+        match Writing::of(&request.sql).filter(|_| !request.read_only) {
+            Some(writing) => self.write_result(caller, writing, now).await,
+            None => self.query_reading(caller, &request.sql, now).await.map(|(result, _)| result),
+        }
+    }
+
+    /// The catalog tells what it reads. `now` is the time that windows take as now, in place of each stream's own.
+    pub(crate) async fn query_reading(
+        &self,
+        caller: &Caller,
+        sql: &str,
+        now: Option<i64>,
+    ) -> Result<(QueryResult, Catalog)> {
         tracing::debug!(caller = caller.name, sql, "query");
         self.0.counters.count_query();
         let (loaded, secrets) = (self.0.configuration.refresh(&self.0.tables).await, self.0.pipelines.secrets.clone());
-        let result = self.0.engine.query(self.catalog(&loaded).at(now), sql).await.map_err(|error| {
+        let catalog = self.catalog(&loaded).at(now);
+        let result = self.0.engine.query(catalog.clone(), sql).await.map_err(|error| {
             let blocker = self.0.configuration.blocker().filter(|_| error.kind == ErrorKind::NotFound);
             blocker.unwrap_or_else(|| secrets.mask_error(error))
         })?;
-        Ok(self.without_secrets(result))
+        Ok((self.without_secrets(result), catalog))
     }
 
     pub(crate) fn without_secrets(&self, result: QueryResult) -> QueryResult {

@@ -12,7 +12,7 @@ const MIN_SPACING_PX = 110;
 const STEPS = [...[1e-5, 1e-4, 1e-3, 0.01, 0.1, 1].flatMap((unit) => [unit, 2 * unit, 5 * unit]), 10, 15];
 const COARSEST_STEP = 30;
 
-/** Keeps the graticule in step with the camera. The style must have loaded. */
+/** Keeps the graticule in step with the camera. Only the offline style has one. */
 export function followWithGraticule(map: MapLibre): void {
   let drawn: { step: number; area: Bounds } | undefined;
   const update = () => {
@@ -29,7 +29,10 @@ export function followWithGraticule(map: MapLibre): void {
     void map.getSource<GeoJSONSource>(GRATICULE_SOURCE)?.setData(lines(drawn.area, step));
   };
   map.on('move', update);
-  update();
+  map.on('style.load', () => {
+    drawn = undefined;
+    update();
+  });
 }
 
 function stepAt(zoom: number): number {

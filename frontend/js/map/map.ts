@@ -1,21 +1,32 @@
-import { GPUInitializationError, Map as MapLibre, ScaleControl, setWorkerUrl } from 'maplibre-gl';
+import { GPUInitializationError, Map as MapLibre, type MapMouseEvent, ScaleControl, setWorkerUrl } from 'maplibre-gl';
+import { styleOf } from './basemaps';
+import { type Film, filmOf } from './film';
 import { fittingCamera, type Size } from './fit';
 import { followWithGraticule } from './graticule';
 import { clampLatitude } from './mercator';
-import { applyTheme, basemapStyle, MAX_ZOOM } from './style';
+import { Overlays } from './overlays';
+import { MAX_ZOOM, offlineStyle } from './style';
 
-/** `x` and `y` are CSS pixels in the container. A drag ends without a click. */
-export type PointerListener = (kind: 'move' | 'leave' | 'click', x: number, y: number) => void;
+type PointerKind = 'move' | 'leave' | 'down' | 'up' | 'click' | 'double' | 'drag';
+
+/** `x` and `y` are CSS pixels in the container. A drag ends without a click. True keeps the map from panning or zooming. */
+export type PointerListener = (kind: PointerKind, x: number, y: number) => boolean;
 
 /** A move with an argument that is not finite is ignored. */
 export interface MapHandle {
   /** Centre longitude, centre latitude, zoom, and width and height in CSS pixels. */
   camera(): Float64Array;
   jumpTo(lon: number, lat: number, zoom: number): void;
+  /** Does nothing while the map is moving. */
+  centerOn(lon: number, lat: number): void;
   /** To cross the antimeridian, `east` may exceed 180. */
   fitBounds(west: number, south: number, east: number, north: number, paddingPx: number, animate: boolean): void;
   zoomBy(delta: number): void;
-  setDark(dark: boolean): void;
+  /** Rejects with the reason if it cannot be had, and then shows the offline one. */
+  setBasemap(choice: string, dark: boolean): Promise<void>;
+  /** What stands still on the map. */
+  readonly overlays: Overlays;
+  film(): Film;
   /** An empty string restores the default. */
   setCursor(cursor: string): void;
   destroy(): void;
@@ -34,9 +45,10 @@ export function mountMap(
 ): MapHandle {
   const map = flatMap(container, dark);
   const canvas = map.getCanvas();
+  const overlays = new Overlays(map);
   let destroyed = false;
-  let styleLoaded = false;
-  let wantsDark = dark;
+  let shownBasemap = ['', dark].join();
+  let isPressed = false;
   let reportedView = '';
   let zoomTarget: number | undefined;
 
@@ -44,6 +56,9 @@ export function mountMap(
   const size = (): Size => [parseFloat(canvas.style.width), parseFloat(canvas.style.height)];
   const camera = () => Float64Array.of(...map.getCenter().toArray(), map.getZoom(), ...size());
   const canMove = (...values: number[]) => !destroyed && values.every(Number.isFinite);
+  const tell = (kind: PointerKind) => (event: MapMouseEvent) => {
+    if ((kind !== 'down' || event.originalEvent.button === 0) && onPointer(kind, event.point.x, event.point.y)) event.preventDefault();
+  };
 
   const subscriptions = [
     map.on('render', () => {
@@ -52,23 +67,33 @@ export function mountMap(
       reportedView = view;
       onCamera();
     }),
-    map.on('mousemove', ({ point }) => { onPointer('move', point.x, point.y); }),
-    map.on('mouseout', ({ point }) => { onPointer('leave', point.x, point.y); }),
-    map.on('click', ({ point }) => { onPointer('click', point.x, point.y); }),
+    map.on('mousemove', tell('move')),
+    map.on('mouseout', tell('leave')),
+    map.on('mousedown', tell('down')),
+    // A jump would end the drag that may be about to begin.
+    map.on('mousedown', () => { isPressed = true; }),
+    map.on('click', tell('click')),
+    map.on('dblclick', tell('double')),
+    map.on('dragstart', () => onPointer('drag', 0, 0)),
     map.on('moveend', () => { zoomTarget = undefined; }),
     map.on('load', () => { container.dataset.basemap = 'ready'; }),
-    map.on('style.load', () => {
-      if (styleLoaded) return;
-      styleLoaded = true;
-      if (wantsDark !== dark) applyTheme(map, wantsDark);
-      followWithGraticule(map);
-    }),
   ];
+  // The button may be let go beside the map.
+  const release = ({ clientX, clientY }: MouseEvent) => {
+    const { left, top } = container.getBoundingClientRect();
+    isPressed = false;
+    onPointer('up', clientX - left, clientY - top);
+  };
+  addEventListener('mouseup', release);
+  followWithGraticule(map);
 
   return {
     camera,
     jumpTo(lon, lat, zoom) {
       if (canMove(lon, lat, zoom)) map.jumpTo({ center: [lon, clampLatitude(lat)], zoom });
+    },
+    centerOn(lon, lat) {
+      if (canMove(lon, lat) && !map.isMoving() && !isPressed) map.jumpTo({ center: [lon, clampLatitude(lat)] });
     },
     fitBounds(west, south, east, north, paddingPx, animate) {
       if (!canMove(west, south, east, north, paddingPx)) return;
@@ -86,11 +111,22 @@ export function mountMap(
       map.easeTo({ zoom, duration: ZOOM_MS });
       if (map.isMoving()) zoomTarget = zoom;
     },
-    setDark(dark) {
-      if (destroyed || dark === wantsDark) return;
-      wantsDark = dark;
-      if (styleLoaded) applyTheme(map, dark);
+    async setBasemap(choice, dark) {
+      const wanted = [choice, dark].join();
+      if (wanted === shownBasemap) return;
+      shownBasemap = wanted;
+      let style = offlineStyle(dark);
+      try {
+        style = await styleOf(choice, dark);
+      } finally {
+        if (!destroyed && shownBasemap === wanted) {
+          overlays.forget();
+          map.setStyle(style, { diff: false });
+        }
+      }
     },
+    overlays,
+    film: () => filmOf(map),
     setCursor(cursor) {
       canvas.style.cursor = cursor;
     },
@@ -98,6 +134,8 @@ export function mountMap(
       if (destroyed) return;
       destroyed = true;
       for (const subscription of subscriptions) subscription.unsubscribe();
+      removeEventListener('mouseup', release);
+      overlays.forget();
       // MapLibre logs errors that nobody listens to, such as those of tiles that were still loading.
       map.on('error', () => undefined);
       map.remove();
@@ -112,7 +150,7 @@ function flatMap(container: HTMLElement, dark: boolean): MapLibre {
   try {
     map = new MapLibre({
       container,
-      style: basemapStyle(dark),
+      style: offlineStyle(dark),
       center: [10, 25],
       zoom: 1,
       minZoom: 0,
@@ -120,7 +158,7 @@ function flatMap(container: HTMLElement, dark: boolean): MapLibre {
       maxPitch: 0,
       dragRotate: false,
       touchPitch: false,
-      attributionControl: { compact: false, customAttribution: 'Natural Earth' },
+      attributionControl: { compact: false },
     });
   } catch (cause) {
     if (!(cause instanceof GPUInitializationError)) throw cause;

@@ -1,8 +1,9 @@
-import type { LayerSpecification, Map as MapLibre, StyleSpecification } from 'maplibre-gl';
+import type { LayerSpecification, StyleSpecification } from 'maplibre-gl';
 import { BASEMAP_FOLDER, DEEPEST_TILE_ZOOM, type TileLayer } from './tileset';
 
 export const GRATICULE_SOURCE = 'graticule';
 export const MAX_ZOOM = 22;
+export const FONT = ['Inter Variable'];
 
 const LIGHT = {
   water: '#e4ebf1',
@@ -22,14 +23,18 @@ const DARK: typeof LIGHT = {
   label: '#808b9b',
 };
 
-export function basemapStyle(dark: boolean): StyleSpecification {
+export function coloursOf(dark: boolean): typeof LIGHT {
+  return dark ? DARK : LIGHT;
+}
+
+export function offlineStyle(dark: boolean): StyleSpecification {
   const folder = new URL(`../${BASEMAP_FOLDER}/`, import.meta.url).href;
   return {
     version: 8,
     // The rest of the page changes theme at once.
     transition: { duration: 0 },
     sources: {
-      basemap: { type: 'vector', tiles: [`${folder}{z}/{x}/{y}.pbf`], maxzoom: DEEPEST_TILE_ZOOM },
+      basemap: { type: 'vector', tiles: [`${folder}{z}/{x}/{y}.pbf`], maxzoom: DEEPEST_TILE_ZOOM, attribution: 'Natural Earth' },
       [GRATICULE_SOURCE]: {
         type: 'geojson',
         data: { type: 'FeatureCollection', features: [] },
@@ -40,17 +45,12 @@ export function basemapStyle(dark: boolean): StyleSpecification {
   };
 }
 
-/** Changes colours only, so no tile is loaded again. The style must have loaded. */
-export function applyTheme(map: MapLibre, dark: boolean): void {
-  map.setStyle({ ...map.getStyle(), layers: layers(dark) });
-}
-
 function tileLayer(name: TileLayer) {
   return { source: 'basemap', 'source-layer': name };
 }
 
 function layers(dark: boolean): LayerSpecification[] {
-  const colours = dark ? DARK : LIGHT;
+  const colours = coloursOf(dark);
   return [
     { id: 'water', type: 'background', paint: { 'background-color': colours.water } },
     {
@@ -89,7 +89,7 @@ function layers(dark: boolean): LayerSpecification[] {
       filter: ['>=', ['zoom'], ['get', 'minZoom']],
       layout: {
         'text-field': ['get', 'name'],
-        'text-font': ['Inter Variable'],
+        'text-font': FONT,
         'text-size': ['interpolate', ['linear'], ['zoom'], 1, 11, 6, 13],
         'text-letter-spacing': 0.03,
         'text-max-width': 7,

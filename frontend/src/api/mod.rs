@@ -3,14 +3,17 @@
 pub mod catalog;
 pub mod flow;
 pub mod objects;
+pub mod research;
 pub mod runs;
 mod socket;
 mod upload;
 
 use std::sync::Arc;
 
+use arrow_array::RecordBatch;
 use arrow_buffer::Buffer;
 use arrow_ipc::reader::StreamDecoder;
+use arrow_schema::SchemaRef;
 use js_sys::{Reflect, Uint8Array};
 use leptos::prelude::window;
 use limna_model::Format;
@@ -50,9 +53,13 @@ async fn get<T: DeserializeOwned>(path: &str) -> Answer<T> {
     Body::fetch("GET", path, Format::Json, None::<&()>).await?.json().await
 }
 
-/// Stops reading once there are more than `limit` rows.
+/// Stops reading once there are more than `limit` rows. It cannot change the lake.
 pub async fn sql(sql: String, limit: usize) -> Answer<Arc<Rows>> {
-    Body::fetch("POST", "api/v1/sql", Format::Arrow, Some(&SqlRequest { sql, now: None })).await?.rows(limit).await
+    execute(&SqlRequest { sql, read_only: true, ..SqlRequest::default() }, limit).await
+}
+
+pub async fn execute(request: &SqlRequest, limit: usize) -> Answer<Arc<Rows>> {
+    Body::fetch("POST", "api/v1/sql", Format::Arrow, Some(request)).await?.rows(limit).await
 }
 
 /// The fields of a request that are set, as the part of an address after `?`.
@@ -132,7 +139,7 @@ impl Body {
         Ok(part.dyn_ref::<Uint8Array>().map(Uint8Array::to_vec))
     }
 
-    async fn rows(self, limit: usize) -> Answer<Arc<Rows>> {
+    async fn batches(&self, limit: usize) -> Answer<(SchemaRef, Vec<RecordBatch>)> {
         let (mut decoder, mut batches, mut rows) = (StreamDecoder::new(), Vec::new(), 0);
         while rows <= limit {
             let Some(part) = self.next().await? else { break };
@@ -142,7 +149,11 @@ impl Body {
                 batches.push(batch);
             }
         }
-        Ok(Rows::from_arrow(&decoder.schema().ok_or(()).map_err(garbled)?, batches, limit))
+        Ok((decoder.schema().ok_or(()).map_err(garbled)?, batches))
+    }
+
+    async fn rows(self, limit: usize) -> Answer<Arc<Rows>> {
+        self.batches(limit).await.map(|(schema, batches)| Rows::from_arrow(&schema, batches, limit))
     }
 
     /// Reads JSON Lines until one gives a result.

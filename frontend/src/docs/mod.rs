@@ -1,6 +1,5 @@
 //! The catalog: its pages, to read and to edit.
 
-mod chart;
 mod columns;
 mod editor;
 mod facts;

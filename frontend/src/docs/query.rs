@@ -6,14 +6,13 @@ use leptos::prelude::*;
 use limna_model::units::counted;
 use limna_model::wire::{PreviewFix, ShownAs};
 
-use super::chart::chart;
 use crate::api::{self, Answer};
 use crate::format;
 use crate::map::PreviewMap;
 use crate::route::{Route, View};
 use crate::rows::Rows;
 use crate::tasks::Task;
-use crate::widgets::{Fresh, Grid, Icon, failure};
+use crate::widgets::{Fresh, Grid, Icon, chart, failure};
 
 const SHOWN_ROWS: usize = 50_000;
 const ROWS_IN_VIEW: usize = 10;
@@ -37,7 +36,7 @@ fn fixes(rows: &Rows) -> Result<Vec<PreviewFix>, String> {
 
 fn result(rows: Arc<Rows>, shown_as: ShownAs) -> AnyView {
     match shown_as {
-        ShownAs::Chart if rows.len > 0 => chart(&rows).unwrap_or_else(failure),
+        ShownAs::Chart if rows.len > 0 => chart(&rows, None).unwrap_or_else(failure),
         ShownAs::Map if rows.len > 0 => fixes(&rows).map_or_else(failure, |fixes| {
             let fixes = Memo::new(move |_| fixes.clone());
             view! { <div class="query-map"><Fresh><PreviewMap fixes=fixes /></Fresh></div> }.into_any()

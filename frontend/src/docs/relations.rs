@@ -1,13 +1,14 @@
 //! The checks on a page's subject, and what it can be joined to.
 
 use leptos::prelude::*;
+use limna_model::names::sql_identifier;
 use limna_model::wire::{Check, DeclaredKey, Page, PageKind, SuggestedJoin};
 
 use super::facts::{Profiled, outcome_mark};
 use super::page::part;
 use crate::route::{Route, View};
 use crate::tasks::fetched;
-use crate::workbench::{Workbench, sql_identifier, sql_table};
+use crate::workbench::{Workbench, sql_table};
 use crate::{api, format};
 
 const SHOWN_JOINS: usize = 8;

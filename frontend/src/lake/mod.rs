@@ -2,7 +2,6 @@
 
 mod feeds;
 mod files;
-mod filters;
 mod object;
 mod rows;
 mod tabs;

@@ -5,28 +5,22 @@ use std::sync::Arc;
 use leptos::html;
 use leptos::prelude::*;
 use limna_model::names::quote_text;
+use limna_model::names::sql_identifier;
 use limna_model::units::{count, counted};
 use limna_model::wire::{ExportFormat, ObjectKind, ObjectSummary, RowFilter, RowsRequest};
 
-use super::filters::{FilterForm, filter_words};
 use super::tabs::SHOWN_ROWS;
 use super::versions::version_route;
 use crate::api;
+use crate::keeping::EXPORTS;
 use crate::route::{Route, View};
 use crate::rows::Rows;
 use crate::tasks::{fetched, follow};
 use crate::widgets::{
-    Command, Dialog, Empty, Grid, Headings, Icon, IconButton, Loading, Menu, Offer, Spread, failure, open_while,
+    Command, Dialog, Empty, FilterForm, Grid, Headings, Icon, IconButton, Loading, Menu, Offer, Spread, failure,
+    filter_words, open_while,
 };
-use crate::workbench::{Workbench, sql_identifier, sql_table};
-
-const EXPORTS: [(ExportFormat, &str); 5] = [
-    (ExportFormat::Spreadsheet, "CSV for spreadsheets"),
-    (ExportFormat::Csv, "CSV, values unchanged"),
-    (ExportFormat::Parquet, "Parquet"),
-    (ExportFormat::Geojson, "GeoJSON"),
-    (ExportFormat::Geoparquet, "GeoParquet"),
-];
+use crate::workbench::{Workbench, sql_table};
 
 #[derive(Clone, Default, PartialEq)]
 struct Choice {

@@ -28,7 +28,9 @@ fn about(zone: Zone) -> (&'static str, &'static str, &'static str) {
         }
         Zone::Adjusted => ("table-2", "Typed and cleaned tables", "An import or a push makes a table here."),
         Zone::Access => ("shield", "What readers are granted", BY_SETTING),
-        Zone::Research => ("flask-conical", "Analysts' own tables", BY_SETTING),
+        Zone::Research => {
+            ("flask-conical", "Analysts' own tables", "Empty. Save a result as a table, in the SQL view or on the map.")
+        }
         Zone::Application => ("app-window", "Results shaped for applications", BY_SETTING),
     }
 }

@@ -2,24 +2,27 @@ use leptos::prelude::*;
 use limna_model::wire::PreviewFix;
 use limna_motion::{Fleet, MICROS_PER_SECOND};
 
-use super::stage::{Look, Stage, StageView};
+use super::chunks::Played;
+use super::frame::Look;
+use super::stage::{Stage, StageView};
 
 /// Whole tracks, standing still: enough to see whether the roles are right.
 #[component]
 pub fn PreviewMap(fixes: Memo<Vec<PreviewFix>>) -> impl IntoView {
-    let stage = Stage::new();
+    let (stage, played) = (Stage::new(), RwSignal::default());
+    stage.playing.set(vec![(0, played)]);
     let has_map = Memo::new(move |_| stage.camera.with(Option::is_some));
     Effect::new(move || {
         let mut fleet = Fleet::default();
-        fixes.with(|fixes| fleet.extend(fixes.iter().map(|fix| (fix.id.as_str(), fix.t, fix.lon, fix.lat, f32::NAN))));
+        fixes.with(|fixes| fleet.extend(fixes.iter().map(|fix| (fix.id.as_str(), fix.t, fix.lon, fix.lat))));
         let (first, last) = fleet.span().unwrap_or_default();
         // The fixes are thinned out, so the table's own longest gap would cut every line.
         let max_gap = fleet.propose_max_gap_secs().map_or(last - first, |secs| secs.cast_signed() * MICROS_PER_SECOND);
         if let Some(bounds) = fleet.bounds().filter(|_| has_map.get()) {
             stage.fit(bounds, false);
         }
-        stage.look.set(Look { cursor: last, trail: last - first + 1, max_gap, ..Look::default() });
-        stage.fleet.set(fleet);
+        stage.look.set(Look { cursor: last, trail: last - first + 1, ..Look::default() });
+        played.set(Played::whole(fleet, max_gap));
     });
     view! { <StageView stage=stage /> }
 }

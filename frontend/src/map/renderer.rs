@@ -26,16 +26,29 @@ struct Pass {
     instances: WebGlBuffer,
 }
 
+fn passes(gl: &Gl) -> Option<[Pass; 2]> {
+    gl.enable(Gl::BLEND);
+    gl.blend_func(Gl::ONE, Gl::ONE_MINUS_SRC_ALPHA);
+    Some([
+        Pass::new(gl, include_str!("shaders/stroke.vert"), include_str!("shaders/stroke.frag"))?,
+        Pass::new(gl, include_str!("shaders/marker.vert"), include_str!("shaders/marker.frag"))?,
+    ])
+}
+
 impl Renderer {
     pub fn new(canvas: HtmlCanvasElement) -> Option<Self> {
         // The shaders smooth their own edges.
         let options = js_sys::JSON::parse(r#"{"antialias": false, "depth": false}"#).ok()?;
         let gl: Gl = canvas.get_context_with_context_options("webgl2", &options).ok()??.dyn_into().ok()?;
-        gl.enable(Gl::BLEND);
-        gl.blend_func(Gl::ONE, Gl::ONE_MINUS_SRC_ALPHA);
-        let strokes = Pass::new(&gl, include_str!("shaders/stroke.vert"), include_str!("shaders/stroke.frag"))?;
-        let markers = Pass::new(&gl, include_str!("shaders/marker.vert"), include_str!("shaders/marker.frag"))?;
+        let [strokes, markers] = passes(&gl)?;
         Some(Self { canvas, gl, strokes, markers })
+    }
+
+    /// A context that was lost comes back empty.
+    pub fn restore(&mut self) {
+        if let Some([strokes, markers]) = passes(&self.gl) {
+            (self.strokes, self.markers) = (strokes, markers);
+        }
     }
 
     /// All sizes are in CSS pixels.

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use leptos::prelude::*;
+use limna_model::names::sql_identifier;
 use limna_model::names::sql_name;
 use limna_model::wire::ObjectKind;
 use serde_json::json;
@@ -11,12 +12,12 @@ use crate::api;
 use crate::rows::Rows;
 use crate::tasks::{follow, spawn_owned};
 use crate::widgets::{Icon, List, object_icon};
-use crate::workbench::{Workbench, sql_identifier, sql_table};
+use crate::workbench::{Workbench, sql_table};
 
 const MAX_NAMES: usize = 100_000;
 
 /// The JSON that the editor's `setCatalog` takes.
-pub(super) fn completions(workbench: Workbench) -> Memo<String> {
+pub fn completions(workbench: Workbench) -> Memo<String> {
     // The lake's summary has the columns of its tables. Those of the listings, and the functions, are asked for.
     let (functions, listed) =
         (RwSignal::new(Vec::<serde_json::Value>::new()), RwSignal::new(Vec::<[String; 4]>::new()));
@@ -130,8 +131,5 @@ pub(super) fn Tables(on_pick: impl Fn(String) + Copy + Send + Sync + 'static) ->
             .into_any()
         }
     };
-    view! {
-        <h2 class="panel-title">"Tables"</h2>
-        <List label="Tables and their columns" items=entries row=row />
-    }
+    view! { <List label="Tables and their columns" items=entries row=row /> }
 }

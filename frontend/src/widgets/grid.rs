@@ -10,6 +10,7 @@ use super::list::{ROW_PX, rows_in_view};
 use crate::rows::Rows;
 
 const MEASURED_ROWS: usize = 50;
+const HEAD_PX: i32 = 44;
 const PADDING_PX: f64 = 26.0;
 const CONTROLS_PX: f64 = 36.0;
 const WIDEST_PX: f64 = 520.0;
@@ -28,6 +29,13 @@ pub struct Headings {
     pub scroll_left: StoredValue<f64>,
 }
 
+/// For a grid of which one row can be picked, by a click or the arrow keys.
+#[derive(Clone, Copy)]
+pub struct Picking {
+    pub row: Signal<Option<usize>>,
+    pub on_pick: Callback<usize>,
+}
+
 #[component]
 pub fn Grid(
     label: &'static str,
@@ -37,18 +45,26 @@ pub fn Grid(
     action: Option<(u8, RowAction)>,
     #[prop(optional)] headings: Option<Headings>,
 ) -> impl IntoView {
-    view! { <Fresh><Cells label=label rows=Signal::stored(Arc::clone(&rows)) action=action.clone() headings=headings.clone() /></Fresh> }
+    view! { <Fresh><Cells label=label rows=Signal::stored(Arc::clone(&rows)) action=action.clone() headings=headings.clone() picking=None /></Fresh> }
 }
 
 /// Its cells change in place, so that it stays where it was scrolled to. It is laid out anew only for other columns or many more rows.
 #[component]
-pub fn LiveGrid(label: &'static str, rows: Signal<Arc<Rows>>) -> impl IntoView {
+pub fn LiveGrid(
+    label: &'static str,
+    rows: Signal<Arc<Rows>>,
+    #[prop(optional)] picking: Option<Picking>,
+) -> impl IntoView {
     let layout = Memo::new(move |before: Option<&(Vec<String>, u32)>| {
         let (names, digits) =
             rows.with(|rows| (rows.columns.iter().map(|own| own.name.clone()).collect(), (10 * rows.len + 1).ilog10()));
         (names, before.map_or(digits, |before| before.1.max(digits)))
     });
-    move || layout.with(|_| view! { <Fresh><Cells label=label rows=rows action=None headings=None /></Fresh> })
+    move || {
+        layout.with(
+            |_| view! { <Fresh><Cells label=label rows=rows action=None headings=None picking=picking /></Fresh> },
+        )
+    }
 }
 
 #[component]
@@ -57,6 +73,7 @@ fn Cells(
     rows: Signal<Arc<Rows>>,
     action: Option<(u8, RowAction)>,
     headings: Option<Headings>,
+    picking: Option<Picking>,
 ) -> impl IntoView {
     let (present, rows) = (rows, rows.get_untracked());
     let (rows_before, kept_left) = headings.as_ref().map_or((0, None), |own| (own.rows_before, Some(own.scroll_left)));
@@ -115,7 +132,13 @@ fn Cells(
             action.as_ref().map_or_else(|| (rows_before + row + 1).into_any(), |(_, action)| action(row))
         });
         view! {
-            <div role="row" aria-rowindex=row + 2 style:top=format!("{}px", row as f64 * ROW_PX)>
+            <div
+                role="row"
+                aria-rowindex=row + 2
+                aria-current=move || picking.filter(|own| own.row.get() == Some(row)).map(|_| "true")
+                style:top=format!("{}px", row as f64 * ROW_PX)
+                on:click=move |_| picking.into_iter().for_each(|own| own.on_pick.run(row))
+            >
                 <div role="rowheader" aria-colindex="1" style:width=format!("{gutter_px}px")>{first}</div>
                 <For each=move || shown_columns.get() key=|column| *column children=move |column| cell(row, column) />
             </div>
@@ -130,8 +153,23 @@ fn Cells(
     Effect::new(move || {
         scroller.get().zip(kept_left).inspect(|(element, left)| element.set_scroll_left(left.get_value() as i32));
     });
+    Effect::new(move || {
+        let Some((element, row)) = scroller.get().zip(picking.and_then(|own| own.row.get())) else { return };
+        let (top, room) = ((row as f64 * ROW_PX) as i32, element.client_height() - HEAD_PX - ROW_PX as i32);
+        element.set_scroll_top(element.scroll_top().max(top - room).min(top));
+    });
+    let on_key = move |event: web_sys::KeyboardEvent| {
+        let Some(Picking { row, on_pick }) = picking else { return };
+        let next = match event.key().as_str() {
+            "ArrowDown" => row.get_untracked().map_or(0, |row| row + 1),
+            "ArrowUp" => row.get_untracked().unwrap_or(0).saturating_sub(1),
+            _ => return,
+        };
+        event.prevent_default();
+        (next < len.get_untracked()).then(|| on_pick.run(next));
+    };
     view! {
-        <div class="grid" class:with-controls=kept_left.is_some() role="table" aria-label=label aria-rowcount=move || len.get() + 1 aria-colcount=column_count + 1 tabindex="0" node_ref=scroller on:scroll=on_scroll>
+        <div class="grid" class:picks=picking.is_some() on:keydown=on_key class:with-controls=kept_left.is_some() role="table" aria-label=label aria-rowcount=move || len.get() + 1 aria-colcount=column_count + 1 tabindex="0" node_ref=scroller on:scroll=on_scroll>
             <div class="grid-head" role="row" aria-rowindex="1" style:width=format!("{total_px}px")>
                 <div role="columnheader" aria-colindex="1" style=gutter><span class="unseen">"Row"</span></div>
                 <For each=move || shown_columns.get() key=|column| *column children=heading />

@@ -1,10 +1,13 @@
 //! The parts that every view is made of.
 
+mod chart;
 mod code;
 mod conflict;
+mod filter;
 mod grid;
 mod list;
 mod menu;
+mod naming;
 mod panel;
 mod spread;
 mod state;
@@ -16,11 +19,14 @@ use leptos::prelude::*;
 use limna_model::Zone;
 use limna_model::wire::{ObjectKind, ObjectSummary, PageKind};
 
+pub use self::chart::{ChartKind, chart};
 pub use self::code::Code;
 pub use self::conflict::conflict;
-pub use self::grid::{Grid, Headings, LiveGrid, RowAction};
+pub use self::filter::{FilterForm, filter_words};
+pub use self::grid::{Grid, Headings, LiveGrid, Picking, RowAction};
 pub use self::list::List;
 pub use self::menu::{Command, Menu, Offer};
+pub use self::naming::{Named, Naming, NamingDialog};
 pub use self::panel::{Edge, Panel};
 pub use self::spread::{Spread, value_counts, value_range};
 pub use self::state::StateMark;

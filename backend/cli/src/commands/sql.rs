@@ -27,7 +27,11 @@ pub(super) async fn run(client: &Client, options: Sql) -> Result<()> {
         OutputFormat::Geojson => Format::GeoJson,
     };
     let answer = client
-        .post("/api/v1/sql", format.media_type(), &SqlRequest { sql: options.query.clone(), now: options.now })
+        .post(
+            "/api/v1/sql",
+            format.media_type(),
+            &SqlRequest { sql: options.query.clone(), now: options.now, ..SqlRequest::default() },
+        )
         .await;
     let answer = answer.map_err(|error| point_into(error, &options.query))?;
     if options.format == OutputFormat::Table {

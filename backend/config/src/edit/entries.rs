@@ -72,7 +72,6 @@ impl Editor {
     }
 
     pub(super) fn add(&mut self, entry: &Entry, settings: &Json, beside: Option<&Entry>) -> Result<()> {
-        self.check_free(entry, None)?;
         let is_usable = |name: &str| name.ends_with(".conf") && self.documents.roots.iter().any(|root| root == name);
         let near = beside.and_then(|beside| self.documents.defined_at(&path_of(beside, &[]), 0)).map(|(file, _)| file);
         let usual = match self.sources.reads_own_folder() {
@@ -81,6 +80,13 @@ impl Editor {
         };
         let no_file = || Error::invalid("--config names no .conf file that it could be added to. Name one.");
         let name = near.filter(|name| is_usable(name)).or(usual).ok_or_else(no_file)?.to_owned();
+        self.add_to(name, entry, settings)
+    }
+
+    /// As [`Edit::Add`](limna_model::wire::Edit::Add), into a file that may be new.
+    pub fn add_to(&mut self, name: String, entry: &Entry, settings: &Json) -> Result<()> {
+        self.check_free(entry, None)?;
+        self.check_name(&name)?;
         if !self.documents.all.contains_key(&name) {
             self.write(name.clone(), String::new());
         }

@@ -13,7 +13,7 @@ use parquet::file::metadata::KeyValue;
 use parquet::file::properties::WriterProperties;
 use serde_json::json;
 
-use super::{ResultWriter, TextColumn};
+use super::{ResultWriter, Shape, TextColumn};
 use crate::Position;
 
 const ROW_GROUP_BYTES: usize = 32 << 20;
@@ -61,6 +61,7 @@ impl Export {
             ExportFormat::Parquet | ExportFormat::Geoparquet => {
                 Writer::Parquet(Box::new(parquet_writer(&schema, is_spatial)?))
             }
+            ExportFormat::Mfjson => Writer::Other(ResultWriter::features(&schema, Shape::find_moving(&schema)?)),
             other => Writer::Other(ResultWriter::new(other.format(), &schema)?),
         };
         Ok(Self { format, schema, position, writer, has_begun: false })

@@ -11,15 +11,28 @@ use limna_model::{Error, Result};
 
 use super::text::{TextColumn, binary};
 use crate::geometry;
+use crate::moving::{MovingColumn, MovingType, temporal_geometry};
 
 /// Where the geometry of a feature comes from.
 #[derive(Clone, Copy)]
 pub(super) enum Shape {
     Column(usize),
-    Point { lon: usize, lat: usize },
+    Point {
+        lon: usize,
+        lat: usize,
+    },
+    /// A moving point, which makes it a moving feature.
+    Moving(usize),
 }
 
 impl Shape {
+    pub(super) fn find_moving(schema: &Schema) -> Result<Self> {
+        let is_moving = |field: &FieldRef| MovingType::of(field.data_type()) == Some(MovingType::Point);
+        schema.fields().iter().position(is_moving).map(Self::Moving).ok_or_else(|| {
+            Error::invalid("Moving Features JSON needs a column of moving points. Select from tracks('…').")
+        })
+    }
+
     pub(super) fn find(schema: &Schema) -> Result<Self> {
         let fields = schema.fields();
         let is_binary = |field: &FieldRef| {
@@ -75,13 +88,14 @@ impl RowWriter {
         for row in 0..batch.num_rows() {
             before_row(out);
             if let Some(shape) = self.shape {
-                out.extend_from_slice(br#"{"type":"Feature","geometry":"#);
+                let key = if matches!(shape, Shape::Moving(_)) { "temporalGeometry" } else { "geometry" };
+                out.extend_from_slice(format!(r#"{{"type":"Feature","{key}":"#).as_bytes());
                 write_shape(shape, batch, &mut encoders, row, out);
                 out.extend_from_slice(br#","properties":"#);
             }
             out.push(b'{');
-            let members =
-                (0..encoders.len()).filter(|&index| !matches!(self.shape, Some(Shape::Column(at)) if at == index));
+            let members = (0..encoders.len())
+                .filter(|&index| !matches!(self.shape, Some(Shape::Column(at) | Shape::Moving(at)) if at == index));
             for (position, index) in members.enumerate() {
                 out.extend_from_slice(if position > 0 { b"," } else { b"" });
                 out.extend_from_slice(self.keys[index].as_bytes());
@@ -107,6 +121,10 @@ fn write_shape(shape: Shape, batch: &RecordBatch, encoders: &mut [NullableEncode
             out.extend_from_slice(b"]}");
         }
         Shape::Point { .. } => out.extend_from_slice(b"null"),
+        Shape::Moving(index) => {
+            let trip = MovingColumn::new(batch.column(index)).and_then(|column| column.trip(row).ok()?);
+            write_json(&trip.as_ref().map(temporal_geometry), out);
+        }
         Shape::Column(index) => write_json(&binary(batch.column(index), row).and_then(geometry::to_geojson), out),
     }
 }

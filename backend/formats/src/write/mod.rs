@@ -29,16 +29,14 @@ enum Encoding {
 impl ResultWriter {
     pub fn new(format: Format, schema: &Schema) -> Result<Self> {
         let mut pending = Vec::new();
-        let mut json = |opening: &str, separator, ending, shape| {
+        let mut json = |opening: &str, separator, ending| {
             pending.extend_from_slice(opening.as_bytes());
-            Encoding::Json { rows: Box::new(RowWriter::new(schema, shape)), separator, ending, has_rows: false }
+            Encoding::Json { rows: Box::new(RowWriter::new(schema, None)), separator, ending, has_rows: false }
         };
         let encoding = match format {
-            Format::Json => json("[", b',', "]", None),
-            Format::JsonLines => json("", b'\n', "", None),
-            Format::GeoJson => {
-                json(r#"{"type":"FeatureCollection","features":["#, b',', "]}", Some(Shape::find(schema)?))
-            }
+            Format::Json => json("[", b',', "]"),
+            Format::JsonLines => json("", b'\n', ""),
+            Format::GeoJson => return Ok(Self::features(schema, Shape::find(schema)?)),
             Format::Arrow => Encoding::Arrow(Box::new(StreamWriter::try_new(Vec::new(), schema).or_bug()?)),
             Format::Csv => {
                 write_csv_line(schema.fields().iter().map(|field| Some(field.name().clone())), &mut pending);
@@ -52,6 +50,12 @@ impl ResultWriter {
             }
         };
         Ok(Self { encoding, pending })
+    }
+
+    fn features(schema: &Schema, shape: Shape) -> Self {
+        let rows = Box::new(RowWriter::new(schema, Some(shape)));
+        let encoding = Encoding::Json { rows, separator: b',', ending: "]}", has_rows: false };
+        Self { encoding, pending: br#"{"type":"FeatureCollection","features":["#.to_vec() }
     }
 
     /// One batch as a whole document.

@@ -2,10 +2,10 @@
 
 use arrow::array::timezone::Tz;
 use arrow::compute::kernels::cast_utils::string_to_datetime;
-use limna_formats::rfc3339;
+use limna_formats::moving::temporal_geometry;
 use limna_model::{Context, Error, Result};
-use limna_motion::trips::{Built, Position, Temporal, Trip};
-use serde_json::{Value, json};
+use limna_motion::trips::{Built, Position};
+use serde_json::Value;
 
 use super::MOVING;
 use crate::definition::{Function, Kind, Parameter, TRIP, function};
@@ -17,7 +17,7 @@ pub(super) fn functions() -> Vec<Function> {
             .by_row(|row| row.moving_text(0)),
         function("asMFJSON", &[TRIP], "A `MovingPoint` of OGC Moving Features JSON, or a `MovingGeometryCollection` if it has gaps.")
             .example("asMFJSON(other)", r#"{"type":"MovingPoint","coordinates":[[0.1,0.01],[0.0,0.01]],"datetimes":["2026-01-01T10:00:00Z","2026-01-01T10:10:00Z"],"interpolation":"Linear"}"#)
-            .by_row(|row| Ok(write(&row.trip(0)?).to_string())),
+            .by_row(|row| Ok(temporal_geometry(&row.trip(0)?).to_string())),
         function("fromMFJSON", &[Parameter("json", Kind::Text)], "The reverse. It also reads one `Feature`, in the prism or the trajectory form, and MobilityDB's sequences. `Step` and `Discrete` interpolation give gaps.")
             .also(&["tgeogpointFromMFJSON", "tgeompointFromMFJSON"])
             .example("length(fromMFJSON(asMFJSON(trip)))", "22189.38")
@@ -28,18 +28,6 @@ pub(super) fn functions() -> Vec<Function> {
                 Ok(trip)
             }),
     ]
-}
-
-fn write(trip: &Trip<'_>) -> Value {
-    let prism = |sequence: std::ops::Range<usize>| {
-        let position = |index| trip.get(index).into_iter().filter(|value| !value.is_nan()).collect::<Vec<_>>();
-        let times: Vec<String> = trip.times.all[sequence.clone()].iter().map(|&time| rfc3339(time)).collect();
-        json!({ "type": "MovingPoint", "coordinates": sequence.map(position).collect::<Vec<_>>(), "datetimes": times, "interpolation": "Linear" })
-    };
-    match <[Value; 1]>::try_from(trip.times.sequences().map(prism).collect::<Vec<_>>()) {
-        Ok([only]) => only,
-        Err(prisms) => json!({ "type": "MovingGeometryCollection", "prisms": prisms }),
-    }
 }
 
 fn read(json: &Value, interpolation: &str, trip: &mut Built<Position>) -> Result<()> {

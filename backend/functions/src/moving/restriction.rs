@@ -2,7 +2,7 @@
 
 use limna_formats::moving::MovingType;
 use limna_formats::rfc3339;
-use limna_motion::trips::{Built, Position, Span, Temporal, seconds};
+use limna_motion::trips::{Built, Crossing, Position, Span, Temporal, seconds};
 
 use super::{MOVING, NUMBER};
 use crate::arguments::{Outcome, Row, refuse};
@@ -15,6 +15,7 @@ const PERIOD: Parameter = Parameter("period", Kind::Of(MovingType::Period));
 
 record!(Period { start_time: Time, end_time: Time });
 record!(Visit { entry_time: Time, exit_time: Time, seconds: f64, trip: Built<Position> });
+record!(Passage { t: Time, direction: String, course: f64, lon: f64, lat: f64 });
 
 impl From<Span> for Period {
     fn from([from, to]: Span) -> Self {
@@ -102,6 +103,23 @@ pub(super) fn functions() -> Vec<Function> {
                 .into_iter()
                 .map(visit)
                 .collect::<Vec<_>>())
+        }),
+        function(
+            "crossings",
+            &[TRIP, Parameter("line", Kind::Geometry)],
+            "Each time that it passes over the line: `left to right` or `right to left`, as seen along the line from its start, and its course in degrees. Touching the line is no crossing.",
+        )
+        .example("crossings(trip, 'LINESTRING(0.05 -1,0.05 1)')[1].direction", "left to right")
+        .by_row(|row| {
+            let (trip, line) = (row.trip(0)?, row.geography(1)?.parts());
+            if !line.areas.is_empty() || !line.points.is_empty() {
+                return refuse("The geometry is not a line. For an area, use visits.");
+            }
+            let passage = |Crossing { t, place: [lon, lat], is_left_to_right, course_degrees: course }| {
+                let direction = if is_left_to_right { "left to right" } else { "right to left" }.to_owned();
+                Passage { t: Time(t), direction, course, lon, lat }
+            };
+            Ok(trip.crossings(&line.edges().collect::<Vec<_>>()).into_iter().map(passage).collect::<Vec<_>>())
         }),
     ]
 }

@@ -56,6 +56,10 @@ choice! {
     pub enum Cipher { Gcm, Ecb }
 }
 
+choice! {
+    pub enum Dialect { Spark, Limna }
+}
+
 blocks! {
     pub struct Transformer [kind: TransformerType] {
         /// The name by which the next query can read this step's rows.
@@ -67,6 +71,8 @@ blocks! {
     pub struct SqlStep [options: Options] {
         /// The query.
         code: Sql,
+        /// With Limna it means what it does in `limna sql` and the SQL view.
+        dialect: Dialect = "Spark",
     }
 
     pub struct SqlSteps [options: Options] {

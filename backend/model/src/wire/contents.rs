@@ -143,6 +143,8 @@ wire_types! {
         Parquet,
         Geojson,
         Geoparquet,
+        /// OGC Moving Features JSON, of rows with a moving point.
+        Mfjson,
     }
 
     #[derive(Default)]
@@ -268,7 +270,7 @@ impl RowFilter {
 
 impl ExportFormat {
     pub fn name(self) -> &'static str {
-        ["json", "arrow", "csv", "spreadsheet", "parquet", "geojson", "geoparquet"][self as usize]
+        ["json", "arrow", "csv", "spreadsheet", "parquet", "geojson", "geoparquet", "mfjson"][self as usize]
     }
 
     pub fn file_ending(self) -> &'static str {
@@ -276,13 +278,14 @@ impl ExportFormat {
             Self::Spreadsheet => "csv",
             Self::Geoparquet => "parquet",
             Self::Arrow => "arrows",
+            Self::Mfjson => "json",
             other => other.name(),
         }
     }
 
     pub fn format(self) -> crate::Format {
         match self {
-            Self::Json => crate::Format::Json,
+            Self::Json | Self::Mfjson => crate::Format::Json,
             Self::Arrow => crate::Format::Arrow,
             Self::Csv | Self::Spreadsheet => crate::Format::Csv,
             Self::Parquet | Self::Geoparquet => crate::Format::Parquet,

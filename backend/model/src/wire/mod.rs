@@ -17,12 +17,14 @@ mod catalog;
 mod contents;
 mod flow;
 mod history;
+mod research;
 mod runs;
 
 pub use catalog::*;
 pub use contents::*;
 pub use flow::*;
 pub use history::*;
+pub use research::*;
 pub use runs::*;
 
 wire_types! {
@@ -37,11 +39,18 @@ wire_types! {
         pub position: Option<TextPosition>,
     }
 
+    #[derive(Default)]
     pub struct SqlRequest {
         pub sql: String,
         /// The time that windows take as now, in place of each stream's newest.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub now: Option<String>,
+        /// Refuses `CREATE TABLE` and `DROP TABLE`.
+        #[serde(default)]
+        pub read_only: bool,
+        /// The rows as a file of this format, whatever `Accept` says.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub format: Option<ExportFormat>,
     }
 
     pub struct PushAnswer {

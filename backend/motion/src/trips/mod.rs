@@ -3,12 +3,14 @@
 mod approach;
 mod areas;
 mod cleaning;
+mod crossings;
 mod lines;
 mod measures;
 mod shape;
 mod stops;
 mod temporal;
 
+pub use self::crossings::Crossing;
 pub use self::lines::Line;
 pub use self::shape::{Location, Shape, ShapeBuilder};
 pub use self::stops::Stop;

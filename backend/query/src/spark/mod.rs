@@ -7,6 +7,7 @@ mod frame;
 mod functions;
 mod json;
 mod origins;
+mod own_dialect;
 mod parse;
 mod row_expression;
 mod semantics;
@@ -77,14 +78,16 @@ pub(crate) fn session(base: &SessionState) -> Result<SessionState, DataFusionErr
 #[derive(Clone)]
 pub struct Spark {
     base: Arc<SessionState>,
+    /// That of ad hoc SQL.
+    plain: Arc<SessionState>,
     has_lenient_casts: bool,
     keeps_order: bool,
     warnings: Arc<Mutex<Vec<String>>>,
 }
 
 impl Spark {
-    pub(crate) fn new(base: Arc<SessionState>, has_lenient_casts: bool) -> Self {
-        Self { base, has_lenient_casts, keeps_order: false, warnings: Arc::default() }
+    pub(crate) fn new(base: Arc<SessionState>, plain: Arc<SessionState>, has_lenient_casts: bool) -> Self {
+        Self { base, plain, has_lenient_casts, keeps_order: false, warnings: Arc::default() }
     }
 
     /// Runs plans on one core, so that rows come in the same order each time.

@@ -4,8 +4,10 @@ mod catalog;
 mod flow;
 mod imports;
 mod lake;
+mod map;
 mod objects;
 mod operations;
+mod research;
 mod runs;
 mod sql;
 mod streams;
@@ -29,6 +31,7 @@ use crate::{App, assets, guard};
         limna_model::wire::SocketEvent,
         limna_model::wire::RowFilter,
         limna_model::wire::ExportFormat,
+        limna_model::wire::SavedKind,
         limna_model::Zone
     ))
 )]
@@ -66,6 +69,12 @@ pub(crate) fn router(app: App) -> Router {
         .routes(routes!(objects::restore))
         .routes(routes!(objects::original))
         .routes(routes!(objects::preview))
+        .routes(routes!(map::fixes))
+        .routes(routes!(map::extent))
+        .routes(routes!(map::basemap))
+        .routes(routes!(research::list))
+        .routes(routes!(research::read, research::save, research::delete))
+        .routes(routes!(research::promote))
         .routes(routes!(catalog::contents))
         .routes(routes!(catalog::revision))
         .routes(routes!(catalog::page, catalog::save))

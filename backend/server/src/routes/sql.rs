@@ -2,7 +2,7 @@ use axum::Extension;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use limna_formats::ResultWriter;
+use limna_formats::{Export, ResultWriter};
 use limna_model::Format;
 use limna_model::wire::{Problem, SqlRequest};
 use limna_udal::Caller;
@@ -13,7 +13,7 @@ use crate::{App, answers};
 
 /// Run a query
 ///
-/// `Accept` chooses the format. If a query fails after its first 4 MiB have been sent, the connection is cut.
+/// `format` or else `Accept` chooses the format. If a query fails after its first 4 MiB have been sent, the connection is cut.
 #[utoipa::path(
     post,
     path = "/api/v1/sql",
@@ -35,8 +35,15 @@ pub(super) async fn query(
     headers: HeaderMap,
     JsonBody(request): JsonBody<SqlRequest>,
 ) -> Result<Response, Failure> {
+    if let Some(format) = request.format {
+        let result = app.lake.execute(&caller, &request).await?;
+        let export = Export::new(format, &result.schema, None)?;
+        let headers =
+            answers::download(&format!("result.{}", format.file_ending()), Some(format.format().media_type()));
+        return Ok((headers, answers::rows(result, export, Export::write, Export::finish).await?).into_response());
+    }
     let format = wanted_format(&headers)?;
-    let result = app.lake.query_at(&caller, &request.sql, request.now.as_deref()).await?;
+    let result = app.lake.execute(&caller, &request).await?;
     let writer = ResultWriter::new(format, &result.schema)?;
     let body = answers::rows(result, writer, ResultWriter::write, ResultWriter::finish).await?;
     Ok(([(header::CONTENT_TYPE, format.media_type())], body).into_response())

@@ -27,6 +27,8 @@ pub enum Cause {
     Rebuild,
     Restore,
     Housekeeping,
+    /// `CREATE TABLE … AS`.
+    Query,
     /// Another program wrote it.
     #[default]
     Outside,
@@ -34,7 +36,7 @@ pub enum Cause {
 
 impl Cause {
     pub fn name(self) -> &'static str {
-        ["import", "push", "action", "rebuild", "restore", "housekeeping", "outside"][self as usize]
+        ["import", "push", "action", "rebuild", "restore", "housekeeping", "query", "outside"][self as usize]
     }
 }
 

@@ -30,7 +30,8 @@ impl ValueRange {
         Some(Self::Time(min(times)?, max(times)?))
     }
 
-    fn join(self, other: Self) -> Self {
+    #[must_use]
+    pub fn join(self, other: Self) -> Self {
         match (self, other) {
             (Self::Integer(a, b), Self::Integer(c, d)) => Self::Integer(a.min(c), b.max(d)),
             (Self::Time(a, b), Self::Time(c, d)) => Self::Time(a.min(c), b.max(d)),

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use limna_connectors::Secrets;
 use limna_model::names::{same_id, suggest};
-use limna_model::settings::{Either, Entries, Options, Sql, Transformer, TransformerType, Transforming};
+use limna_model::settings::{Dialect, Either, Entries, Options, Sql, Transformer, TransformerType, Transforming};
 use limna_model::{Error, Result};
 use limna_query::spark::{Frame, Spark};
 
@@ -84,7 +84,7 @@ async fn apply_all<'a>(
     let mut chain = Chain { environment, views: inputs, results: 0, input_ids, output_ids, current: None };
     if let Some(short) = &settings.transformer {
         let applied = match &short.sql_code {
-            Either::Single(sql) => chain.query(sql, &short.options, "sqlCode", None).await,
+            Either::Single(sql) => chain.query(sql, Dialect::Spark, &short.options, "sqlCode", None).await,
             Either::Block(queries) => chain.queries(queries, &short.options, "sqlCode").await,
         };
         applied.map_err(|error| error.in_setting("transformer"))?;
@@ -127,7 +127,9 @@ pub fn check_syntax(spark: &Spark, settings: &Transforming) -> Vec<Error> {
         Either::Block(queries) => named("transformer.sqlCode".to_owned(), queries),
     });
     let listed = settings.transformers.iter().enumerate().flat_map(|(index, step)| match &step.kind {
-        TransformerType::Sql(step) => vec![(format!("transformers[{index}].code"), step.code.clone())],
+        TransformerType::Sql(step) if step.dialect == Dialect::Spark => {
+            vec![(format!("transformers[{index}].code"), step.code.clone())]
+        }
         TransformerType::SqlMany(step) => named(format!("transformers[{index}].code"), &step.code),
         _ => Vec::new(),
     });
@@ -168,19 +170,29 @@ impl Chain<'_> {
         self.current = Some(frame);
     }
 
-    async fn plan(&self, sql: &str, options: &Options, key: &str) -> Result<Frame> {
+    async fn plan(&self, sql: &str, dialect: Dialect, options: &Options, key: &str) -> Result<Frame> {
         let options = tokens::values(self.environment, options)?;
         let planning = async {
             let so_far = self.current.as_ref().map_or(self.input_ids[0].as_str(), |_| tokens::ROWS_SO_FAR);
             let sql = tokens::fill(sql, &options, so_far, self.views.iter().map(|(name, _)| name.as_str()))?;
-            self.environment.spark.query(&sql, &self.views).await
+            match dialect {
+                Dialect::Spark => self.environment.spark.query(&sql, &self.views).await,
+                Dialect::Limna => self.environment.spark.query_in_own_dialect(&sql, &self.views).await,
+            }
         };
         planning.await.map_err(|error| error.in_setting(key))
     }
 
-    async fn query(&mut self, sql: &str, options: &Options, key: &str, name: Option<&str>) -> Result<()> {
+    async fn query(
+        &mut self,
+        sql: &str,
+        dialect: Dialect,
+        options: &Options,
+        key: &str,
+        name: Option<&str>,
+    ) -> Result<()> {
         self.rows_so_far()?;
-        let frame = self.plan(sql, options, key).await?;
+        let frame = self.plan(sql, dialect, options, key).await?;
         self.advance(frame, name);
         Ok(())
     }
@@ -188,7 +200,7 @@ impl Chain<'_> {
     async fn queries(&mut self, queries: &Entries<Sql>, options: &Options, key: &str) -> Result<()> {
         let mut frames = Vec::new();
         for (name, sql) in queries {
-            frames.push((name, self.plan(sql, options, &format!("{key}.{name}")).await?));
+            frames.push((name, self.plan(sql, Dialect::Spark, options, &format!("{key}.{name}")).await?));
         }
         self.current = None;
         for (name, frame) in frames {
@@ -207,7 +219,9 @@ impl Chain<'_> {
 
     async fn apply(&mut self, step: &Transformer) -> Result<()> {
         match &step.kind {
-            TransformerType::Sql(sql) => self.query(&sql.code, &sql.options, "code", step.name.as_deref()).await,
+            TransformerType::Sql(sql) => {
+                self.query(&sql.code, sql.dialect, &sql.options, "code", step.name.as_deref()).await
+            }
             TransformerType::SqlMany(sql) => self.queries(&sql.code, &sql.options, "code").await,
             TransformerType::Wrapper(wrapper) => {
                 for name in &wrapper.sub_feeds_to_apply {

@@ -35,7 +35,7 @@ pub(crate) struct Pages {
     binding: AsyncMutex<(u64, Arc<Checked>)>,
     /// The shape of the lake at the latest survey, and its time. Held during one.
     surveying: AsyncMutex<Option<(u64, Instant)>>,
-    saving: AsyncMutex<()>,
+    pub(crate) saving: AsyncMutex<()>,
 }
 
 #[derive(Default)]

@@ -1,20 +1,18 @@
 //! The result of a continuous query, kept up in the browser.
 
-mod places;
-
 use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Schema, SchemaRef};
+use arrow_schema::{Schema, SchemaRef};
 use futures::future::{Either, select};
 use leptos::prelude::*;
 use limna_model::wire::Problem;
-use limna_motion::wgs84::Place;
+use limna_research::Source;
 
 use crate::api::{Feed, FeedEvent};
-use crate::format;
+use crate::figures::{self, Figure};
 use crate::rows::{self, Rows};
 use crate::tasks::sleep;
 
@@ -26,10 +24,7 @@ type Cells = Arc<[Option<String>]>;
 
 pub struct LiveRow {
     pub cells: Cells,
-    /// Of its first column of times.
-    pub t: Option<i64>,
-    /// A path of one place is a point.
-    pub paths: Vec<Vec<Place>>,
+    pub figures: Vec<Figure>,
 }
 
 #[derive(Default)]
@@ -84,13 +79,12 @@ impl Held {
         if self.schema.replace(batch.schema()).is_some_and(|known| known != batch.schema()) {
             (self.rows, self.numbers) = Default::default();
         }
-        let time = batch.columns().iter().position(|column| matches!(column.data_type(), DataType::Timestamp(..)));
+        let source = Source::new(String::new(), rows::columns_of(batch.schema_ref()));
         self.is_cut |= self.rows.len() + batch.num_rows() > KEPT_ROWS;
         for row in 0..batch.num_rows().min(KEPT_ROWS) {
             let cells = cells(batch, row);
-            let t = time.and_then(|time| format::parse_time(cells[time].as_ref()?));
             self.numbers.entry(Arc::clone(&cells)).or_default().push(self.added);
-            self.rows.insert(self.added, Arc::new(LiveRow { cells, t, paths: places::paths(batch, row) }));
+            self.rows.insert(self.added, Arc::new(LiveRow { cells, figures: figures::of_row(batch, row, &source) }));
             self.added += 1;
         }
         while let Some((_, oldest)) = (self.rows.len() > KEPT_ROWS).then(|| self.rows.pop_first()).flatten() {

@@ -4,15 +4,15 @@ use leptos::prelude::*;
 use limna_model::units::count;
 use limna_model::wire::{ColumnProfile, RowFilter, Test, TopValue};
 
-use crate::widgets::{Select, Spread, failure, value_counts, value_range};
+use super::{Select, Spread, failure, value_counts, value_range};
 
-pub(super) fn filter_words(filter: &RowFilter) -> String {
+pub fn filter_words(filter: &RowFilter) -> String {
     format!("{} {} {}", filter.column, filter.test.words(), crate::format::value(&filter.value))
 }
 
 /// `values` has the table's number of rows too.
 #[component]
-pub(super) fn FilterForm(
+pub fn FilterForm(
     column: String,
     type_name: String,
     values: Option<(u64, ColumnProfile)>,

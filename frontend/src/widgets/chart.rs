@@ -1,4 +1,4 @@
-//! A result as bars, or as lines if its first column is a time or a number.
+//! A result as bars, lines or dots: its columns of numbers by its first column.
 
 use leptos::prelude::*;
 
@@ -7,6 +7,13 @@ use crate::rows::Rows;
 
 const MOST_SERIES: usize = 8;
 const MOST_BARS: usize = 30;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ChartKind {
+    Line,
+    Bar,
+    Scatter,
+}
 
 fn number(rows: &Rows, row: usize, column: usize) -> Option<f64> {
     rows.cell(row, column)?.parse().ok().filter(|value: &f64| value.is_finite())
@@ -50,7 +57,7 @@ fn bars(rows: &Rows, series: &[usize]) -> AnyView {
     view! { <dl class="bars">{shown.map(group).collect_view()}</dl>{more} }.into_any()
 }
 
-fn lines(rows: &Rows, series: &[usize], is_time: bool) -> AnyView {
+fn lines(rows: &Rows, series: &[usize], is_time: bool, kind: ChartKind) -> AnyView {
     let across = |row| {
         if is_time { format::parse_time(&rows.cell(row, 0)?).map(|micros| micros as f64) } else { number(rows, row, 0) }
     };
@@ -68,7 +75,7 @@ fn lines(rows: &Rows, series: &[usize], is_time: bool) -> AnyView {
             path.extend(
                 point.as_ref().map(|point| if is_joined { format!("L{point}") } else { format!("M{point}h0") }),
             );
-            is_joined = point.is_some();
+            is_joined = point.is_some() && kind == ChartKind::Line;
         }
         view! { <path d=path style=color(place) /> }
     };
@@ -77,13 +84,14 @@ fn lines(rows: &Rows, series: &[usize], is_time: bool) -> AnyView {
     };
     let along = |value: f64| if is_time { format::time(value as i64) } else { format::number(value) };
     let label = format!(
-        "Lines over {}, from {} to {}",
+        "{} over {}, from {} to {}",
+        if kind == ChartKind::Line { "Lines" } else { "Dots" },
         rows.columns[0].name,
         format::figure(range[0]),
         format::figure(range[1])
     );
     view! {
-        <div class="lines">
+        <div class="lines" class:dots=kind == ChartKind::Scatter>
             <div class="up">{marks(range, &format::figure)}</div>
             <svg role="img" aria-label=label viewBox="0 0 100 100" preserveAspectRatio="none">{series.iter().enumerate().map(line).collect_view()}</svg>
             <div class="along">{marks(span, &along)}</div>
@@ -92,7 +100,8 @@ fn lines(rows: &Rows, series: &[usize], is_time: bool) -> AnyView {
     .into_any()
 }
 
-pub(super) fn chart(rows: &Rows) -> Result<AnyView, String> {
+/// Without a kind: lines if the first column is a time or a number, and else bars.
+pub fn chart(rows: &Rows, kind: Option<ChartKind>) -> Result<AnyView, String> {
     let series: Vec<usize> = (1..rows.columns.len()).filter(|&column| rows.columns[column].is_numeric()).collect();
     if series.is_empty() || series.len() > MOST_SERIES {
         return Err(format!(
@@ -103,11 +112,19 @@ pub(super) fn chart(rows: &Rows) -> Result<AnyView, String> {
         view! { <small><span class="swatch" style=color(place) />{rows.columns[column].name.clone()}</small> }
     });
     let is_time = ["timestamp", "date"].contains(&first.type_name.as_str());
+    let has_axis = is_time || first.is_numeric();
+    let kind = kind.unwrap_or(if has_axis { ChartKind::Line } else { ChartKind::Bar });
+    if kind != ChartKind::Bar && !has_axis {
+        return Err(format!(
+            "This chart goes by the first column, and {} is no time or number. Put one first, or choose bars.",
+            first.name
+        ));
+    }
     let by = format!("by {}{}", first.name, if first.type_name == "timestamp" { ", UTC" } else { "" });
     Ok(view! {
         <figure class="chart">
             <figcaption>{series.iter().enumerate().map(key).collect_view()}<small>{by}</small></figcaption>
-            {if is_time || first.is_numeric() { lines(rows, &series, is_time) } else { bars(rows, &series) }}
+            {if kind == ChartKind::Bar { bars(rows, &series) } else { lines(rows, &series, is_time, kind) }}
         </figure>
     }
     .into_any())
