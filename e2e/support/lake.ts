@@ -26,7 +26,7 @@ export class Lake {
     return path;
   }
 
-  async write(name: string, content: string): Promise<void> {
+  async write(name: string, content: string | Buffer): Promise<void> {
     await mkdir(dirname(join(this.folder, name)), { recursive: true });
     await writeFile(join(this.folder, name), content);
   }

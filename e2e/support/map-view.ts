@@ -1,5 +1,5 @@
 import { expect, type Locator, type Page } from '@playwright/test';
-import { boxOf, typeOver } from './controls';
+import { boxOf, command, typeOver } from './controls';
 import type { Place } from './fixes';
 import { type Camera, cameraIn, type Pixel, project } from './mercator';
 import { type Drawing, Picture } from './picture';
@@ -37,6 +37,8 @@ export class MapView {
   readonly liveButton: Locator;
   readonly speed: Locator;
   readonly trail: Locator;
+  readonly rows: Locator;
+  readonly layerSql: Locator;
 
   constructor(private readonly page: Page) {
     const timeline = page.getByRole('region', { name: 'Timeline' });
@@ -47,15 +49,18 @@ export class MapView {
     this.colorBy = this.sidebar.getByRole('combobox', { name: 'Colour by' });
     this.clock = timeline.getByRole('textbox', { name: 'Time, UTC' });
     this.scrubber = timeline.getByRole('slider', { name: 'Time' });
-    this.playButton = timeline.getByRole('button', { name: 'Play' });
+    this.playButton = timeline.getByRole('button', { name: 'Play', exact: true });
     this.pauseButton = timeline.getByRole('button', { name: 'Pause' });
-    this.liveButton = timeline.getByRole('button', { name: 'Live' });
+    this.liveButton = timeline.getByRole('button', { name: 'Live', exact: true });
     this.speed = timeline.getByRole('combobox', { name: 'Speed' });
     this.trail = timeline.getByRole('combobox', { name: 'Trail' });
+    this.rows = page.getByRole('table', { name: 'Rows of the layer' });
+    this.layerSql = page.getByRole('textbox', { name: 'SQL of the layer' });
   }
 
-  async open(table: string, opening: Opening): Promise<void> {
-    await this.page.goto(mapAddress(table, opening));
+  /** `more` is added to the address. */
+  async open(table: string, opening: Opening, more = ''): Promise<void> {
+    await this.page.goto(mapAddress(table, opening) + more);
     await this.isReady();
   }
 
@@ -67,6 +72,62 @@ export class MapView {
   /** Such as `26 fixes of 2 objects`. */
   get size(): Locator {
     return this.sidebar.getByTitle('Show the rows');
+  }
+
+  button(name: string): Locator {
+    return this.page.getByRole('main').getByRole('button', { name, exact: true });
+  }
+
+  layer(name: string): Locator {
+    return this.sidebar.getByRole('group', { name, exact: true });
+  }
+
+  async addLayer(name: string): Promise<void> {
+    await this.button('Add a layer…').click();
+    await this.page.getByRole('dialog', { name: 'Add a layer' }).getByText(name, { exact: true }).click();
+    await expect(this.layer(name)).toHaveAttribute('aria-busy', 'false');
+  }
+
+  async layerCommand(layer: string, name: string): Promise<void> {
+    await command(this.layer(layer).getByRole('button', { name: 'More…' }), name);
+  }
+
+  /** Types over the query of the layer whose rows are open, and runs it. */
+  async runSql(query: string): Promise<void> {
+    await typeOver(this.layerSql, query);
+    await this.page.keyboard.press('Control+Enter');
+  }
+
+  async drag(from: Pixel, to: Pixel): Promise<void> {
+    await this.page.mouse.move(from.x, from.y);
+    await this.page.mouse.down();
+    await this.page.mouse.move(to.x, to.y, { steps: 3 });
+    await this.page.mouse.up();
+  }
+
+  async drawByDrag(shape: 'box' | 'circle', from: Place, to: Place): Promise<void> {
+    await this.button(`Draw a ${shape}`).click();
+    await this.drag(await this.pointAt(from), await this.pointAt(to));
+  }
+
+  /** With a double click on the last place. */
+  async drawByClicks(shape: 'polygon' | 'line', places: Place[]): Promise<void> {
+    await this.page.getByRole('button', { name: `Draw a ${shape}` }).click();
+    for (const place of places) {
+      const { x, y } = await this.pointAt(place);
+      await this.page.mouse.click(x, y, { clickCount: place === places.at(-1) ? 2 : 1 });
+    }
+  }
+
+  /** Drags along the axis, between these shares of its length. */
+  async brush(from: number, to: number): Promise<void> {
+    const { x, y, width, height } = await boxOf(this.scrubber.locator('.ticks'));
+    await this.drag({ x: x + from * width, y: y + height / 2 }, { x: x + to * width, y: y + height / 2 });
+  }
+
+  async ask(question: string): Promise<void> {
+    await this.page.getByRole('region', { name: 'Ask' }).getByRole('button', { name: question }).click();
+    await expect(this.layer(question)).toHaveAttribute('aria-busy', 'false');
   }
 
   async time(): Promise<number> {

@@ -97,6 +97,17 @@ export function coloredPixels(png: Buffer): number {
   return count;
 }
 
+/** Those of a coarse grid that have any colour, each as its column and row. */
+export function coloredCells(png: Buffer): Set<string> {
+  const [image, cells] = [PNG.sync.read(png), new Set<string>()];
+  for (let row = 0; row < image.height; row++) {
+    for (let column = 0; column < image.width; column++) {
+      if (chromaOf(rgb(image, column, row)) >= LEAST_CHROMA) cells.add(`${column >> 4},${row >> 4}`);
+    }
+  }
+  return cells;
+}
+
 function rgb({ data, width }: PNG, column: number, row: number): Rgb {
   const at = 4 * (row * width + column);
   return [data.readUInt8(at), data.readUInt8(at + 1), data.readUInt8(at + 2)];

@@ -12,6 +12,8 @@ export const LOST_CONNECTION =
 /** Notes all that a page must never do: log an error, throw, open a native dialog, or call another host. */
 export class Watchdog {
   readonly complaints: string[] = [];
+  /** Those of the servers that a test has started itself, beside Limna. */
+  readonly otherHosts: string[] = [];
   private readonly allowed: RegExp[] = [];
 
   /** From now on, for a test that provokes this console message. */
@@ -22,7 +24,7 @@ export class Watchdog {
   watch(page: Page, ownHost: string): void {
     const checkHost = (address: string) => {
       const { protocol, host } = new URL(address);
-      if (!['data:', 'blob:'].includes(protocol) && host !== ownHost) this.complaints.push(`Request to ${address}`);
+      if (!['data:', 'blob:'].includes(protocol) && ![ownHost, ...this.otherHosts].includes(host)) this.complaints.push(`Request to ${address}`);
     };
     page.context().on('request', (request) => { checkHost(request.url()); });
     page.on('websocket', (socket) => { checkHost(socket.url()); });

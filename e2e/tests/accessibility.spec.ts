@@ -44,6 +44,14 @@ test.describe('axe finds nothing serious, light or dark, in', () => {
     await map.pick(ferry(12));
     await expect(fact(map.inspector, 'ship_type')).toBeVisible();
     await expectAccessible(page, 'a live map with a legend, a tooltip and the inspector');
+
+    await page.keyboard.press('v');
+    await map.brush(0.2, 0.8);
+    await map.ask('Who was here?');
+    await expect(map.rows).toBeVisible();
+    await expectAccessible(page, 'a question and its answer');
+    await map.button('Add a layer…').click();
+    await expectAccessible(page, 'adding a layer');
   });
 
   test('the SQL view', async ({ page, lake, sql, watchdog }) => {
@@ -53,6 +61,9 @@ test.describe('axe finds nothing serious, light or dark, in', () => {
     await sql.run("SELECT *, NULL AS nothing FROM fixes('ships') LIMIT 5 -- the first few");
     await expect(sql.result).toBeVisible();
     await expectAccessible(page, 'a result');
+    await page.getByRole('button', { name: 'Plan', exact: true }).click();
+    await expect(page.getByRole('table', { name: 'Plan' })).toBeVisible();
+    await expectAccessible(page, 'a plan');
 
     await sql.run('SELECT tonnage FROM ships ');
     await expect(page.getByRole('alert')).toBeVisible();

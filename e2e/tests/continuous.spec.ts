@@ -44,8 +44,8 @@ test('a continuous query goes on the map, with its rows on the timeline and in a
   await expect.poll(() => map.time()).toBe(ferry(12).t);
   await expect(map.inspector).toBeVisible();
 
-  await map.sidebar.getByRole('combobox', { name: 'Live layer' }).selectOption('None');
-  await expect(marks).toHaveAttribute('d', '');
+  await map.layer('Query').getByRole('button', { name: 'Hide' }).click();
+  await expect(marks).toHaveCount(0);
 });
 
 test('a geofence made on the canvas runs once it is saved', async ({ page, server, flow }) => {

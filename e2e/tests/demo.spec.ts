@@ -51,6 +51,6 @@ test('the demo shows its port calls and encounters on the map', async ({ page, m
   const events = map.sidebar.getByRole('list', { name: 'Latest events' }).getByRole('button');
   await expect(events.first()).toContainText(/enter|exit|cross/, { timeout: 60_000 });
   await expect(map.scrubber.locator('.marks path')).toHaveAttribute('d', /(M\d+ 0v1){20}/);
-  await map.sidebar.getByRole('combobox', { name: 'Live layer' }).selectOption('encounters');
+  await map.addLayer('encounters');
   await expect(events.first()).toContainText('near', { timeout: 60_000 });
 });

@@ -36,7 +36,7 @@ test('no line is drawn across a silence longer than maxGap', async ({ lake, map 
 
   await map.goTo(minute(120));
   await map.shows({ lines: [at(3.28)], nothing: [3.33, 3.37, 3.41, 3.46].map(at) });
-  await expect(map.sidebar).toContainText('0 at this time');
+  await expect(map.sidebar).toContainText('0 in view');
 });
 
 test('a track of one fix is drawn, from its time on', async ({ lake, map }) => {
@@ -56,20 +56,20 @@ test('a table of one fix is drawn', async ({ page, lake, map }) => {
 });
 
 test('fixes that are out of order or repeat a time play in time order', async ({ lake, server, map }) => {
-  const corrected = { ...ferry(3), lat: 56.16 };
-  await lake.import('ships.csv', csv([...[5, 3, 0, 2, 6, 2, 1].map(ferry), corrected]));
-  // Of two fixes at one instant, the later in the file counts.
-  const track = [ferry(2), corrected, ferry(4), ferry(5)];
+  const southern = { ...ferry(3), lat: 56.08 };
+  await lake.import('ships.csv', csv([southern, ...[5, 3, 0, 2, 6, 2, 1].map(ferry)]));
+  // Of two fixes at one instant, the westmost and then southmost counts, as in SQL.
+  const track = [ferry(2), southern, ferry(4), ferry(5)];
 
   await map.open('ships', { t: minute(15), camera: NORTH_SEA });
   await map.shows({ vessels: [placeAt(FERRY, minute(15))] });
   await map.goTo(minute(20));
   await map.shows({ vessels: [ferry(2)] });
   await map.goTo(minute(30));
-  await map.shows({ vessels: [corrected], nothing: [ferry(3)] });
+  await map.shows({ vessels: [southern], nothing: [ferry(3)] });
 
   await map.goTo(minute(40));
-  const withoutLateFix = placeAt([corrected, ferry(5)], minute(40));
+  const withoutLateFix = placeAt([southern, ferry(5)], minute(40));
   await map.shows({ vessels: [withoutLateFix], nothing: [ferry(4)] });
   await server.push('ships', [ferry(4)]);
   await map.shows({ vessels: [placeAt(track, minute(40))], nothing: [withoutLateFix] });

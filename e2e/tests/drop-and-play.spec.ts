@@ -1,12 +1,10 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { cells, choose } from '../support/controls';
-import { around, csv, type Fix, minute, placeAt } from '../support/fixes';
+import { around, csv, minute, placeAt } from '../support/fixes';
 import { BASEMAP_READY, UNTIL_DRAWN } from '../support/map-view';
 import { coloredPixels } from '../support/picture';
-import { CHECKOUT } from '../support/programs';
 import { FERRY, FERRY_ID, ferry, SHIPS, TANKER, tanker } from '../support/ships';
 import { expect, test } from '../support/test';
+import { needVirginiaBeach, readVirginiaBeach, VIRGINIA_BEACH } from '../support/virginia-beach';
 
 test('a dropped file plays where its data says, and pushed fixes move it on', async ({ page, lake, server, importer, map }) => {
   let loads = 0;
@@ -51,15 +49,14 @@ test('a dropped file plays where its data says, and pushed fixes move it on', as
 });
 
 test('real AIS from Virginia Beach plays, with a vessel where the file puts it', async ({ page, importer, map }) => {
-  const path = join(CHECKOUT, '../shared/data/csv/ais_virginia_beach_2020-06-04_to_06.csv');
-  test.skip(!existsSync(path), 'needs the real files in ../shared/data, beside the checkout');
+  needVirginiaBeach();
   // Under way at both times, and far from any other vessel.
   const mmsi = '367775000';
-  const track = readTrack(path, mmsi);
+  const track = readVirginiaBeach().filter(({ id }) => id === mmsi);
   const [early, late] = [Date.parse('2020-06-05T15:59:40Z'), Date.parse('2020-06-05T16:29:30Z')];
 
   await page.goto('/');
-  await importer.drop(path);
+  await importer.drop(VIRGINIA_BEACH);
   await importer.expectRoles('mmsi', 'timestamp', 'longitude', 'latitude');
   await importer.enter('Table name', 'ais');
   await importer.confirm('Added 39,822 rows to ais');
@@ -75,12 +72,3 @@ test('real AIS from Virginia Beach plays, with a vessel where the file puts it',
   await map.pick(placeAt(track, late));
   await expect(map.inspector.getByRole('heading', { level: 2 })).toHaveText(mmsi);
 });
-
-function readTrack(path: string, mmsi: string): Fix[] {
-  return readFileSync(path, 'utf8')
-    .split('\n')
-    .map((line) => line.split(','))
-    .filter(([id]) => id === mmsi)
-    .map(([, time = '', lon, lat]) => ({ id: mmsi, t: Date.parse(`${time}Z`), lon: Number(lon), lat: Number(lat) }))
-    .sort((a, b) => a.t - b.t);
-}

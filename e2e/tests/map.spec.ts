@@ -40,7 +40,7 @@ test('hovering names a vessel, and a click inspects it', async ({ page, map }) =
 test('vessels have the colours of the legend, by a text and by a number', async ({ map }) => {
   const legend = map.sidebar.getByLabel('Legend');
   await choose(map.colorBy, 'draught');
-  await expect(legend).toHaveText(/≤ 4\.5\s*≥ 12\.5/);
+  await expect(legend).toHaveText(/≤ 4\.5\s*draught\s*≥ 12\.5/);
   const ramp = await colorsOf(legend.locator('div'), 'background-image');
   await expectColor(map, FERRY_NOW, ramp.at(0));
   await expectColor(map, TANKER_NOW, ramp.at(-1));
@@ -146,7 +146,7 @@ test('Back returns to the map as it was left', async ({ page, map, sql }) => {
 
 test('another table can be chosen, and Back returns to the first', async ({ page, lake, map }) => {
   await lake.import('buoy.csv', csv([ferry(0)]));
-  await choose(map.sidebar.getByRole('combobox', { name: 'Table' }), 'buoy');
+  await choose(map.sidebar.getByRole('combobox', { name: 'Map' }), 'buoy');
   await expect(map.size).toHaveText('1 fix of 1 object');
   await map.isReady();
   await map.shows({ vessels: [ferry(0)] });

@@ -1,4 +1,4 @@
-import { cells } from '../support/controls';
+import { cells, command, downloaded, giveName } from '../support/controls';
 import { csv } from '../support/fixes';
 import { SHIPS } from '../support/ships';
 import { expect, test } from '../support/test';
@@ -77,4 +77,61 @@ test('tracks and their functions complete with their reference, and show readabl
   await page.keyboard.press('Control+Enter');
   const period = '2026-01-01 10:00:00 to 2026-01-01 10:01:00';
   await expect(cells(sql.result, 1)).toHaveText(['POINT(0.01 0)', `2 instants, ${period}`, `[${period}]`]);
+});
+
+test('tabs keep their texts and results, and the history brings a closed one back', async ({ page, sql }) => {
+  const tabs = page.getByRole('list', { name: 'Open queries' }).getByRole('listitem');
+  await sql.open();
+  await sql.run('SELECT 1 + 1');
+  await expect(cells(sql.result, 1)).toHaveText(['2']);
+  await page.getByRole('button', { name: 'New tab' }).click();
+  await expect(sql.editor).toHaveText('');
+  await sql.run('SELECT 2 + 2');
+  await expect(cells(sql.result, 1)).toHaveText(['4']);
+  await tabs.first().getByText('SELECT 1 + 1').click();
+  await expect(cells(sql.result, 1)).toHaveText(['2']);
+
+  await tabs.last().getByRole('button', { name: 'Close the tab' }).click();
+  await page.goto('about:blank');
+  await sql.open();
+  await expect(tabs).toHaveText(['SELECT 1 + 1']);
+  await page.getByRole('button', { name: 'History' }).click();
+  await page.getByRole('button', { name: 'SELECT 2 + 2' }).click();
+  await expect(sql.editor).toHaveText('SELECT 2 + 2');
+});
+
+test('a result shows as lines, bars and dots, and its query as a plan', async ({ page, sql }) => {
+  const showAs = (name: string) => page.getByRole('group', { name: 'Show the result as' }).getByRole('button', { name }).click();
+  await sql.open();
+  await sql.run('SELECT value, value * value AS square FROM range(11) WHERE value % 5 = 0 ');
+  await showAs('Line');
+  await expect(page.locator('.chart path')).toHaveAttribute('d', 'M0.00 100.00h0L50.00 75.00L100.00 0.00');
+  await showAs('Scatter');
+  await expect(page.locator('.chart path')).toHaveAttribute('d', 'M0.00 100.00h0M50.00 75.00h0M100.00 0.00h0');
+  await showAs('Bar');
+  await expect(page.locator('.chart dd')).toHaveText(['0', '25', '100']);
+
+  await showAs('Plan');
+  await page.getByRole('checkbox', { name: /measure each operator/ }).check();
+  await expect(page.getByRole('table', { name: 'Plan' }).getByRole('row', { name: /^Filter/ }).getByRole('cell').nth(1)).toHaveText('3');
+});
+
+test('a query is saved, exported and made a table, but a link may only read', async ({ page, lake, server, sql, watchdog }) => {
+  const keep = page.getByRole('button', { name: 'Keep…' });
+  await sql.open();
+  await sql.run('SELECT 6 * 7 AS answer ');
+  await command(keep, 'Save the query…');
+  await giveName(page, 'answer');
+  expect(await lake.read('research/queries/answer.sql')).toBe('SELECT 6 * 7 AS answer\n');
+  const { name, bytes } = await downloaded(page, () => command(page.getByRole('button', { name: 'Export…' }), 'CSV, values unchanged'));
+  expect([name, bytes.toString()]).toEqual(['answer.csv', 'answer\n42\n']);
+  await command(keep, 'Save as a table…');
+  await giveName(page, 'answers');
+
+  watchdog.allow(httpError(400));
+  await page.goto(`/#/sql?q=${encodeURIComponent('DROP TABLE research.answers')}`);
+  await expect(page.getByRole('alert')).toBeVisible();
+  expect(await server.sql('SELECT * FROM research.answers')).toEqual([{ answer: 42 }]);
+  await page.goto('/');
+  await expect(page.getByRole('region', { name: 'Research' }).getByRole('link', { name: /answers/ })).toBeVisible();
 });

@@ -143,9 +143,9 @@ impl Shape {
                 }
             }
             pieces.iter_mut().for_each(Vec::dedup);
-            parts.extend(
-                pieces.into_iter().filter(|piece| piece.len() > 1 && piece.iter().any(|[lon, _]| lon.abs() < 180.0)),
-            );
+            // A line along 180° is in two copies of the world, of which one is kept.
+            let is_kept = |ends: &[Place]| ends[0][0] != ends[1][0] || (!self.is_area() && ends[0][0] > -180.0);
+            parts.extend(pieces.into_iter().filter(|piece| piece.windows(2).any(is_kept)));
         }
         parts
     }

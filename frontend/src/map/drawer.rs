@@ -56,16 +56,21 @@ pub fn Drawer(board: Board, layer: Layer) -> impl IntoView {
         layer.source.get().filter(|_| !draws_rows.get()).map(|source| api::sql(source.sql, FIRST_ROWS))
     });
     let rows = Signal::derive(move || if draws_rows.get() { layer.rows() } else { first_rows.get()?.ok() });
+    let picked_fix = RwSignal::new(None);
     let on_pick = Callback::new(move |row| {
-        if let Some(rows) = rows.get_untracked().filter(|_| draws_rows.get_untracked()) {
+        let Some((rows, source)) = rows.get_untracked().zip(layer.source.get_untracked()) else { return };
+        if draws_rows.get_untracked() {
             board.pick(layer, row);
-            reveal(board, &rows, row);
+        } else {
+            picked_fix.set(Some(row));
+            board.select(layer, None);
+            board.go_to_row(&rows, &source, row);
         }
+        reveal(board, &rows, row);
     });
-    let picking = Picking {
-        row: Signal::derive(move || board.picked.get().filter(|(key, _)| *key == layer.key).map(|(_, row)| row)),
-        on_pick,
-    };
+    let picked = move || board.picked.get().filter(|(key, _)| *key == layer.key).map(|(_, row)| row);
+    let picking =
+        Picking { row: Signal::derive(move || if draws_rows.get() { picked() } else { picked_fix.get() }), on_pick };
     let is_live = Memo::new(move |_| layer.settings.with(|own| own.live));
     let state = Memo::new(move |_| {
         let has_rows = rows

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use limna_model::names::{quote_text, sql_identifier};
 use limna_model::wire::ExportFormat;
-use limna_motion::Mode;
+use limna_motion::{Mode, Playback};
 use limna_research::{Narrowing, Shape};
 
 use super::board::Board;
@@ -14,6 +14,8 @@ use crate::widgets::{Command, Icon, IconButton, Offer};
 
 /// A video is held in memory until it ends.
 const LONGEST_VIDEO_SECS: f64 = 600.0;
+/// The last picture stays for so long, since an encoder drops what it has not got to.
+const HELD_SECS: f64 = 1.5;
 
 /// What it is in words, and the query for each format.
 fn selection(board: Board) -> Option<(String, Vec<(ExportFormat, &'static str, String)>)> {
@@ -85,16 +87,16 @@ async fn record(board: Board, name: String) -> Result<(), String> {
     next_frame().await;
     take_frame(board, &recording.0);
     recording.0.start_video().map_err(|cause| bridge::message_of(&cause))?;
-    let mut before = i64::MIN;
-    while let Some(playback) =
-        board.playback.get_untracked().filter(|own| own.is_running() && clock_secs() - start < LONGEST_VIDEO_SECS)
-    {
-        if playback.cursor < std::mem::replace(&mut before, playback.cursor)
-            || period.is_some_and(|(_, to)| playback.cursor > to)
-        {
-            board.pause_at(period.map_or(playback.span.1, |(_, to)| to));
-        }
+    let (mut before, mut running_at) = (i64::MIN, start);
+    while clock_secs() - running_at < HELD_SECS && clock_secs() - start < LONGEST_VIDEO_SECS {
         next_frame().await;
+        if let Some(Playback { cursor, span, .. }) = board.playback.get_untracked().filter(Playback::is_running) {
+            running_at = clock_secs();
+            if cursor < std::mem::replace(&mut before, cursor) || period.is_some_and(|(_, to)| cursor > to) {
+                board.pause_at(period.map_or(span.1, |(_, to)| to));
+                next_frame().await;
+            }
+        }
         take_frame(board, &recording.0);
     }
     Ok(())

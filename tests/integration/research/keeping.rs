@@ -64,9 +64,8 @@ async fn sql_writes_nothing_else_and_a_failure_leaves_nothing() {
     for (sql, status, words) in cases {
         assert_mentions(&server.query(sql, "application/json").await.problem(status), &[words]);
     }
-    let misspelt =
-        server.query("CREATE TABLE research.x AS\n  SELECT tonnage FROM ships", "application/json").await.json();
-    assert_eq!(misspelt["position"], json!({"line": 2, "column": 10}));
+    let misspelt = server.query("CREATE TABLE research.x AS\n  SELECT tonnage FROM ships", "application/json").await;
+    assert_mentions(&misspelt.text(), &[r#""position":{"line":2,"column":10}"#]);
     let from_link =
         server.call("POST", "sql", json!({ "sql": "CREATE TABLE research.x AS SELECT 1", "readOnly": true })).await;
     assert_mentions(&from_link.problem(400), &["SQL only reads"]);

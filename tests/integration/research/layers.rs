@@ -117,6 +117,20 @@ fn touching_a_line_from_either_side_is_no_crossing() {
     );
 }
 
+#[test]
+fn there_and_back_over_180_degrees_is_two_crossings_however_that_line_is_written() {
+    let lake = lake_of([("a", 0, 179.0, 0.0), ("a", 10, -179.0, 0.0), ("a", 20, 179.0, 0.0)]);
+    let [northwards, southwards] = [["left to right", "right to left"], ["right to left", "left to right"]];
+    for (line, [first, second]) in
+        [("180 -1, 180 1", northwards), ("-180 -1, -180 1", northwards), ("180 1, 180 -1", southwards)]
+    {
+        let sql = format!(
+            "SELECT own.direction FROM (SELECT unnest(crossings(trip, 'LINESTRING({line})')) AS own FROM tracks('ships'))"
+        );
+        assert_eq!(lake.rows(&sql), json!([[first], [second]]), "{line}");
+    }
+}
+
 #[tokio::test]
 async fn summaries_count_each_row_once_whatever_gives_its_place() {
     let lake = harbour(180.0);

@@ -20,6 +20,6 @@ fn lake_of(fixes: impl IntoIterator<Item = (&'static str, i64, f64, f64)>) -> Te
         format!("id,time,lon,lat,knots\n{}", fixes.into_iter().map(line).collect::<String>()),
         &[],
     );
-    lake.write("config/z.conf", "dataObjects.ships.movingPoint.maxGap = 1 hour");
+    lake.write("config/ships.conf", lake.read("config/ships.conf") + "dataObjects.ships.movingPoint.maxGap = 1 hour");
     lake
 }

@@ -5,7 +5,7 @@ mod time;
 
 use leptos::prelude::*;
 use limna_motion::{Camera, Playback};
-use limna_research::{LayerSettings, MapDocument, Period, Shape};
+use limna_research::{LayerSettings, MapDocument, Period, Shape, Source};
 
 pub use self::time::{SPEEDS, TRAILS_SECS, WHOLE_TRACK};
 use super::drawing::Tool;
@@ -14,6 +14,7 @@ use super::layer::{Layer, Shown};
 use super::stage::Stage;
 use crate::format::{self, TimeZone};
 use crate::keeping::Keeping;
+use crate::rows::Rows;
 use crate::workbench::Workbench;
 
 /// Where a drawn shape and an object's stops are among the basemap's overlays, above all layers.
@@ -160,18 +161,20 @@ impl Board {
         self.picked.set(Some((layer.key, row)));
         match layer.shown.get_untracked() {
             Some(Shown::Tracks(fleet)) => self.select(layer, fleet.tracks().get(row).map(|track| track.id.clone())),
-            Some(Shown::Rows(rows, source, _)) => {
-                let objects = untrack(|| self.subject.get()?.survey.objects.get());
-                let is_known = |id: &String| {
-                    objects
-                        .as_ref()
-                        .is_some_and(|all| all.is_cut || (0..all.len).any(|own| all.cell(own, 0).as_ref() == Some(id)))
-                };
-                self.selected.set(source.id.as_ref().and_then(|id| rows.named(row, id)).filter(is_known));
-                source.time.as_ref().and_then(|time| rows.time(row, time)).into_iter().for_each(|t| self.pause_at(t));
-            }
+            Some(Shown::Rows(rows, source, _)) => self.go_to_row(&rows, &source, row),
             None => {}
         }
+    }
+
+    pub fn go_to_row(self, rows: &Rows, source: &Source, row: usize) {
+        let objects = untrack(|| self.subject.get()?.survey.objects.get());
+        let is_known = |id: &String| {
+            objects
+                .as_ref()
+                .is_some_and(|all| all.is_cut || (0..all.len).any(|own| all.cell(own, 0).as_ref() == Some(id)))
+        };
+        self.selected.set(source.id.as_ref().and_then(|id| rows.named(row, id)).filter(is_known));
+        source.time.as_ref().and_then(|time| rows.time(row, time)).into_iter().for_each(|t| self.pause_at(t));
     }
 
     pub fn select(self, layer: Layer, id: Option<String>) {

@@ -128,7 +128,7 @@ fn of_rows(
         );
         let weight = match legend.scale {
             Scale::Counts(most) if kind == Kind::Heat => {
-                Some(0.15 + 0.9 * (value.max(1.0).ln() / most.max(2.0).ln()).powf(1.5))
+                Some(0.1 + 0.95 * (value.max(0.0).ln_1p() / most.ln_1p()).powf(1.5))
             }
             _ => None,
         };

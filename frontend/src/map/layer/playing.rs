@@ -2,6 +2,7 @@
 
 use std::cell::RefCell;
 use std::pin::pin;
+use std::sync::Arc;
 
 use arrow_array::RecordBatch;
 use arrow_array::cast::AsArray;
@@ -17,6 +18,7 @@ use super::styling::{Styled, style_fixes};
 use super::{Layer, Shown, survey};
 use crate::api::{self, Answer, Feed, FeedEvent};
 use crate::map::chunks::{Chunk, Played, fleet_of};
+use crate::rows::Rows;
 use crate::tasks::{clock_secs, sleep, spawn_owned};
 
 const LOOK_EVERY_MILLIS: i32 = 25;
@@ -119,7 +121,7 @@ impl Layer {
             let played = self.played.read_untracked();
             let parts =
                 played.chunks.iter().filter(|chunk| densities.iter().any(|(period, _)| *period == chunk.period));
-            match crate::rows::Rows::joined(parts.filter_map(|chunk| chunk.density.as_deref())) {
+            match Rows::joined(parts.filter_map(|chunk| chunk.density.as_deref())) {
                 Some(rows) => self.show_rows(rows, Kind::Heat),
                 None => {
                     self.shown.set(None::<Shown>);
@@ -277,23 +279,25 @@ impl Layer {
         frame: Frame,
         budget: usize,
     ) -> Answer<Chunk> {
+        let max_gap = untrack(|| self.survey.max_gap()).unwrap_or(0);
         let request = FixesRequest {
             sql: styled.sql.clone(),
             period: period.into(),
             area: frame.area,
-            max_gap_seconds: untrack(|| self.survey.max_gap())
-                .map_or(0, |gap| (gap / MICROS_PER_SECOND).unsigned_abs()),
+            max_gap_seconds: (max_gap / MICROS_PER_SECOND).unsigned_abs(),
             most_fixes: budget,
             zoom: frame.zoom + 0.75,
             color_step: styled.color_step,
         };
         let (detail, batches) = api::research::fixes(&request).await?;
-        let density = match detail {
-            Detail::TooMany => Some(
-                api::sql(fixes.density((period.0, period.1 - 1), frame.area, frame.zoom), MOST_DENSITY_CELLS).await?,
-            ),
-            _ => None,
-        };
+        let mut density = None::<Arc<Rows>>;
+        // Between two rounds of fixes, the objects are about where the last round left them.
+        for reach in [0, max_gap] {
+            if detail == Detail::TooMany && density.as_ref().is_none_or(|rows| rows.len == 0) {
+                let sql = fixes.density((period.0.saturating_sub(reach), period.1 - 1), frame.area, frame.zoom);
+                density = Some(api::sql(sql, MOST_DENSITY_CELLS).await?);
+            }
+        }
         Ok(Chunk { density, budget, ..Chunk::new(period, frame, detail, fleet_of(&batches, |id| self.tint(id))) })
     }
 }

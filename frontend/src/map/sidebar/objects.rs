@@ -46,7 +46,11 @@ pub fn Objects(board: Board, layer: Layer) -> impl IntoView {
     };
     let take_first = move |event: web_sys::KeyboardEvent| {
         if event.key() == "Enter" {
-            board.selected.set(ids.with_untracked(|ids: &Vec<(String, usize)>| ids.first().map(|(id, _)| id.clone())));
+            let is_cut = layer.survey.objects.get_untracked().is_some_and(|all| all.is_cut);
+            let typed = Some(filter.get_untracked()).filter(|typed| is_cut && !typed.is_empty());
+            board
+                .selected
+                .set(typed.or(ids.with_untracked(|ids: &Vec<(String, usize)>| ids.first().map(|(id, _)| id.clone()))));
         }
     };
     let is_drawn = Memo::new(move |_| {
