@@ -25,6 +25,9 @@ pub const EXPORTS: [(ExportFormat, &str); 5] = [
     (ExportFormat::Geoparquet, "GeoParquet"),
 ];
 
+/// A format, its name, and the query for it.
+pub type Export = (ExportFormat, &'static str, String);
+
 #[derive(Clone)]
 enum Status {
     Exporting,
@@ -57,7 +60,7 @@ pub async fn create_table(Named { name, replaces, .. }: &Named, query: &str) -> 
 }
 
 /// The query for each format that can hold such rows.
-pub fn exports(sql: &str, columns: &[Column]) -> Vec<(ExportFormat, &'static str, String)> {
+pub fn exports(sql: &str, columns: &[Column]) -> Vec<Export> {
     let source = Source::new(sql.trim_end().trim_end_matches(';').to_owned(), columns.to_vec());
     let select = |list: String| format!("SELECT {list} FROM (\n{}\n)", source.sql);
     let placed = match (&source.geometry, &source.trip, source.points.first()) {
@@ -190,8 +193,8 @@ impl Keeping {
         self.offer.set(Offer::below(event, "Keep in the lake", commands));
     }
 
-    pub fn export_commands(self, exports: Vec<(ExportFormat, &'static str, String)>, name: &str) -> Vec<Command> {
-        let command = |(format, label, sql): (ExportFormat, &'static str, String)| {
+    pub fn export_commands(self, exports: Vec<Export>, name: &str) -> Vec<Command> {
+        let command = |(format, label, sql): Export| {
             let name = if name.is_empty() { "result" } else { name }.to_owned();
             Command::new("download", label, move || {
                 let (sql, name) = (sql.clone(), name.clone());

@@ -167,9 +167,7 @@ impl Pen {
                     self.placed.set_value(placed);
                 }
             }
-            (Some(tool), "move") if !placed.is_empty() => {
-                board.shape.set(tool.shape(vec![placed, vec![place]].concat()))
-            }
+            (Some(tool), "move") if !placed.is_empty() => board.shape.set(tool.shape([placed, vec![place]].concat())),
             (Some(_), _) => return kind == "double",
             (None, "down") => {
                 self.grip

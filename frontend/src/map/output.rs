@@ -8,7 +8,7 @@ use limna_research::{Narrowing, Shape};
 
 use super::board::Board;
 use crate::bridge::{self, Film};
-use crate::keeping::{exports, name_for};
+use crate::keeping::{Export, exports, name_for};
 use crate::tasks::{clock_secs, next_frame, spawn_owned};
 use crate::widgets::{Command, Icon, IconButton, Offer};
 
@@ -18,7 +18,7 @@ const LONGEST_VIDEO_SECS: f64 = 600.0;
 const HELD_SECS: f64 = 1.5;
 
 /// What it is in words, and the query for each format.
-fn selection(board: Board) -> Option<(String, Vec<(ExportFormat, &'static str, String)>)> {
+fn selection(board: Board) -> Option<(String, Vec<Export>)> {
     let (layer, id, period) = (board.subject.get()?, board.selected.get(), board.period.get());
     let (source, drawn) = (layer.source.get()?, board.shape.get().filter(|shape| shape.is_area() && id.is_none()));
     let view = board.stage.camera.get().map(|camera| camera.area()).map(|[west, south, east, north]| {

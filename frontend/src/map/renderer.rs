@@ -3,9 +3,13 @@
 //! Playing then never repaints the basemap, and nothing here depends on which library draws that.
 
 use wasm_bindgen::JsCast;
-use web_sys::{HtmlCanvasElement, WebGl2RenderingContext as Gl, WebGlBuffer, WebGlProgram, WebGlVertexArrayObject};
+use web_sys::{HtmlCanvasElement, WebGl2RenderingContext as Gl, WebGlProgram, WebGlTexture};
 
 use super::colors::Rgb;
+
+/// Every implementation allows a texture of 2,048 by 2,048.
+const QUADS_PER_ROW: usize = 512;
+const MOST_ROWS: usize = 2_048;
 
 /// From and to; colour and half width; opacity at each end.
 pub type StrokeInstance = [f32; 12];
@@ -19,11 +23,10 @@ pub struct Renderer {
     markers: Pass,
 }
 
-/// A quad for each instance, whose twelve numbers are three `vec4` attributes.
+/// A quad's twelve numbers are three texels. As instances, quads take seven times as long where there is no GPU.
 struct Pass {
     program: WebGlProgram,
-    layout: WebGlVertexArrayObject,
-    instances: WebGlBuffer,
+    quads: WebGlTexture,
 }
 
 fn passes(gl: &Gl) -> Option<[Pass; 2]> {
@@ -75,10 +78,7 @@ impl Renderer {
             uniform("screen", [width as f32, height as f32, density as f32]);
             uniform("halo", halo);
             uniform("ink", ink);
-            gl.bind_vertex_array(Some(&pass.layout));
-            gl.bind_buffer(Gl::ARRAY_BUFFER, Some(&pass.instances));
-            gl.buffer_data_with_u8_array(Gl::ARRAY_BUFFER, bytemuck::cast_slice(instances), Gl::STREAM_DRAW);
-            gl.draw_arrays_instanced(Gl::TRIANGLE_STRIP, 0, 4, instances.len() as i32);
+            instances.chunks(QUADS_PER_ROW * MOST_ROWS).for_each(|quads| pass.draw(gl, quads));
         }
     }
 }
@@ -97,7 +97,8 @@ impl Drop for Renderer {
 impl Pass {
     fn new(gl: &Gl, vertex_source: &str, fragment_source: &str) -> Option<Self> {
         let program = gl.create_program()?;
-        for (kind, source) in [(Gl::VERTEX_SHADER, vertex_source), (Gl::FRAGMENT_SHADER, fragment_source)] {
+        let vertex_source = [include_str!("shaders/quad.glsl"), vertex_source].concat();
+        for (kind, source) in [(Gl::VERTEX_SHADER, vertex_source.as_str()), (Gl::FRAGMENT_SHADER, fragment_source)] {
             let shader = gl.create_shader(kind)?;
             gl.shader_source(&shader, source);
             gl.compile_shader(&shader);
@@ -106,14 +107,33 @@ impl Pass {
         gl.link_program(&program);
         gl.get_program_parameter(&program, Gl::LINK_STATUS).is_truthy().then_some(())?;
 
-        let (layout, instances) = (gl.create_vertex_array()?, gl.create_buffer()?);
-        gl.bind_vertex_array(Some(&layout));
-        gl.bind_buffer(Gl::ARRAY_BUFFER, Some(&instances));
-        for attribute in 0..3 {
-            gl.enable_vertex_attrib_array(attribute);
-            gl.vertex_attrib_pointer_with_i32(attribute, 4, Gl::FLOAT, false, 48, attribute.cast_signed() * 16);
-            gl.vertex_attrib_divisor(attribute, 1);
+        let quads = gl.create_texture()?;
+        gl.bind_texture(Gl::TEXTURE_2D, Some(&quads));
+        for filter in [Gl::TEXTURE_MIN_FILTER, Gl::TEXTURE_MAG_FILTER] {
+            gl.tex_parameteri(Gl::TEXTURE_2D, filter, Gl::NEAREST.cast_signed());
         }
-        Some(Self { program, layout, instances })
+        Some(Self { program, quads })
+    }
+
+    fn draw(&self, gl: &Gl, quads: &[[f32; 12]]) {
+        let (numbers, rows) = (quads.as_flattened(), quads.len().div_ceil(QUADS_PER_ROW));
+        let texels = js_sys::Float32Array::new_with_length((rows * QUADS_PER_ROW * 12) as u32);
+        texels.subarray(0, numbers.len() as u32).copy_from(numbers);
+        gl.bind_texture(Gl::TEXTURE_2D, Some(&self.quads));
+        let (format, width) = (Gl::RGBA32F.cast_signed(), 3 * QUADS_PER_ROW as i32);
+        let upload = gl.tex_image_2d_with_i32_and_i32_and_i32_and_format_and_type_and_opt_array_buffer_view(
+            Gl::TEXTURE_2D,
+            0,
+            format,
+            width,
+            rows as i32,
+            0,
+            Gl::RGBA,
+            Gl::FLOAT,
+            Some(&texels),
+        );
+        if upload.is_ok() {
+            gl.draw_arrays(Gl::TRIANGLES, 0, 6 * quads.len() as i32);
+        }
     }
 }

@@ -8,6 +8,7 @@ use crate::map::layer::Layer;
 use crate::tasks::fetched;
 use crate::widgets::{Dialog, FilterForm, IconButton, Select, filter_words, open_while};
 
+type Fits = fn(&Column) -> bool;
 type Choice = fn(&mut LayerSettings) -> &mut Option<String>;
 
 fn kind_name(kind: Kind, source: &Source) -> &'static str {
@@ -31,7 +32,7 @@ pub fn Settings(layer: Layer) -> impl IntoView {
     );
     let kinds = Memo::new(move |_| layer.settings.with(|own| source.with(|source| source.kinds(own))));
     let named = move |kind: Kind| source.with(|source| kind_name(kind, source).to_owned());
-    let column_choice = move |label: &'static str, none: &'static str, fits: fn(&Column) -> bool, choice: Choice| {
+    let column_choice = move |label: &'static str, none: &'static str, fits: Fits, choice: Choice| {
         let options = Signal::derive(move || {
             let names = source.get().columns.into_iter().filter(fits).map(|own| (own.name.clone(), own.name));
             [(String::new(), none.to_owned())].into_iter().chain(names).collect::<Vec<_>>()
@@ -43,7 +44,7 @@ pub fn Settings(layer: Layer) -> impl IntoView {
     };
     let has_ends = Memo::new(move |_| source.with(|own| own.points.len() > 1));
     let choices = move || {
-        let ([color, size, label], plain, number): ([Choice; 3], fn(&Column) -> bool, fn(&Column) -> bool) =
+        let ([color, size, label], plain, number): ([Choice; 3], Fits, Fits) =
             ([|own| &mut own.color, |own| &mut own.size, |own| &mut own.label], Column::is_plain, Column::is_numeric);
         let all = match kind.get()? {
             Kind::Heat => vec![("Weigh by", "Count", number, size)],
