@@ -23,6 +23,7 @@ class Scale:
     graph_nodes: tuple[int, int]
     catalog_objects: tuple[int, int]
     grid_rows: tuple[int, int]
+    map_fixes: tuple[int, int]
     repeats: int
 
 
@@ -36,6 +37,7 @@ FULL = Scale(
     graph_nodes=(100, 2000),
     catalog_objects=(500, 5000),
     grid_rows=(1_000_000, 100_000_000),
+    map_fixes=(1_000_000, 100_000_000),
     repeats=3,
 )
 QUICK = Scale(
@@ -48,6 +50,7 @@ QUICK = Scale(
     graph_nodes=(100, 200),
     catalog_objects=(100, 300),
     grid_rows=(100_000, 2_000_000),
+    map_fixes=(1_000_000, 3_000_000),
     repeats=1,
 )
 

@@ -21,9 +21,16 @@ class Server:
     address: str
     running: process.Running
 
+    def browser_command(self, script: str, *arguments: str) -> tuple[str | Path, ...]:
+        return (
+            CHECKOUT / "node_modules/.bin/tsx",
+            CHECKOUT / "e2e/bench" / script,
+            f"http://{self.address}",
+            *arguments,
+        )
+
     def measure_in_browser(self, script: str, *arguments: str) -> Figures:
-        program = (CHECKOUT / "node_modules/.bin/tsx", CHECKOUT / "e2e/bench" / script)
-        figures: Figures = json.loads(process.run(*program, f"http://{self.address}", *arguments).output)
+        figures: Figures = json.loads(process.run(*self.browser_command(script, *arguments)).output)
         return figures
 
 

@@ -124,7 +124,7 @@ pub fn Asking(board: Board) -> impl IntoView {
     let about = move || {
         let subject = board.subject.get()?.title();
         Some(match board.period.get() {
-            Some((from, to)) => format!("Of {subject}, in the period of {}", format::span(to - from)),
+            Some(_) => format!("Of {subject}, in the chosen period"),
             None => format!("Of {subject}, at any time. For a period, drag along the timeline's axis."),
         })
     };
