@@ -151,7 +151,7 @@ test.describe('of two ships', () => {
     await page.getByRole('button', { name: 'Save as a geofence…' }).click();
     await giveName(page, 'east');
     await expect(map.liveButton).toHaveAttribute('aria-pressed', 'true');
-    await expect(map.layer('Events of east')).toHaveAttribute('aria-busy', 'false');
+    await expect(map.layer('Events of east')).toContainText('0 rows');
     await expect.poll(() => server.sql('SELECT name FROM research.east'), UNTIL_DRAWN).toEqual([{ name: 'east' }]);
 
     await server.push('ships', [ferry(13), ferry(14), ferry(15)]);

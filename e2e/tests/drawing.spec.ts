@@ -56,7 +56,7 @@ test('a table of one fix is drawn', async ({ page, lake, map }) => {
 });
 
 test('fixes that are out of order or repeat a time play in time order', async ({ lake, server, map }) => {
-  const southern = { ...ferry(3), lat: 56.08 };
+  const southern = { ...ferry(3), lat: 56.02 };
   await lake.import('ships.csv', csv([southern, ...[5, 3, 0, 2, 6, 2, 1].map(ferry)]));
   // Of two fixes at one instant, the westmost and then southmost counts, as in SQL.
   const track = [ferry(2), southern, ferry(4), ferry(5)];
