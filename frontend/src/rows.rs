@@ -98,6 +98,11 @@ impl Rows {
         self.cell(row, self.columns.iter().position(|known| known.name == column)?)
     }
 
+    /// As a `data:` URL.
+    pub fn photo(&self, row: usize) -> Option<String> {
+        self.named(row, limna_research::THUMBNAIL).filter(|text| limna_research::is_picture(text))
+    }
+
     pub fn integer(&self, row: usize, column: &str) -> Option<i64> {
         self.named(row, column)?.parse().ok()
     }

@@ -120,6 +120,18 @@ fn column_row(column: &PageColumn, profile: Option<&ColumnProfile>) -> [String; 
     ]
 }
 
+fn structure(profile: &Profile) -> String {
+    let rows = profile.columns.iter().flat_map(|column| &column.paths).map(|own| {
+        let types: Vec<&str> = own.types.iter().map(|kind| kind.name.as_str()).collect();
+        [
+            format!("<code>{}</code>", escape(&own.path)),
+            types.join(", "),
+            format!("{} of {}", count(own.values), count(own.chances)),
+        ]
+    });
+    table(["Path", "Types", "Occurs"], rows)
+}
+
 fn checks(facts: &Facts) -> String {
     let rows = facts.checks.iter().map(|own| {
         [
@@ -154,6 +166,7 @@ pub fn site_page(lake: &str, book: &Book, page: &Page, profile: Option<&Profile>
         .map(|facts| format!("<figure>{}</figure>", facts.lineage));
     let rest = [
         section("Columns", columns),
+        section("Structure", profile.map(structure).unwrap_or_default()),
         section("Checks", page.facts.as_ref().map(checks).unwrap_or_default()),
         section("Lineage", lineage.unwrap_or_default()),
         section("Linked from", links(&page.backlinks, addresses)),

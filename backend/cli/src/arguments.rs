@@ -1,8 +1,10 @@
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use limna_model::Overrides;
+use limna_model::{MissingHour, RepeatedHour};
 
 /// A visual data lake workbench for data that moves.
 #[derive(Debug, Parser)]
@@ -192,38 +194,90 @@ pub(crate) struct Serve {
 
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Corrections to what is detected")]
-pub(crate) struct RoleOptions {
+pub(crate) struct ReadingOptions {
     /// The column that names the moving object, or "" if the file is of one object
     #[arg(long, value_name = "COLUMN")]
     id: Option<String>,
-    /// The column with the time of a fix, or "" if the rows are not fixes
+    /// The column with the time of a fix, or several such as date,time,offset, or "" if the rows are not fixes
     #[arg(long, value_name = "COLUMN")]
     time: Option<String>,
-    /// The column with the longitude
+    /// The column with the longitude, or a path such as position.lon or position[2]
     #[arg(long, value_name = "COLUMN")]
     lon: Option<String>,
     /// The column with the latitude
     #[arg(long, value_name = "COLUMN")]
     lat: Option<String>,
-    /// iso, epoch_s, epoch_ms, epoch_us, epoch_ns, or a pattern such as "%d/%m/%Y %H:%M" or "dd/MM/yyyy HH:mm"
+    /// iso, day_first, month_first, year_first, excel, epoch_s, epoch_ms, epoch_us, epoch_ns, or a pattern such as "%d/%m/%Y %H:%M" or "dd/MM/yyyy HH:mm"
     #[arg(long, value_name = "FORMAT")]
     time_format: Option<String>,
     /// The zone of times that state none, such as Europe/Oslo or +02:00 [default: UTC]
     #[arg(long, value_name = "ZONE", allow_hyphen_values = true)]
     time_zone: Option<String>,
+    /// For a time in the hour that the clocks show twice [default: first]
+    #[arg(long, value_name = "RULE", value_parser = one_of(&RepeatedHour::ALL, RepeatedHour::name))]
+    repeated_hour: Option<RepeatedHour>,
+    /// For a time in the hour that the clocks skip [default: reject]
+    #[arg(long, value_name = "RULE", value_parser = one_of(&MissingHour::ALL, MissingHour::name))]
+    missing_hour: Option<MissingHour>,
+    /// The system of the coordinates, such as EPSG:25832, unless the file states one
+    #[arg(long, value_name = "SYSTEM")]
+    projection: Option<String>,
+    /// Whether longitudes from 180 to 360 are west [default: if the first ones look so]
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    wrap_longitudes: Option<bool>,
+    /// The one sheet, layer or other table to take from a file that has several [default: all]
+    #[arg(long, visible_alias = "sheet", alias = "layer", value_name = "NAME")]
+    part: Option<String>,
+    /// The path of the JSON array, or the name of the XML element, that has the records, or "" for none
+    #[arg(long, value_name = "PATH")]
+    records: Option<String>,
+    /// Keep each JSON or XML record whole, in a column named document
+    #[arg(long)]
+    documents: bool,
+    /// Of text that is not UTF-8, such as windows-1251 [default: windows-1252]
+    #[arg(long, value_name = "NAME")]
+    encoding: Option<String>,
+    /// "." or "," [default: as the file's numbers tell]
+    #[arg(long, value_name = "MARK")]
+    decimal_mark: Option<char>,
 }
 
-impl From<RoleOptions> for Overrides {
-    fn from(RoleOptions { id, time, lon, lat, time_format, time_zone }: RoleOptions) -> Self {
-        Self { id, time, lon, lat, time_format, time_zone }
+fn one_of<T: Copy + Send + Sync + 'static>(
+    all: &'static [T],
+    name: fn(T) -> &'static str,
+) -> impl TypedValueParser<Value = T> {
+    PossibleValuesParser::new(all.iter().map(|&own| name(own)))
+        .map(move |given| all.iter().copied().find(|&own| name(own) == given).unwrap_or(all[0]))
+}
+
+impl From<ReadingOptions> for Overrides {
+    fn from(own: ReadingOptions) -> Self {
+        Self {
+            id: own.id,
+            time: own.time,
+            lon: own.lon,
+            lat: own.lat,
+            time_format: own.time_format,
+            time_zone: own.time_zone,
+            repeated_hour: own.repeated_hour,
+            missing_hour: own.missing_hour,
+            part: own.part,
+            records: own.records,
+            documents: own.documents.then_some(true),
+            encoding: own.encoding,
+            decimal_mark: own.decimal_mark,
+            projection: own.projection,
+            wrap_longitudes: own.wrap_longitudes,
+        }
     }
 }
 
 #[derive(Debug, Args)]
 pub(crate) struct Import {
+    /// Files, folders, or patterns such as "logs/**/*.nmea"
     #[arg(required = true, value_name = "FILE")]
     pub(crate) files: Vec<PathBuf>,
-    /// The table to make or append to [default: named after each file]
+    /// The table to make or append to [default: named after each file or folder]
     #[arg(long, value_parser = id)]
     pub(crate) name: Option<String>,
     /// What to do with rows that the table has already
@@ -235,7 +289,7 @@ pub(crate) struct Import {
     #[command(flatten)]
     pub(crate) lake: LakeOption,
     #[command(flatten)]
-    pub(crate) roles: RoleOptions,
+    pub(crate) roles: ReadingOptions,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, ValueEnum)]
@@ -285,7 +339,7 @@ pub(crate) struct Replay {
     #[command(flatten)]
     pub(crate) lake: LakeOption,
     #[command(flatten)]
-    pub(crate) roles: RoleOptions,
+    pub(crate) roles: ReadingOptions,
 }
 
 fn id(text: &str) -> limna_model::Result<String> {

@@ -11,6 +11,7 @@ use std::process::ExitCode;
 /// The version of Arrow that a [`Transformer`] is handed.
 pub use arrow;
 use clap::Parser;
+pub use limna_formats::{Blob, Extractor, ExtractorError};
 pub use limna_udal::{Extensions, Options, Transformer, TransformerError};
 use tracing_subscriber::EnvFilter;
 

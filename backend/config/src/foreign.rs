@@ -9,10 +9,6 @@ const OWN_CODE: &str = "Write it in SQL, as a PythonTransformer, or as a RustTra
 const TYPES: &[(&[&str], &str)] = &[
     (&["HiveTable", "TickTockHive", "IcebergTable"], "Use a DeltaLakeTableDataObject."),
     (
-        &["AvroFile", "XmlFile", "ExcelFile"],
-        "Export the data as CSV, JSON or Parquet, or copy the files with a RawFileDataObject.",
-    ),
-    (
         &["SnowflakeTable", "SnowflakeConnection", "AccessTable"],
         "Export the table as Parquet or CSV, and use a file object.",
     ),

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use limna_model::{Context, Decoding, MovingPoint, Result, Zone, units};
+use limna_model::{Context, Decoding, MissingHour, MovingPoint, RepeatedHour, Result, Zone, units};
 
 use crate::FOLDER;
 
@@ -97,18 +97,41 @@ fn stream(decoding: &Decoding) -> Vec<String> {
     let mut lines = Vec::new();
     lines.extend(decoding.format.map(|format| setting("format", format.name())));
     lines.extend(decoding.delimiter.map(|c| format!("csvOptions {{ {} }}", setting("delimiter", &c.to_string()))));
-    lines.extend(decoding.time_format.as_deref().map(|format| setting("timeFormat", format)));
-    lines.extend(decoding.time_zone.as_deref().map(|zone| setting("timeZone", zone)));
-    lines.extend(decoding.id_from_file_name.then(|| "idFromFileName = true".to_owned()));
+    let mark = decoding.decimal_mark.map(String::from);
+    let texts = [
+        ("part", decoding.part.as_deref()),
+        ("records", decoding.records.as_deref()),
+        ("encoding", decoding.encoding.as_deref()),
+        ("decimalMark", mark.as_deref()),
+        ("timeFormat", decoding.time_format.as_deref()),
+        ("timeZone", decoding.time_zone.as_deref()),
+        ("repeatedHour", decoding.repeated_hour.map(RepeatedHour::name)),
+        ("missingHour", decoding.missing_hour.map(MissingHour::name)),
+        ("projection", decoding.projection.as_deref()),
+    ];
+    lines.extend(texts.into_iter().filter_map(|(key, value)| Some(setting(key, value?))));
+    let flags = [
+        ("documents", decoding.documents),
+        ("wrapLongitudes", decoding.wrap_longitudes),
+        ("idFromFileName", decoding.id_from_file_name),
+    ];
+    lines.extend(flags.into_iter().filter(|(_, is_set)| *is_set).map(|(key, _)| format!("{key} = true")));
     if !decoding.columns.is_empty() {
         lines.push(
             "# With widen, a value that does not fit widens the type. Without, its record is rejected.".to_owned(),
         );
         let columns = decoding.columns.iter().map(|column| {
+            let list =
+                |key: &str, items: Vec<String>| (!items.is_empty()).then(|| format!("{key} = [{}]", items.join(", ")));
+            let making = column.making.clone().unwrap_or_default();
             let settings = [
                 column.from.as_deref().map(|from| setting("from", from)),
+                list("of", making.of.iter().map(|name| word(name)).collect()),
+                making.path.map(|path| setting("path", &path)),
+                making.take.map(|take| setting("take", take.name())),
                 column.column_type.map(|kind| setting("type", kind.name())),
                 column.widen.then(|| "widen = true".to_owned()),
+                list("nulls", column.nulls.iter().map(f64::to_string).collect()),
             ];
             format!("{} {{ {} }}", word(&column.name), settings.into_iter().flatten().collect::<Vec<_>>().join(", "))
         });
@@ -131,7 +154,7 @@ fn roles(roles: &MovingPoint) -> Vec<String> {
 
 #[cfg(test)]
 mod tests {
-    use limna_model::{ColumnSetting, ColumnType, Format};
+    use limna_model::{ColumnSetting, ColumnType, Format, Making, Take};
 
     use super::*;
     use crate::load::tests::parse;
@@ -145,6 +168,12 @@ mod tests {
             from: Some(from.to_owned()),
             column_type: Some(ColumnType::Bigint),
             widen: true,
+            making: Some(Making {
+                of: vec![from.to_owned()],
+                path: Some("a[1]".to_owned()),
+                take: Some(Take::DegreesE7),
+            }),
+            nulls: vec![102.3, -128.0],
         });
         let decoding = Decoding {
             format: Some(Format::Csv),
@@ -152,6 +181,15 @@ mod tests {
             time_format: Some("%d/%m/%Y %H:%M".to_owned()),
             time_zone: Some("+02:00".to_owned()),
             id_from_file_name: true,
+            part: Some("Sheet 1".to_owned()),
+            records: Some(String::new()),
+            documents: true,
+            encoding: Some("windows-1251".to_owned()),
+            decimal_mark: Some(','),
+            repeated_hour: Some(RepeatedHour::Second),
+            missing_hour: Some(MissingHour::Forward),
+            projection: Some("EPSG:25832".to_owned()),
+            wrap_longitudes: true,
             columns: columns.collect(),
         };
         let [id, time, lon, lat] = [0, 1, 2, 4].map(|index| awkward[index].to_owned());

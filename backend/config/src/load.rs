@@ -201,10 +201,6 @@ fn with_connection(mut settings: ObjectSettings, connections: &[(String, Connect
         (_, path) => path,
     };
     let files = match &mut settings.kind {
-        ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => &mut csv.files,
-        ObjectType::Json(json) => &mut json.files,
-        ObjectType::Parquet(parquet) => &mut parquet.files,
-        ObjectType::Raw(raw) => &mut raw.files,
         ObjectType::Delta(delta) => {
             let connection = if let Some(ConnectionType::Delta(found)) = find(delta.connection_id.as_ref()) {
                 Some(found)
@@ -222,8 +218,9 @@ fn with_connection(mut settings: ObjectSettings, connections: &[(String, Connect
             }
             return settings;
         }
-        ObjectType::Stream(_) | ObjectType::Web(_) | ObjectType::Mqtt(_) | ObjectType::Kafka(_) => return settings,
+        other => other.files_mut(),
     };
+    let Some(files) = files else { return settings };
     let prefix = if let Some(ConnectionType::Files(found)) = find(files.connection_id.as_ref()) {
         Some(&found.path_prefix)
     } else {

@@ -82,6 +82,10 @@ impl Tool {
         object("CSV files", "folder", "CsvFileDataObject", "csv_files"),
         object("JSON files", "folder", "JsonFileDataObject", "json_files"),
         object("Parquet files", "folder", "ParquetFileDataObject", "parquet_files"),
+        object("Excel files", "folder", "ExcelFileDataObject", "workbooks"),
+        object("XML files", "folder", "XmlFileDataObject", "xml_files"),
+        object("Avro files", "folder", "AvroFileDataObject", "avro_files"),
+        object("Tracks, maps or photos", "folder", "DetectedFileDataObject", "detected_files"),
         object("Any files", "folder", "RawFileDataObject", "files"),
         object("Database table", "database", "JdbcTableDataObject", "database_table"),
         object("Web service", "globe", "WebserviceFileDataObject", "web_service"),
@@ -127,7 +131,7 @@ impl Tool {
                 !has_no_files(self.type_name)
             }
             (Section::Actions, ToolKind::Source | ToolKind::Table) => {
-                !is_any(self.type_name, &["Stream", "RawFile", "Webservice", "Mqtt", "Kafka"])
+                !is_any(self.type_name, &["Stream", "RawFile", "Detected", "Webservice", "Mqtt", "Kafka"])
             }
             _ => false,
         }

@@ -7,7 +7,8 @@ use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::DataType;
 use limna_model::Result;
 
-use crate::TextColumn;
+use crate::moving::MovingType;
+use crate::{TextColumn, documents};
 
 pub(crate) const CHUNK_ROWS: usize = 32_768;
 const CHUNK_CELLS: usize = 1 << 20;
@@ -30,6 +31,13 @@ impl Reject {
     pub(crate) fn new(place: Place, reason: impl Into<String>, record: &[u8]) -> Self {
         let excerpt = String::from_utf8_lossy(&record[..record.len().min(REJECT_EXCERPT_BYTES)]).into_owned();
         Self { place: place.record, line: (place.line > 0).then_some(place.line), reason: reason.into(), excerpt }
+    }
+
+    pub(crate) fn within(self, member: Option<&str>) -> Self {
+        match member {
+            Some(member) => Self { reason: format!("in {member}, {}", self.reason), ..self },
+            None => self,
+        }
     }
 
     /// Such as `line 7: it has 3 fields`.
@@ -114,7 +122,10 @@ impl Cells<'_> {
     }
 
     /// Spells out typed values, so that they can change type by the rules for text.
-    pub(crate) fn from_array(array: &dyn Array) -> Result<Self> {
+    pub(crate) fn from_array(array: &ArrayRef) -> Result<Self> {
+        if array.data_type().is_nested() && MovingType::of(array.data_type()).is_none() {
+            return Ok(Self::from_values(documents::of_values(array)?.iter(), Tag::Text));
+        }
         let is_literal = array.data_type().is_numeric() || array.data_type() == &DataType::Boolean;
         let column = TextColumn::keeping_local_times(array)?;
         let values = (0..array.len()).map(|row| column.get(row));
@@ -140,9 +151,26 @@ pub(crate) struct Chunk {
     pub(crate) places: Vec<Place>,
     pub(crate) body: Body,
     pub(crate) rejects: Vec<Reject>,
+    /// In the order of their rows.
+    pub(crate) ragged: Vec<Ragged>,
+    /// The file in an archive that it is from. With that, `names` may change altogether.
+    pub(crate) member: Option<String>,
+}
+
+/// A row with too few or too many fields, whose first ones may be right all the same.
+#[derive(Debug)]
+pub(crate) struct Ragged {
+    pub(crate) row: usize,
+    pub(crate) fields: usize,
+    /// What to say if it is rejected.
+    pub(crate) reason: String,
 }
 
 impl Chunk {
+    pub(crate) fn new(names: Vec<String>, places: Vec<Place>, body: Body, rejects: Vec<Reject>) -> Self {
+        Self { names, places, body, rejects, ragged: Vec::new(), member: None }
+    }
+
     pub(crate) fn is_full(records: usize, columns: usize, text_bytes: usize) -> bool {
         records >= CHUNK_ROWS || records * columns >= CHUNK_CELLS || text_bytes >= CHUNK_TEXT_BYTES
     }
@@ -177,6 +205,6 @@ impl Chunk {
                 arrays.iter().map(|array| text(array).unwrap_or_default().into_bytes()).collect()
             }
         };
-        Reject::new(self.places[row], reason, &fields.join(&delimiter))
+        Reject::new(self.places[row], reason, &fields.join(&delimiter)).within(self.member.as_deref())
     }
 }

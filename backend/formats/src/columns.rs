@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use limna_model::names::{column_name, free_name};
-use limna_model::{ColumnSetting, DecodeSettings, Error, Result, stored};
+use limna_model::{ColumnSetting, DecodeSettings, Error, Result, Take, stored};
 
-use crate::MAX_COLUMNS;
 use crate::kind::Kind;
+use crate::limits::MAX_COLUMNS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -38,6 +38,8 @@ pub(crate) struct Column {
     pub(crate) kind: Kind,
     pub(crate) role: Option<Role>,
     is_fixed: bool,
+    /// Numbers that mean "not available".
+    pub(crate) nulls: Vec<f64>,
 }
 
 impl Column {
@@ -50,6 +52,7 @@ impl Column {
             kind,
             role: None,
             is_fixed: false,
+            nulls: Vec::new(),
         }
     }
 
@@ -82,6 +85,10 @@ impl Column {
         let setting = settings.decoding.columns.iter().find(|setting| setting.name == self.name);
         let roles = settings.roles.iter().flat_map(|roles| Role::ALL.into_iter().zip(roles.columns()));
         self.role = roles.filter(|(_, name)| *name == self.name).map(|(role, _)| role).next_back();
+        self.nulls = setting.map(|setting| setting.nulls.clone()).unwrap_or_default();
+        if self.kind.is_open() && setting.and_then(|own| own.making.as_ref()?.take) == Some(Take::Geometry) {
+            self.kind = Kind::Other(DataType::Binary);
+        }
         let by_role = self.role.and_then(Role::kind);
         let is_firm = by_role.is_some() || setting.is_some_and(|setting| !setting.widen);
         if let Some(wanted) = by_role.or_else(|| Some(setting?.column_type?.into())) {
@@ -115,7 +122,8 @@ impl Columns {
     pub(crate) fn slot(&mut self, name: &str, original: &str) -> usize {
         self.list.iter().position(|column| column.name == name).unwrap_or_else(|| {
             let (name, original) = (name.to_owned(), original.to_owned());
-            let mut column = Column { name, original, kind: Kind::Unknown, role: None, is_fixed: false };
+            let mut column =
+                Column { name, original, kind: Kind::Unknown, role: None, is_fixed: false, nulls: Vec::new() };
             column.apply(&self.settings);
             self.list.push(column);
             self.list.len() - 1
@@ -150,8 +158,16 @@ impl Columns {
                         .find(|&at| matches(at) && !is_taken(spellings[at].0))
                         .map(|at| spellings[at].0.to_owned())
                 };
+                // The `Name` of a destination is not the `Name` of an origin, whichever of them an input has.
+                let is_of_another_path =
+                    |name: &str| spellings.iter().any(|(own, spelled)| *own == name && is_path(spelled));
                 names[index] = match rule {
                     0 => spelled_as(&|at| spellings[at].1 == originals[index]),
+                    _ if is_path(&originals[index]) => {
+                        let is_free = |name: &String| !is_taken(name) && !is_of_another_path(name);
+                        let free = || free_name(&plain[index], |name| !is_free(&name.to_owned()));
+                        Some(path_names(&originals[index]).find(is_free).unwrap_or_else(free))
+                    }
                     1 => spelled_as(&|at| plain_spellings[at] == plain[index]),
                     2 => Some(plain[index].clone()).filter(|name| !is_taken(name)),
                     _ => Some(free_name(&plain[index], is_taken)),
@@ -168,6 +184,22 @@ impl Columns {
         }
         Ok(())
     }
+}
+
+/// As a reader of nested elements names its columns.
+fn is_path(original: &str) -> bool {
+    original.starts_with('/')
+}
+
+/// Its last step, then its last two, and so on. A step such as `id` says too little by itself.
+fn path_names(path: &str) -> impl Iterator<Item = String> {
+    let steps: Vec<&str> = path[1..].split('/').collect();
+    let is_vague =
+        ["id", "name", "type", "value", "ref", "code"].contains(&column_name(steps[steps.len() - 1]).as_str());
+    let shortest = if is_vague { 2.min(steps.len()) } else { 1 };
+    (shortest..=steps.len())
+        .map(move |length| column_name(&steps[steps.len() - length..].join("_")))
+        .filter(|name| !name.is_empty())
 }
 
 fn plain_name(original: &str, number: usize) -> String {
@@ -200,6 +232,8 @@ pub fn column_settings(schema: &Schema, settings: &DecodeSettings) -> Vec<Column
         widen: !column.is_fixed,
         column_type: column.kind.column_type(),
         from: Some(column.original).filter(|original| *original != column.name),
+        making: settings.decoding.columns.iter().find(|own| own.name == column.name).and_then(|own| own.making.clone()),
+        nulls: column.nulls,
         name: column.name,
     };
     Columns::new(schema, settings).list.into_iter().map(setting).collect()

@@ -3,15 +3,18 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    ArrayRef, BinaryArray, BooleanArray, NullBufferBuilder, PrimitiveArray, StringArray, new_null_array,
+    ArrayRef, AsArray, BinaryArray, BooleanArray, NullBufferBuilder, PrimitiveArray, StringArray, new_null_array,
 };
 use arrow::buffer::OffsetBuffer;
+use arrow::compute::{cast, nullif};
 use arrow::datatypes::{ArrowPrimitiveType, DataType, Date32Type, Float64Type, Int64Type, TimestampMicrosecondType};
 use limna_model::{Context, Result};
 
-use crate::chunk::{Cells, Tag};
+use crate::angle::{self, Axis};
+use crate::chunk::{Cells, Ragged, Tag};
 use crate::columns::{Column, Role};
 use crate::kind::{self, Kind, is_null_word};
+use crate::numbers::DecimalMark;
 use crate::time::{self, TimeParser};
 
 pub(crate) struct Converted {
@@ -20,22 +23,54 @@ pub(crate) struct Converted {
     pub(crate) misfits: Vec<usize>,
 }
 
+/// How an input spells its values, and which of its rows are to be trusted.
+pub(crate) struct Spelling<'a> {
+    pub(crate) time: &'a TimeParser,
+    pub(crate) decimal_mark: DecimalMark,
+    /// Their values may have slipped, so one that would turn a column into text is a misfit instead.
+    pub(crate) ragged: &'a [Ragged],
+}
+
+impl Spelling<'_> {
+    fn kind_of(&self, column: &Column, (value, tag): (&[u8], Tag)) -> Kind {
+        if column.role == Some(Role::Id) {
+            return Kind::of_cell(whole_id(value), tag);
+        }
+        let plain = self.decimal_mark.plain(value.trim_ascii()).filter(|_| tag == Tag::Bare);
+        Kind::of_cell(plain.as_deref().unwrap_or(value), tag)
+    }
+}
+
 /// Widens `column` as far as the cells need and it may. Rows marked in `rejected` have no say in that.
 pub(crate) fn convert(
     cells: &Cells<'_>,
     column: &mut Column,
     rejected: &[bool],
-    time: &TimeParser,
+    spelling: &Spelling<'_>,
 ) -> Result<Converted> {
     loop {
-        let mut pass = Pass { cells, rejected, stops_at_misfit: !column.is_strict(), misfits: Vec::new() };
-        let array = pass.run(column, time)?;
-        let Some(&misfit) = pass.misfits.first().filter(|_| pass.stops_at_misfit) else {
-            return Ok(Converted { array, misfits: pass.misfits });
+        let widens = |row: usize| {
+            let is_ragged = spelling.ragged.binary_search_by_key(&row, |own| own.row).is_ok();
+            let becomes_text =
+                || !column.kind.is_open() && column.kind.join(&spelling.kind_of(column, cells.get(row))) == Kind::Text;
+            !(column.is_strict() || (is_ragged && becomes_text()))
         };
-        let (value, tag) = cells.get(misfit);
-        column.widen_for(&Kind::of_cell(if column.role == Some(Role::Id) { whole_id(value) } else { value }, tag));
+        let mut pass = Pass { cells, rejected, widens: &widens, misfits: Vec::new(), too_wide: None };
+        let array = pass.run(column, spelling)?;
+        let Some(row) = pass.too_wide else { return Ok(Converted { array, misfits: pass.misfits }) };
+        let wider = spelling.kind_of(column, cells.get(row));
+        column.widen_for(&wider);
     }
+}
+
+/// Takes out the numbers that mean "not available". A 32-bit float has them only nearly.
+pub(crate) fn without(array: ArrayRef, nulls: &[f64]) -> Result<ArrayRef> {
+    if nulls.is_empty() || !array.data_type().is_numeric() {
+        return Ok(array);
+    }
+    let numbers = cast(&array, &DataType::Float64).or_bug()?;
+    let is_null = |number: f64| nulls.iter().any(|null| (number - null).abs() <= null.abs() * 1e-7);
+    nullif(&array, &BooleanArray::from_unary(numbers.as_primitive::<Float64Type>(), is_null)).or_bug()
 }
 
 /// pandas writes the id `12` as `12.0` once its column has a gap.
@@ -46,24 +81,33 @@ fn whole_id(value: &[u8]) -> &[u8] {
 struct Pass<'a> {
     cells: &'a Cells<'a>,
     rejected: &'a [bool],
-    stops_at_misfit: bool,
+    /// Whether a misfit in that row ends the pass, for another with a wider type.
+    widens: &'a dyn Fn(usize) -> bool,
     misfits: Vec<usize>,
+    too_wide: Option<usize>,
 }
 
 impl<'a> Pass<'a> {
-    fn run(&mut self, column: &Column, time: &TimeParser) -> Result<ArrayRef> {
-        let is_known = column.is_strict();
+    fn run(&mut self, column: &Column, spelling: &Spelling<'_>) -> Result<ArrayRef> {
+        let (is_known, time, mark) = (column.is_strict(), spelling.time, spelling.decimal_mark);
         Ok(match &column.kind {
-            Kind::Integer if is_known => Arc::new(self.numbers::<Int64Type>(|value, _| kind::any_integer(value))),
+            Kind::Integer if is_known => {
+                Arc::new(self.numbers::<Int64Type>(|value, tag| mark.read(value, tag, kind::any_integer)))
+            }
             Kind::Integer if column.role == Some(Role::Id) => {
                 Arc::new(self.numbers::<Int64Type>(|value, _| kind::integer(whole_id(value))))
             }
-            Kind::Integer => Arc::new(self.numbers::<Int64Type>(|value, _| kind::integer(value))),
+            Kind::Integer => Arc::new(self.numbers::<Int64Type>(|value, tag| mark.read(value, tag, kind::integer))),
             Kind::Double if matches!(column.role, Some(Role::Lon | Role::Lat)) => {
-                Arc::new(self.numbers::<Float64Type>(|value, _| kind::degrees(value).filter(|d| !d.is_nan())))
+                let axis = if column.role == Some(Role::Lon) { Axis::Lon } else { Axis::Lat };
+                Arc::new(self.numbers::<Float64Type>(|value, _| angle::of_axis(value, axis)))
             }
-            Kind::Double if is_known => Arc::new(self.numbers::<Float64Type>(|value, _| kind::any_double(value))),
-            Kind::Double => Arc::new(self.numbers::<Float64Type>(kind::double)),
+            Kind::Double if is_known => Arc::new(self.numbers::<Float64Type>(|value, tag| {
+                mark.read(value, tag, kind::any_double).or_else(|| kind::any_double(value))
+            })),
+            Kind::Double => Arc::new(
+                self.numbers::<Float64Type>(|value, tag| mark.read(value, tag, |plain| kind::double(plain, tag))),
+            ),
             Kind::Date => Arc::new(self.numbers::<Date32Type>(|value, _| time::iso_date(value))),
             Kind::Timestamp => {
                 let parse = |value: &[u8], _| if is_known { time.parse(value) } else { time.parse_iso(value) };
@@ -96,10 +140,11 @@ impl<'a> Pass<'a> {
             let value = cell.bytes(text);
             let parsed = parse(value, cell.tag);
             if parsed.is_none() && !(words_are_null && is_null_word(value.trim_ascii())) {
-                self.misfits.push(row);
-                if self.stops_at_misfit {
+                if (self.widens)(row) {
+                    self.too_wide = Some(row);
                     return;
                 }
+                self.misfits.push(row);
             }
             take(parsed);
         }
@@ -130,8 +175,12 @@ impl<'a> Pass<'a> {
         let mut nulls = NullBufferBuilder::new(self.rejected.len());
         self.each(
             false,
-            |value, tag| fits(value, tag).then_some(value),
+            |value, tag| {
+                let is_null = tag == Tag::Bare && kind::is_null_mark(value);
+                if is_null { Some(None) } else { fits(value, tag).then_some(Some(value)) }
+            },
             |value| {
+                let value = value.flatten();
                 nulls.append(value.is_some());
                 bytes.extend_from_slice(value.unwrap_or_default());
                 lengths.push(value.map_or(0, <[u8]>::len));

@@ -34,24 +34,48 @@ pub(crate) fn is_wkb(bytes: &[u8]) -> bool {
 
 /// West, south, east and north. None for an empty shape.
 pub(crate) fn bounds(bytes: &[u8]) -> Option<[f64; 4]> {
-    let (mut open, mut corners) = (vec![to_geojson(bytes)?], Vec::new());
-    while let Some(shape) = open.pop() {
-        match shape {
-            GeometryValue::Point { coordinates } => corners.push(coordinates),
-            GeometryValue::MultiPoint { coordinates } | GeometryValue::LineString { coordinates } => {
-                corners.extend(coordinates)
-            }
-            GeometryValue::MultiLineString { coordinates } | GeometryValue::Polygon { coordinates } => {
-                corners.extend(coordinates.into_iter().flatten());
-            }
-            GeometryValue::MultiPolygon { coordinates } => corners.extend(coordinates.into_iter().flatten().flatten()),
-            GeometryValue::GeometryCollection { geometries } => {
-                open.extend(geometries.into_iter().map(|part| part.value))
-            }
+    let mut shape = to_geojson(bytes)?;
+    let corners = positions(&mut shape).into_iter().filter(|corner| corner.len() >= 2);
+    let boxes = corners.map(|corner| [corner[0], corner[1], corner[0], corner[1]]);
+    boxes.reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])])
+}
+
+pub(crate) fn positions(shape: &mut GeometryValue) -> Vec<&mut Position> {
+    match shape {
+        GeometryValue::Point { coordinates } => vec![coordinates],
+        GeometryValue::MultiPoint { coordinates } | GeometryValue::LineString { coordinates } => {
+            coordinates.iter_mut().collect()
+        }
+        GeometryValue::MultiLineString { coordinates } | GeometryValue::Polygon { coordinates } => {
+            coordinates.iter_mut().flatten().collect()
+        }
+        GeometryValue::MultiPolygon { coordinates } => coordinates.iter_mut().flatten().flatten().collect(),
+        GeometryValue::GeometryCollection { geometries } => {
+            geometries.iter_mut().flat_map(|part| positions(&mut part.value)).collect()
         }
     }
-    let boxes = corners.iter().map(|corner| [corner[0], corner[1], corner[0], corner[1]]);
-    boxes.reduce(|a, b| [a[0].min(b[0]), a[1].min(b[1]), a[2].max(b[2]), a[3].max(b[3])])
+}
+
+/// Of WKT, PostGIS's `SRID=4326;POINT(…)` or its hexadecimal WKB, with the EPSG code that those two may state.
+pub(crate) fn from_text(text: &[u8]) -> Option<(GeometryValue, Option<String>)> {
+    const HAS_SRID: u8 = 0x20;
+    let text = std::str::from_utf8(text).ok()?.trim();
+    if text.starts_with('0') {
+        let digits = |at: usize| u8::from_str_radix(text.get(at..at + 2)?, 16).ok();
+        let wkb: Vec<u8> = (0..text.len()).step_by(2).map(digits).collect::<Option<_>>()?;
+        let code = match wkb[..] {
+            [1, _, _, _, flags, a, b, c, d, ..] if flags & HAS_SRID != 0 => Some(u32::from_le_bytes([a, b, c, d])),
+            _ => None,
+        };
+        return Some((to_geojson(&wkb)?, code.map(|code| code.to_string())));
+    }
+    let (code, wkt) = text
+        .strip_prefix("SRID=")
+        .and_then(|rest| rest.split_once(';'))
+        .map_or((None, text), |(code, wkt)| (Some(code), wkt));
+    // The parser recurses into collections without a limit of its own.
+    (wkt.matches(['C', 'c']).count() <= 2 * MAX_COLLECTIONS).then_some(())?;
+    Some((geojson_value(&wkt.parse::<wkt::Wkt<f64>>().ok()?)?, code.map(str::to_owned)))
 }
 
 pub fn to_wkt(bytes: &[u8]) -> Option<String> {
@@ -135,7 +159,11 @@ pub fn from_geojson(json: &str, out: &mut Vec<u8>) -> Result<(), String> {
     write_wkb(&geometry.value, out)
 }
 
-fn write_wkb(shape: &GeometryValue, out: &mut Vec<u8>) -> Result<(), String> {
+pub(crate) fn write_wkb(shape: &GeometryValue, out: &mut Vec<u8>) -> Result<(), String> {
+    // WKB has no other way to say that a point is empty.
+    if matches!(shape, GeometryValue::Point { coordinates } if coordinates.is_empty()) {
+        return write_wkb(&GeometryValue::Point { coordinates: [f64::NAN; 2].into() }, out);
+    }
     let start = out.len();
     let mut writer = WkbWriter { out, axes: 3, fewest_axes: 3, has_positions: false };
     writer.geometry(shape);

@@ -100,8 +100,33 @@ impl From<ColumnType> for Kind {
 
 /// These are null in every column but one of text, where `NA` may well be Namibia.
 pub(crate) fn is_null_word(value: &[u8]) -> bool {
-    const WORDS: [&[u8]; 8] = [b"", b"na", b"n/a", b"#n/a", b"nan", b"null", b"none", b"\\n"];
-    value.len() <= 4 && WORDS.iter().any(|word| word.eq_ignore_ascii_case(value))
+    const WORDS: [&[u8]; 19] = [
+        b"",
+        b"na",
+        b"n/a",
+        b"#n/a",
+        b"nan",
+        b"null",
+        b"none",
+        b"\\n",
+        b"nil",
+        b"nat",
+        b"<na>",
+        b"(null)",
+        b"n.a.",
+        b"missing",
+        b"-",
+        b"--",
+        b"?",
+        b".",
+        "–".as_bytes(),
+    ];
+    value.len() <= 7 && WORDS.iter().any(|word| word.eq_ignore_ascii_case(value))
+}
+
+/// These are what programs write for a null, and nobody's name. They are null in a column of text too.
+pub(crate) fn is_null_mark(value: &[u8]) -> bool {
+    matches!(value, b"NULL" | b"null" | b"\\N" | b"#N/A" | b"<NA>" | b"(null)")
 }
 
 pub(crate) fn boolean(value: &[u8]) -> Option<bool> {

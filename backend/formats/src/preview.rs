@@ -37,9 +37,7 @@ pub fn preview(input: &Input, decoding: &Decoding) -> Result<FilePreview> {
         .map(|found| found.mime_type());
     let is_text = !start.contains(&0) && media_type != Some("application/pdf");
     let text = is_text.then(|| String::from_utf8_lossy(&start).into_owned());
-    let is_markup =
-        text.as_ref().is_some_and(|text| text.trim_start_matches(['\u{feff}', ' ', '\n', '\r']).starts_with('<'));
-    Ok(match (table(input, decoding).filter(|_| !is_markup), text) {
+    Ok(match (table(input, decoding), text) {
         (Some((columns, rows)), text) => FilePreview::Table { columns, rows, text },
         (None, Some(text)) => FilePreview::Text { text },
         (None, None) => FilePreview::Binary { media_type: media_type.map(str::to_owned), hex: hex(&start) },
@@ -50,9 +48,10 @@ type TextRows = Vec<Vec<Option<String>>>;
 
 fn table(input: &Input, decoding: &Decoding) -> Option<(Vec<ColumnSummary>, TextRows)> {
     // Any text passes for CSV with one column.
-    let sample = Sample::read(input, decoding)
+    let part = crate::parts(input, decoding).ok()?.into_iter().next().map(|first| first.name);
+    let sample = Sample::read(input, &Decoding { part, ..decoding.clone() })
         .ok()
-        .filter(|sample| sample.format() != Format::Csv || sample.columns().len() > 1)?;
+        .filter(|sample| !matches!(sample.format(), Format::Csv | Format::Xml) || sample.columns().len() > 1)?;
     let settings = sample.detect(&Overrides::default()).ok()?.settings;
     let batch = Decoder::new(input, &settings, &Schema::empty()).ok()?.next_batch().ok()??.batch;
     let columns = batch.schema_ref().fields().iter().map(|field| {

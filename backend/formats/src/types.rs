@@ -57,7 +57,10 @@ pub fn ddl_name(data_type: &DataType) -> String {
         DataType::Binary => "binary".to_owned(),
         DataType::List(item) => format!("array<{}>", ddl_name(item.data_type())),
         DataType::Struct(fields) => {
-            format!("struct<{}>", list(&fields, &|field| format!("{}: {}", field.name(), ddl_name(field.data_type()))))
+            format!(
+                "struct<{}>",
+                list(&fields, &|field| format!("{}: {}", ddl_word(field.name()), ddl_name(field.data_type())))
+            )
         }
         DataType::Map(entries, _) => match entries.data_type() {
             DataType::Struct(pair) => format!("map<{}>", list(pair, &|field| ddl_name(field.data_type()))),
@@ -65,6 +68,27 @@ pub fn ddl_name(data_type: &DataType) -> String {
         },
         _ => "string".to_owned(),
     }
+}
+
+/// As a `schema` lists them.
+pub fn ddl_columns(fields: &[FieldRef]) -> String {
+    fields
+        .iter()
+        .map(|field| format!("{} {}", ddl_word(field.name()), ddl_name(field.data_type())))
+        .collect::<Vec<_>>()
+        .join(", ")
+}
+
+fn ddl_word(name: &str) -> String {
+    let is_plain = !name.is_empty() && name.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+    let quote = if is_plain {
+        ""
+    } else if name.contains('`') {
+        "'"
+    } else {
+        "`"
+    };
+    format!("{quote}{name}{quote}")
 }
 
 pub fn list_of(item: DataType) -> DataType {

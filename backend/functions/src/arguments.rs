@@ -65,6 +65,8 @@ pub(crate) fn normalized(array: &ArrayRef, Parameter(name, kind): Parameter) -> 
                 })?;
             Arc::new(seconds)
         }
+        (Kind::Document, DataType::Utf8) => array,
+        (Kind::Document | Kind::Value, _) => Arc::new(limna_formats::documents::of_values(&array)?),
         (Kind::Geometry, DataType::Utf8) => geometry::from_texts(array.as_string())?,
         (Kind::Geometries, _) => {
             let (_, offsets, items, nulls) = array.as_list::<i32>().clone().into_parts();

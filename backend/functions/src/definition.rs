@@ -27,6 +27,10 @@ pub(crate) enum Kind {
     Of(MovingType),
     /// A moving point or a moving number.
     Moving,
+    /// JSON text, or a struct, list or map, which is made that.
+    Document,
+    /// Of any type, made JSON text.
+    Value,
 }
 
 impl Kind {
@@ -41,6 +45,8 @@ impl Kind {
                 given.is_string() || matches!(given, DataType::Timestamp(..) | DataType::Date32 | DataType::Date64)
             }
             (Self::Text, _) => given.is_string(),
+            (Self::Document, _) => given.is_string() || given.is_nested(),
+            (Self::Value, _) => true,
             (Self::Projection, _) => given.is_string() || given.is_integer(),
             (Self::Geometry, _) => {
                 given.is_string() || matches!(given, DataType::Binary | DataType::LargeBinary | DataType::BinaryView)
@@ -72,7 +78,8 @@ impl Kind {
             (Self::Geometries, _) => list_of(DataType::Binary),
             (Self::Of(kind), DataType::Null) => kind.data_type(),
             (Self::Moving, DataType::Null) => MovingType::Point.data_type(),
-            (Self::Of(_) | Self::Moving, _) => given.clone(),
+            (Self::Document, _) if !given.is_nested() => DataType::Utf8,
+            (Self::Of(_) | Self::Moving | Self::Document | Self::Value, _) => given.clone(),
         }
     }
 
@@ -87,6 +94,8 @@ impl Kind {
             Self::Geometry => "a geometry or its WKT".to_owned(),
             Self::Geometries => "a list of geometries, such as array_agg(geometry)".to_owned(),
             Self::Of(kind) => format!("a {}", kind.name()),
+            Self::Document => "JSON text, a struct or a list".to_owned(),
+            Self::Value => "any value".to_owned(),
             Self::Moving => "a moving point or number".to_owned(),
         }
     }

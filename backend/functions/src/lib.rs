@@ -4,6 +4,7 @@
 
 mod arguments;
 mod definition;
+mod documents;
 pub mod events;
 mod geometry;
 mod join;
@@ -27,7 +28,7 @@ pub use self::ranges::{implied_ranges, ranges_around};
 pub use self::reference::{SAMPLE, examples, reference_page};
 
 static SECTIONS: LazyLock<Vec<Section>> =
-    LazyLock::new(|| moving::sections().into_iter().chain(spatial::sections()).collect());
+    LazyLock::new(|| moving::sections().into_iter().chain(spatial::sections()).chain([documents::section()]).collect());
 
 fn functions() -> impl Iterator<Item = &'static Function> {
     SECTIONS.iter().flat_map(|section| &section.functions)

@@ -30,12 +30,13 @@ pub use runs::{ActionRun, Attempt, AttemptId, ListedMetric, RunRecord};
 pub use versions::TableVersion;
 
 /// A released migration is never edited: sqlx compares its checksum.
-const MIGRATIONS: [(&str, &str); 5] = [
+const MIGRATIONS: [(&str, &str); 6] = [
     ("intake", include_str!("../migrations/0001_intake.sql")),
     ("pipelines", include_str!("../migrations/0002_pipelines.sql")),
     ("run logs", include_str!("../migrations/0003_run_logs.sql")),
     ("catalog", include_str!("../migrations/0004_catalog.sql")),
     ("streams", include_str!("../migrations/0005_streams.sql")),
+    ("files", include_str!("../migrations/0006_files.sql")),
 ];
 const READ: &str = "read the metadata database";
 const WRITE: &str = "write the metadata database";

@@ -33,6 +33,8 @@ pub enum RawStatus {
     Pending,
     Loaded,
     Failed,
+    /// No reader knows it.
+    Kept,
 }
 
 impl RawStatus {
@@ -41,6 +43,7 @@ impl RawStatus {
             Self::Pending => "pending",
             Self::Loaded => "loaded",
             Self::Failed => "failed",
+            Self::Kept => "kept",
         }
     }
 }
@@ -69,6 +72,8 @@ pub struct RawFile {
     pub overlap_key: Option<String>,
     pub index_sha256: Option<String>,
     pub overrides: Option<String>,
+    pub media_type: Option<String>,
+    pub part: Option<String>,
 }
 
 impl FromRow<'_, SqliteRow> for RawFile {
@@ -85,7 +90,10 @@ impl FromRow<'_, SqliteRow> for RawFile {
             source: [RawSource::Landing, RawSource::Push].into_iter().find(|s| s.name() == source).unwrap_or_default(),
             caller: row.try_get("caller")?,
             arrived_at: row.try_get("arrived_at")?,
-            status: [RawStatus::Loaded, RawStatus::Failed].into_iter().find(|s| s.name() == status).unwrap_or_default(),
+            status: [RawStatus::Loaded, RawStatus::Failed, RawStatus::Kept]
+                .into_iter()
+                .find(|s| s.name() == status)
+                .unwrap_or_default(),
             added: row.try_get("added")?,
             rejected: row.try_get("rejected")?,
             skipped: row.try_get("skipped")?,
@@ -96,6 +104,8 @@ impl FromRow<'_, SqliteRow> for RawFile {
             overlap_key: row.try_get("overlap_key")?,
             index_sha256: row.try_get("index_sha256")?,
             overrides: row.try_get("overrides")?,
+            media_type: row.try_get("media_type")?,
+            part: row.try_get("part")?,
         })
     }
 }
@@ -159,7 +169,7 @@ impl Repository {
     /// The files that went into a table or were about to, oldest first.
     pub async fn imports(&self, table_name: &str) -> Result<Vec<RawFile>> {
         sqlx::query_as(
-            "SELECT * FROM raw_files WHERE table_name = $1 AND source <> 'push' AND status <> 'failed' ORDER BY first_seq",
+            "SELECT * FROM raw_files WHERE table_name = $1 AND source <> 'push' AND status NOT IN ('failed', 'kept') ORDER BY first_seq",
         )
         .bind(table_name)
         .fetch_all(&self.readers)
@@ -172,7 +182,7 @@ impl Repository {
         let query = sqlx::query(
             "SELECT streams.name AS stream_name, raw_files.* FROM raw_files JOIN streams ON streams.id = stream
              WHERE source <> 'push'
-             AND sha256 IN (SELECT sha256 FROM raw_files WHERE source <> 'push' GROUP BY sha256 HAVING count(*) > 1)
+             AND sha256 IN (SELECT sha256 FROM raw_files WHERE source <> 'push' GROUP BY sha256, part HAVING count(*) > 1)
              ORDER BY sha256, first_seq",
         );
         query.try_map(with_stream_name).fetch_all(&self.readers).await.could_not(READ)
@@ -241,8 +251,10 @@ fn with_stream_name(row: SqliteRow) -> sqlx::Result<(String, RawFile)> {
 async fn insert(connection: &mut SqliteConnection, file: &RawFile) -> sqlx::Result<()> {
     sqlx::query(
         "INSERT INTO raw_files (first_seq, last_seq, stream, table_name, name, sha256, bytes, source, caller, arrived_at,
-             status, added, rejected, skipped, replaced, error, decoding, overlap, overlap_key, index_sha256, overrides)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21)",
+             status, added, rejected, skipped, replaced, error, decoding, overlap, overlap_key, index_sha256, overrides,
+             media_type, part)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18, $19, $20, $21,
+             $22, $23)",
     )
     .bind(file.first_seq)
     .bind(file.last_seq)
@@ -263,7 +275,10 @@ async fn insert(connection: &mut SqliteConnection, file: &RawFile) -> sqlx::Resu
     .bind(file.decoding)
     .bind(&file.overlap)
     .bind(&file.overlap_key)
-    .bind(&file.index_sha256).bind(&file.overrides)
+    .bind(&file.index_sha256)
+    .bind(&file.overrides)
+    .bind(&file.media_type)
+    .bind(&file.part)
     .execute(connection)
     .await
     .map(drop)

@@ -2,98 +2,65 @@
 
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-#[serde(rename_all = "lowercase")]
-pub enum Format {
-    /// Delimited text, whatever the separator.
-    Csv,
-    Json,
-    #[serde(rename = "jsonl")]
-    JsonLines,
-    GeoJson,
-    Parquet,
-    /// An Arrow IPC stream.
-    Arrow,
+use crate::Format;
+
+/// Declares a choice that stands both in the configuration and in the API.
+macro_rules! words {
+    ($(#[doc = $about:literal] pub enum $name:ident {$($(#[$mark:meta])* $variant:ident = $word:literal,)*})*) => {$(
+        #[doc = $about]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        pub enum $name {$($(#[$mark])* #[serde(rename = $word)] $variant,)*}
+
+        impl $name {
+            pub const ALL: [Self; [$($word),*].len()] = [$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self {$(Self::$variant => $word,)*}
+            }
+        }
+    )*};
 }
 
-impl Format {
-    pub const ALL: [Self; 6] = [Self::Csv, Self::Json, Self::JsonLines, Self::GeoJson, Self::Parquet, Self::Arrow];
-
-    /// The name in the configuration, and the usual file ending.
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Csv => "csv",
-            Self::Json => "json",
-            Self::JsonLines => "jsonl",
-            Self::GeoJson => "geojson",
-            Self::Parquet => "parquet",
-            Self::Arrow => "arrow",
-        }
+words! {
+    /// The types that a column can be declared to have.
+    pub enum ColumnType {
+        Boolean = "boolean",
+        Bigint = "bigint",
+        Double = "double",
+        Date = "date",
+        Timestamp = "timestamp",
+        String = "string",
     }
 
-    pub fn title(self) -> &'static str {
-        match self {
-            Self::Csv => "Delimited text",
-            Self::Json => "JSON",
-            Self::JsonLines => "JSON Lines",
-            Self::GeoJson => "GeoJSON",
-            Self::Parquet => "Parquet",
-            Self::Arrow => "Arrow",
-        }
+    /// Which instant a time means in the hour that the clocks show twice.
+    pub enum RepeatedHour {
+        First = "first",
+        Second = "second",
+        Reject = "reject",
     }
 
-    /// Reads a `Content-Type` or one entry of an `Accept` header.
-    pub fn from_media_type(media_type: &str) -> Option<Self> {
-        let essence = media_type.split(';').next().unwrap_or_default().trim().to_ascii_lowercase();
-        Some(match essence.as_str() {
-            "text/tab-separated-values" | "application/csv" => Self::Csv,
-            "application/ndjson" | "application/jsonl" | "application/jsonlines" => Self::JsonLines,
-            other => return Self::ALL.into_iter().find(|format| format.media_type() == other),
-        })
+    /// What becomes of a time in the hour that the clocks skip.
+    pub enum MissingHour {
+        Reject = "reject",
+        /// It is read as if the clock had not been put forward yet.
+        Forward = "forward",
     }
 
-    pub fn media_type(self) -> &'static str {
-        match self {
-            Self::Csv => "text/csv",
-            Self::Json => "application/json",
-            Self::JsonLines => "application/x-ndjson",
-            Self::GeoJson => "application/geo+json",
-            Self::Parquet => "application/vnd.apache.parquet",
-            Self::Arrow => "application/vnd.apache.arrow.stream",
-        }
+    /// What a made column takes from its source.
+    pub enum Take {
+        /// The shape that WKT or hexadecimal WKB spells.
+        Geometry = "geometry",
+        /// Of an x and a y in the stream's projection.
+        Longitude = "longitude",
+        Latitude = "latitude",
+        /// Degrees that are written as ten million times their value.
+        DegreesE7 = "degreesE7",
     }
 }
 
-/// The types that a column can be declared to have.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum ColumnType {
-    Boolean,
-    Bigint,
-    Double,
-    Date,
-    Timestamp,
-    String,
-}
-
-impl ColumnType {
-    pub const ALL: [Self; 6] = [Self::Boolean, Self::Bigint, Self::Double, Self::Date, Self::Timestamp, Self::String];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Boolean => "boolean",
-            Self::Bigint => "bigint",
-            Self::Double => "double",
-            Self::Date => "date",
-            Self::Timestamp => "timestamp",
-            Self::String => "string",
-        }
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
 pub struct ColumnSetting {
     pub name: String,
     /// The name in the source, where it differs.
@@ -101,21 +68,65 @@ pub struct ColumnSetting {
     pub column_type: Option<ColumnType>,
     /// Whether a value that does not fit widens the type. If not, its record is rejected.
     pub widen: bool,
+    pub making: Option<Making>,
+    /// Numbers that mean "not available".
+    pub nulls: Vec<f64>,
+}
+
+/// How a column that an input lacks is made of some that it has.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Making {
+    /// Their values are joined, with a space between.
+    pub of: Vec<String>,
+    /// Leads into a document or a pair of numbers, as `position.lat` or `[2]` does.
+    pub path: Option<String>,
+    pub take: Option<Take>,
 }
 
 /// What a stream's settings say about reading its files and messages.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Decoding {
     /// The usual format. Content that is plainly of another format is read as that.
     pub format: Option<Format>,
     /// The usual separator, used whenever the first lines contain it.
     pub delimiter: Option<char>,
+    pub part: Option<String>,
+    pub records: Option<String>,
+    pub documents: bool,
+    pub encoding: Option<String>,
+    pub decimal_mark: Option<char>,
     pub time_format: Option<String>,
     pub time_zone: Option<String>,
+    pub repeated_hour: Option<RepeatedHour>,
+    pub missing_hour: Option<MissingHour>,
+    pub projection: Option<String>,
+    pub wrap_longitudes: bool,
     /// Each file is one moving object, named after the file.
     pub id_from_file_name: bool,
     pub columns: Vec<ColumnSetting>,
+}
+
+impl Decoding {
+    /// With the options that say how to read in place of its own. Roles and the time format are detection's to apply.
+    #[must_use]
+    pub fn with(self, given: &Overrides) -> Self {
+        let given = given.clone();
+        Self {
+            part: given.part.or(self.part),
+            records: given.records.or(self.records),
+            documents: given.documents.unwrap_or(self.documents),
+            encoding: given.encoding.or(self.encoding),
+            decimal_mark: given.decimal_mark.or(self.decimal_mark),
+            time_zone: given.time_zone.or(self.time_zone),
+            repeated_hour: given.repeated_hour.or(self.repeated_hour),
+            missing_hour: given.missing_hour.or(self.missing_hour),
+            projection: given.projection.or(self.projection),
+            wrap_longitudes: given.wrap_longitudes.unwrap_or(self.wrap_longitudes),
+            ..self
+        }
+    }
 }
 
 /// The columns that make a table's rows the fixes of moving objects.
@@ -146,26 +157,76 @@ impl MovingPoint {
 }
 
 /// All settings that decide which rows a file or message gives.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct DecodeSettings {
     pub decoding: Decoding,
     pub roles: Option<MovingPoint>,
 }
 
-/// A person's corrections to what would be detected. Columns go by their original or their Limna name.
+/// A person's corrections to what would be detected. Columns go by their original or their Limna name, or by a path.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema, utoipa::IntoParams), into_params(parameter_in = Query))]
 #[serde(rename_all = "camelCase", default, deny_unknown_fields)]
 pub struct Overrides {
     /// The column that names the moving object. An empty text says that all rows are of one object.
     pub id: Option<String>,
-    /// The column with the time of a fix. An empty text says that the rows are not fixes.
+    /// The column with the time of a fix, or several with commas between. An empty text says that the rows are not fixes.
     pub time: Option<String>,
     pub lon: Option<String>,
     pub lat: Option<String>,
-    /// `iso`, `epoch_s`, `epoch_ms`, `epoch_us`, `epoch_ns`, or a pattern such as `%d/%m/%Y %H:%M`.
+    /// `iso`, `day_first`, `month_first`, `year_first`, `excel`, `epoch_s`, `epoch_ms`, `epoch_us`, `epoch_ns`, or a pattern such as `%d/%m/%Y %H:%M`.
     pub time_format: Option<String>,
     /// The zone of times that state none, such as `Europe/Oslo` or `+02:00`.
     pub time_zone: Option<String>,
+    pub repeated_hour: Option<RepeatedHour>,
+    pub missing_hour: Option<MissingHour>,
+    /// The one sheet, layer or other table to take from a file that has several.
+    pub part: Option<String>,
+    /// The path of the JSON array, or the name of the XML element, that has the records. An empty text says that there is none.
+    pub records: Option<String>,
+    /// Keeps each JSON or XML record whole, in a column `document`.
+    pub documents: Option<bool>,
+    /// Of text that is not UTF-8 and does not say what it is, such as `windows-1251`.
+    pub encoding: Option<String>,
+    /// `.` or `,`.
+    pub decimal_mark: Option<char>,
+    /// The system of the coordinates, such as `EPSG:25832`, unless the file states one.
+    pub projection: Option<String>,
+    /// Reads longitudes from 180 to 360 as west.
+    pub wrap_longitudes: Option<bool>,
+}
+
+impl Overrides {
+    /// Id, time, longitude and latitude.
+    pub fn roles(&self) -> [&Option<String>; 4] {
+        [&self.id, &self.time, &self.lon, &self.lat]
+    }
+
+    pub fn names_a_role(&self) -> bool {
+        self.roles().iter().any(|given| given.is_some())
+    }
+
+    /// Without the options that say what `own` says already.
+    #[must_use]
+    pub fn beyond(self, own: &Decoding) -> Self {
+        fn other<T: PartialEq>(given: Option<T>, own: Option<T>) -> Option<T> {
+            given.filter(|given| Some(given) != own.as_ref())
+        }
+        let own = own.clone();
+        Self {
+            time_format: other(self.time_format, own.time_format.or(Some("iso".to_owned()))),
+            time_zone: other(self.time_zone, own.time_zone.or(Some("UTC".to_owned()))),
+            repeated_hour: other(self.repeated_hour, own.repeated_hour),
+            missing_hour: other(self.missing_hour, own.missing_hour),
+            part: other(self.part, own.part),
+            records: other(self.records, own.records),
+            documents: other(self.documents, Some(own.documents)),
+            encoding: other(self.encoding, own.encoding),
+            decimal_mark: other(self.decimal_mark, own.decimal_mark),
+            projection: other(self.projection, own.projection),
+            wrap_longitudes: other(self.wrap_longitudes, Some(own.wrap_longitudes)),
+            ..self
+        }
+    }
 }

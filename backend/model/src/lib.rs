@@ -2,6 +2,7 @@
 
 mod decoding;
 mod error;
+mod format;
 mod lineage;
 pub mod names;
 mod partition;
@@ -12,8 +13,12 @@ pub mod units;
 pub mod wire;
 mod zone;
 
-pub use decoding::{ColumnSetting, ColumnType, DecodeSettings, Decoding, Format, MovingPoint, Overrides};
+pub use decoding::{
+    ColumnSetting, ColumnType, DecodeSettings, Decoding, Making, MissingHour, MovingPoint, Overrides, RepeatedHour,
+    Take,
+};
 pub use error::{Context, Error, ErrorKind, Result, Setting, TextPosition};
+pub use format::Format;
 pub use lineage::Lineage;
 pub use partition::Partition;
 pub use predicate::{Comparison, Predicate};

@@ -78,6 +78,20 @@ pub fn without_packing(file_name: &str) -> &str {
     }
 }
 
+/// In lower case, and of what is inside if it is packed: `csv` for `a.CSV.gz`.
+pub fn file_ending(file_name: &str) -> String {
+    let name = without_packing(file_name.rsplit(['/', '\\']).next().unwrap_or(file_name));
+    name.rsplit_once('.').map(|(_, ending)| ending.to_lowercase()).unwrap_or_default()
+}
+
+/// The `.shp` among `names` that a file is a part of, since a Shapefile is several files.
+pub fn shapefile_of<'a>(name: &str, mut names: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    const ENDINGS: [&str; 11] = ["shp", "dbf", "shx", "prj", "cpg", "qix", "sbn", "sbx", "qpj", "qmd", "shp.xml"];
+    let lower = name.to_lowercase();
+    let stem = ENDINGS.iter().find_map(|ending| lower.strip_suffix(ending)?.strip_suffix('.'))?;
+    names.find(|other| other.to_lowercase().strip_suffix(".shp") == Some(stem))
+}
+
 /// A file's name without folders and endings.
 pub fn file_stem(file_name: &str) -> &str {
     let name = file_name.rsplit(['/', '\\']).next().unwrap_or(file_name);

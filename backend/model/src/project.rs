@@ -8,7 +8,7 @@ use crate::settings::{
     ActionSettings, ActionType, ConnectionSettings, ExecutionMode, Files, Global, MergeOptions, Nothing,
     ObjectSettings, ObjectType, SaveMode, SaveModeOptions, Schedule, StreamSource, TableWriting, Topic,
 };
-use crate::{ColumnSetting, Decoding, MovingPoint, Zone};
+use crate::{ColumnSetting, Decoding, Making, MovingPoint, Zone};
 
 /// Every id that it mentions is declared in it.
 #[derive(Clone, Debug)]
@@ -257,14 +257,19 @@ impl DataObject {
             from: column.from.clone(),
             column_type: column.r#type,
             widen: column.widen,
+            making: (!column.of.is_empty()).then(|| Making {
+                of: column.of.clone(),
+                path: column.path.clone(),
+                take: column.take,
+            }),
+            nulls: column.nulls.clone(),
         });
         Some(Decoding {
             format: stream.format,
             delimiter: stream.csv_options.as_ref().map(|options| options.delimiter),
-            time_format: stream.time_format.clone(),
-            time_zone: stream.time_zone.clone(),
             id_from_file_name: stream.id_from_file_name,
             columns: columns.collect(),
+            ..stream.reading.clone().into()
         })
     }
 
@@ -295,13 +300,7 @@ impl DataObject {
     }
 
     pub fn files(&self) -> Option<&Files> {
-        match &self.settings.kind {
-            ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => Some(&csv.files),
-            ObjectType::Json(json) => Some(&json.files),
-            ObjectType::Parquet(parquet) => Some(&parquet.files),
-            ObjectType::Raw(raw) => Some(&raw.files),
-            _ => None,
-        }
+        self.settings.kind.files()
     }
 
     /// Of the objects that can be written by key, and in one transaction.

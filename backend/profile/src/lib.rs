@@ -3,18 +3,21 @@
 mod counts;
 mod coverage;
 mod distinct;
+mod documents;
 mod histogram;
 mod joins;
 mod values;
 
 use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{Field, Schema};
+use limna_formats::documents::Structure;
 use limna_model::wire::{ColumnProfile, Profile};
 use limna_model::{Context, Result, stored};
 use serde::{Deserialize, Serialize};
 
 use self::counts::Counts;
 pub use self::coverage::{Coverage, Locator};
+use self::documents::{add_documents, paths};
 use self::histogram::Histogram;
 pub use self::joins::{JoinColumn, Signature, suggest_joins};
 use self::values::Kind;
@@ -41,6 +44,8 @@ struct Column {
     values: u64,
     counts: Counts,
     histogram: Option<Histogram>,
+    /// Of the values that are JSON objects or arrays.
+    documents: Structure,
 }
 
 impl Sketch {
@@ -69,6 +74,7 @@ impl Sketch {
         for (field, array) in columns.filter(|(field, _)| !stored::is_hidden(field.name())) {
             let column = self.column(field.name(), Kind::of(field.data_type()));
             column.values += (array.len() - array.logical_null_count()) as u64;
+            add_documents(&mut column.documents, array)?;
             let values = column.kind.read(array)?;
             values.for_each(|value| column.counts.add(value));
             if let Some(histogram) = &mut column.histogram {
@@ -89,7 +95,14 @@ impl Sketch {
     fn column(&mut self, name: &str, kind: Kind) -> &mut Column {
         let at = self.columns.iter().position(|own| own.name == name && own.kind == kind).unwrap_or_else(|| {
             let histogram = Histogram::of(kind);
-            self.columns.push(Column { name: name.to_owned(), kind, values: 0, counts: Counts::default(), histogram });
+            self.columns.push(Column {
+                name: name.to_owned(),
+                kind,
+                values: 0,
+                counts: Counts::default(),
+                histogram,
+                documents: Structure::default(),
+            });
             self.columns.len() - 1
         });
         &mut self.columns[at]
@@ -103,6 +116,7 @@ impl Sketch {
             let own = self.column(&theirs.name, theirs.kind);
             own.values += theirs.values;
             own.counts.merge(theirs.counts);
+            own.documents.merge(theirs.documents);
             own.histogram.iter_mut().zip(theirs.histogram).for_each(|(own, theirs)| own.merge(theirs));
         }
     }
@@ -121,12 +135,13 @@ impl Sketch {
     pub fn profile(&self, schema: &Schema) -> Profile {
         let column = |field: &Field| {
             let name = field.name().clone();
-            let Some(Column { kind, values, counts, histogram, .. }) = self.of_field(field) else {
+            let Some(Column { kind, values, counts, histogram, documents, .. }) = self.of_field(field) else {
                 return ColumnProfile { name, nulls: self.rows, distinct: Some(0), ..ColumnProfile::default() };
             };
             let (distinct, distinct_is_estimate) = counts.distinct();
             let [min, max] = counts.range().map(|value| kind.text(value?));
             ColumnProfile {
+                paths: paths(documents, &name, self.rows),
                 name,
                 nulls: self.rows - values,
                 distinct: (*kind != Kind::Nested).then_some(distinct.min(*values)),

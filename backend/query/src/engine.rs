@@ -25,7 +25,7 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::catalog::{ALL_OBJECTS, Batches, CATALOG, Catalog};
-use crate::documents::DocumentPaths;
+use crate::documents::{self, DocumentPaths};
 use crate::errors::explain;
 use crate::members::ease_members;
 use crate::microseconds::{MicrosecondTimes, Now};
@@ -85,6 +85,7 @@ impl Engine {
             .with_physical_optimizer_rule(Arc::new(limna_functions::IndexedJoins))
             .build();
         limna_functions::register(&mut base).or_bug()?;
+        documents::register(&mut base).or_bug()?;
         base.register_udf(Arc::new(ScalarUDF::from(Now::default()))).or_bug()?;
         base.register_function_rewrite(Arc::new(MicrosecondTimes)).or_bug()?;
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -214,6 +215,7 @@ pub(crate) fn session(base: &SessionState, catalog: &Catalog) -> SessionState {
     state.register_catalog_list(Arc::new(catalogs));
     state.execution_props_mut().mark_start_execution(Arc::clone(base.config_options()));
     table_functions::register(&mut state, catalog);
+    documents::register_tables(&mut state, catalog);
     state
 }
 
@@ -234,6 +236,7 @@ pub(crate) async fn plan(
     let plan = loop {
         match state.statement_to_plan(statement.clone()).await {
             Err(error) if respellings.next().is_some() && respell_missing_column(&mut statement, &error) => {}
+            Err(error) if documents::unnest_documents(&mut statement, &error) => {}
             outcome => break outcome?,
         }
     };

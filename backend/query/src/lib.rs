@@ -18,6 +18,7 @@ mod writing;
 
 pub use catalog::{AsOf, Batches, Catalog, Relation, Source};
 pub use continuous::{Arrival, ContinuousQuery, Followed, History, Report};
+pub use documents::Mapping;
 pub use engine::{Engine, QueryResult};
 pub use fetched::{Part, Wanted};
 pub use windows::Results;

@@ -13,7 +13,7 @@ pub use document::{Kind, LayerSettings, MapDocument};
 pub use fixes::Fixes;
 pub use questions::{Question, Subject};
 pub use shape::Shape;
-pub use source::{Column, Source};
+pub use source::{Column, Source, THUMBNAIL, is_picture};
 pub use still::{COUNT, FLOW_ENDS, Narrowing};
 
 /// The first and the last time, in microseconds since 1970.

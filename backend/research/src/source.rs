@@ -8,6 +8,8 @@ const LONGITUDES: [&str; 4] = ["longitude", "lon", "lng", "long"];
 const TIMES: [&str; 4] = ["t", "time", "timestamp", "datetime"];
 const IDS: [&str; 3] = ["id", "mmsi", "object_id"];
 const CELLS: [&str; 4] = ["cell", "h3", "h3_cell", "h3_index"];
+/// The column with a small picture of each row.
+pub const THUMBNAIL: &str = "thumbnail";
 const DESTINATIONS: [&str; 6] = ["dest", "to_", "end", "dropoff", "arr", "target"];
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +42,13 @@ pub struct Source {
     pub geometry: Option<String>,
     pub trip: Option<String>,
     pub cell: Option<String>,
+    /// It has a column [`THUMBNAIL`].
+    pub has_photos: bool,
+}
+
+/// Whether it is a picture that can be shown as it stands: one that holds no script, and is fetched from nowhere.
+pub fn is_picture(text: &str) -> bool {
+    ["data:image/jpeg;base64,", "data:image/png;base64,"].iter().any(|start| text.starts_with(start))
 }
 
 fn points(columns: &[Column]) -> Vec<[String; 2]> {
@@ -82,6 +91,7 @@ impl Source {
             points: points(&columns),
             geometry: named(&["geometry", "geom"], |own| own.type_name == "binary").or_else(|| typed("binary")),
             trip: typed("moving point"),
+            has_photos: named(&[THUMBNAIL], |own| own.type_name == "string").is_some(),
             cell: named(&CELLS, |own| own.type_name == "string"),
             columns,
         }
@@ -128,6 +138,7 @@ impl Source {
             && self.trip.is_none()
             && self.time.as_ref().is_some_and(|own| TIMES.contains(&own.as_str()));
         let first = match &self.points[..] {
+            _ if self.has_photos => Kind::Shapes,
             [[lon, _], _, ..] if self.geometry.is_none() && !LONGITUDES.contains(&lon.as_str()) => Kind::Flows,
             _ if self.cell.is_some() && self.geometry.is_none() && !moves => Kind::Cells,
             _ if moves => Kind::Moving,

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use limna_formats::{Extractor, Extractors};
 
 /// A step's `options` and `runtimeOptions`.
 pub type Options = BTreeMap<String, String>;
@@ -21,6 +22,7 @@ pub trait Transformer: Send + Sync + 'static {
 #[derive(Clone, Default)]
 pub struct Extensions {
     pub(crate) transformers: BTreeMap<String, Arc<dyn Transformer>>,
+    extractors: Extractors,
 }
 
 impl Extensions {
@@ -28,5 +30,17 @@ impl Extensions {
     pub fn with_transformer(mut self, name: &str, transformer: impl Transformer) -> Self {
         self.transformers.insert(name.to_owned(), Arc::new(transformer));
         self
+    }
+
+    /// It is asked before those that are added later, and before Limna's own readers.
+    #[must_use]
+    pub fn with_extractor(mut self, extractor: impl Extractor) -> Self {
+        self.extractors.add(extractor);
+        self
+    }
+
+    #[doc(hidden)]
+    pub fn extractors(&self) -> &Extractors {
+        &self.extractors
     }
 }

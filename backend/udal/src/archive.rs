@@ -63,7 +63,7 @@ pub(crate) async fn archive(lake: &Shared, table: &Table, messages: &[Arc<Messag
         let (first, last) = (&run[0].record, &run[run.len() - 1].record);
         let rejects: Vec<_> = run.iter().flat_map(|message| message.rejected_records()).collect();
         let keys: Vec<_> = run.iter().filter_map(|message| keyed_answer(message)).collect();
-        let ending = first.envelope.format.map_or("bin", Format::name);
+        let ending = first.envelope.format.map_or("bin", Format::ending);
         let file = RawFile {
             first_seq: first.sequence.as_i64(),
             last_seq: last.sequence.as_i64(),
@@ -79,6 +79,7 @@ pub(crate) async fn archive(lake: &Shared, table: &Table, messages: &[Arc<Messag
             added: run.iter().map(|message| message.answer().accepted.cast_signed()).sum(),
             rejected: rejects.len() as i64,
             index_sha256: Some(index.sha256.clone()),
+            media_type: first.envelope.format.map(|own| own.media_type().to_owned()),
             ..RawFile::default()
         };
         lake.repository.add_raw_file(&file, &rejects, &keys).await?;
@@ -101,7 +102,7 @@ fn write_blobs(blobs: &Blobs, messages: &[Arc<Message>]) -> Result<(Blob, Blob)>
         index.append(b"\n")?;
         bodies.append(&record.body)?;
         // So that an archive of JSON Lines is itself JSON Lines.
-        let is_text = !matches!(record.envelope.format, Some(Format::Arrow | Format::Parquet));
+        let is_text = record.envelope.format.is_none_or(Format::is_text);
         if is_text && !record.body.ends_with(b"\n") && position + 1 < messages.len() {
             bodies.append(b"\n")?;
         }

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::datatypes::Schema;
 use limna_config::{Editor, Fingerprint, Parsed, Sources};
-use limna_formats::check_time_settings;
+use limna_formats::check_decoding;
 use limna_formats::declared::{CsvLayout, parse_schema};
 use limna_model::settings::ObjectType;
 use limna_model::wire::Finding;
@@ -200,7 +200,8 @@ fn check_formats(object: &DataObject, root: &Path) -> Vec<Error> {
     let of_schemas =
         schemas.into_iter().filter_map(|(key, text)| Some(parse_schema(text?, root).err()?.in_setting(key)));
     let own = match &object.settings.kind {
-        ObjectType::Stream(_) => check_time_settings(&object.decoding().unwrap_or_default()),
+        ObjectType::Stream(_) => check_decoding(&object.decoding().unwrap_or_default()),
+        kind if let Some(decoding) = kind.detected() => check_decoding(&decoding),
         ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => CsvLayout::new(&csv.csv_options, false, None).map(drop),
         ObjectType::Delta(delta) if let Some(path) = &delta.path => {
             limna_connectors::files::check_path(root, &root.join(path)).map_err(|error| error.in_setting("path"))

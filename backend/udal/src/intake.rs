@@ -30,6 +30,13 @@ pub struct Push {
     pub overrides: Overrides,
 }
 
+impl Push {
+    fn input(&self, lake: &Shared, name: &str, arrived_at: i64) -> Input {
+        Input::message(name, self.format, self.body.clone(), arrived_at)
+            .with_extractors(lake.pipelines.extensions.extractors())
+    }
+}
+
 impl Lake {
     /// Returns once the message is durable and its rows can be queried. The first push makes the stream.
     pub async fn push(&self, caller: &Caller, name: &str, push: Push) -> Result<PushAnswer> {
@@ -77,8 +84,9 @@ async fn take_in(lake: &Shared, caller: &Caller, destination: Destination<'_>, p
     refuse_other_settings(&route.settings, &push.overrides)?;
     let table = &route.table;
     let in_message = |error: Error| if error.kind == ErrorKind::Invalid { error.within("The message") } else { error };
+    let received_at = now_micros();
     let decode = async |schema: SchemaRef| {
-        let (route, input) = (Arc::clone(&route), Input::message(&route.table.name, push.format, push.body.clone()));
+        let (route, input) = (Arc::clone(&route), push.input(lake, &route.table.name, received_at));
         let before = Arc::clone(&schema);
         match blocking(move || decode(Some(&route.table), &input, &route.settings, &schema)).await {
             Err(error) if keeps_all => Ok(Rows::rejected(&before, &error, &push.body)),
@@ -102,7 +110,8 @@ async fn take_in(lake: &Shared, caller: &Caller, destination: Destination<'_>, p
     };
     let envelope = Envelope {
         stream: route.stream,
-        arrived_at: now_micros(),
+        // Rows of NMEA may have taken that time, and must get the same when they are decoded again.
+        arrived_at: if push.format == Format::Nmea { received_at } else { now_micros() },
         caller: caller.name.clone(),
         decoding: route.decoding,
         format: Some(push.format),
@@ -130,19 +139,23 @@ async fn take_in(lake: &Shared, caller: &Caller, destination: Destination<'_>, p
 
 /// A client may send the first push's options with every push, but others would be ignored without a word.
 fn refuse_other_settings(settings: &DecodeSettings, given: &Overrides) -> Result<()> {
-    let Decoding { time_zone, time_format, .. } = &settings.decoding;
-    for (name, given, own, usual) in
-        [("timeZone", &given.time_zone, time_zone, "UTC"), ("timeFormat", &given.time_format, time_format, "iso")]
-    {
-        let own = own.as_deref().unwrap_or(usual);
-        if given.as_deref().is_some_and(|given| given != own) {
-            let message = format!(
-                "This stream's {name} is {own}. Change it in the stream's configuration, or leave ?{name} out."
-            );
-            return Err(Error::new(ErrorKind::Conflict, message));
-        }
+    if *given == Overrides::default() {
+        return Ok(());
     }
-    Ok(())
+    let others = Overrides { id: None, time: None, lon: None, lat: None, ..given.clone().beyond(&settings.decoding) };
+    let (others, own) = (serde_json::to_value(others).or_bug()?, serde_json::to_value(&settings.decoding).or_bug()?);
+    let Some((name, _)) = others.as_object().and_then(|all| all.iter().find(|(_, value)| !value.is_null())) else {
+        return Ok(());
+    };
+    let own = match (name.as_str(), &own[name]) {
+        (_, serde_json::Value::String(text)) => text.clone(),
+        ("timeZone", _) => "UTC".to_owned(),
+        ("timeFormat", _) => "iso".to_owned(),
+        (_, other) => other.to_string().replace("null", "not set"),
+    };
+    let message =
+        format!("This stream's {name} is {own}. Change it in the stream's configuration, or leave ?{name} out.");
+    Err(Error::new(ErrorKind::Conflict, message))
 }
 
 pub(crate) async fn acknowledge(lake: &Shared, table: &Table, sequence: Sequence) -> Result<()> {
@@ -195,11 +208,10 @@ pub(crate) async fn route(lake: &Shared, name: &str, first: Option<&Push>) -> Re
 }
 
 async fn declare_stream(lake: &Shared, target: Target, push: &Push) -> Result<()> {
-    let (input, overrides) =
-        (Input::message(&target.table_name, push.format, push.body.clone()), push.overrides.clone());
+    let (input, overrides) = (push.input(lake, &target.table_name, now_micros()), push.overrides.clone());
     let declared = target.settings.clone();
     let found = blocking(move || {
-        let sample = Sample::read(&input, &Decoding::default())?;
+        let sample = Sample::read(&input, &Decoding::default().with(&overrides))?;
         if !sample.has_records() {
             return Err(Error::invalid("it has no record to find the columns from. Send at least one."));
         }

@@ -142,7 +142,7 @@ impl Lake {
         };
         let configuration = Configuration::load(&root, &options.config, &tables).await?;
         let room = Arc::new(Room::default());
-        let log = recovery::replay(&tables, &room).await?;
+        let log = recovery::replay(&tables, &room, options.extensions.extractors()).await?;
         let pipelines = Pipelines::open(&root, &tables, options.extensions).await?;
         let lake = Self(Arc::new(Shared {
             pipelines,

@@ -2,16 +2,15 @@
 
 use std::collections::HashMap;
 use std::fs;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant, SystemTime};
 
 use limna_metadata::RawSource;
-use limna_model::names::{check_id, id_for_file};
+use limna_model::names::{check_id, file_ending, id_for_file, shapefile_of};
 use limna_model::units::counted;
 use limna_model::wire::{ImportRequest, LandingFile};
 use limna_model::{Context, Result};
-use limna_storage::{Blob, Blobs, blocking};
+use limna_storage::blocking;
 
 use crate::import::{Job, Outcome, Received};
 use crate::lake::{Caller, Lake, Shared};
@@ -65,62 +64,93 @@ pub(crate) async fn take_in_whole_files(lake: &Lake) {
             watched.insert(path, file);
         }
     }
-    for (path, stamp) in due {
-        if lake.0.closing.is_cancelled() || is_open_for_writing(&folder.join(&path)) {
-            continue;
-        }
+    let present: Vec<PathBuf> = lake.0.landing.lock().keys().cloned().collect();
+    for (path, stamp) in due.iter().cloned() {
         let tell = |state: String, wait: Duration| {
             lake.0
                 .landing
                 .lock()
                 .insert(path.clone(), Watched { stamp, due_at: Instant::now() + wait, state: Some(state) });
         };
+        let files = match together(&path, &present) {
+            Ok(files) => files
+                .into_iter()
+                .map(|own| due.iter().find(|(path, _)| path == own).cloned())
+                .collect::<Option<Vec<_>>>(),
+            Err(waiting) => {
+                tell(waiting.to_owned(), Duration::ZERO);
+                continue;
+            }
+        };
+        let is_whole =
+            |files: &Vec<(PathBuf, Stamp)>| !files.iter().any(|(own, _)| is_open_for_writing(&folder.join(own)));
+        let Some(files) = files.filter(|_| !lake.0.closing.is_cancelled()).filter(is_whole) else { continue };
         tell("Importing".to_owned(), Duration::ZERO);
-        if let Err(error) = take_in(lake, &folder, &path, stamp).await {
+        if let Err(error) = take_in(lake, &folder, &files).await {
             tracing::warn!("{FOLDER}/{} stays where it is. {error}", path.display());
             tell(error.message, RETRY_AFTER);
         }
     }
 }
 
-/// Removes the file once `raw` has it, even if it could not be read: the reason is then listed beside it there.
-async fn take_in(lake: &Lake, folder: &Path, path: &Path, stamp: Stamp) -> Result<()> {
-    let (whole_path, blobs) = (folder.join(path), lake.0.blobs.clone());
-    let is_unchanged = || stamp_of(&whole_path) == Some(stamp);
-    let source = whole_path.clone();
-    let blob = blocking(move || copy(&source, &blobs)).await?;
-    if !is_unchanged() {
-        return Ok(());
+/// The file, and after it those that belong to it. An error says what it waits for.
+fn together<'a>(path: &'a PathBuf, present: &'a [PathBuf]) -> Result<Vec<&'a PathBuf>, &'static str> {
+    let (name, ending) = (path.to_string_lossy(), file_ending(&path.to_string_lossy()));
+    if ending != "shp" {
+        let shapefile = path.with_extension("shp");
+        let is_companion = shapefile_of(&name, [&*shapefile.to_string_lossy()].into_iter()).is_some()
+            || name.to_lowercase().ends_with(".shp.xml");
+        return if is_companion { Err("Waiting to go in with its .shp file") } else { Ok(vec![path]) };
     }
-    let mut parts = path.iter().map(|part| part.to_string_lossy().into_owned());
-    let file_name = parts.next_back().unwrap_or_default();
-    let name =
-        parts.next().map(|subfolder| if check_id(&subfolder).is_ok() { subfolder } else { id_for_file(&subfolder) });
-    let request = ImportRequest { name, ..ImportRequest::default() };
-    let job = Job::new(lake, &Caller::system(), Received { file_name, blob }.into(), request, RawSource::Landing);
-    match job.run().await? {
-        Outcome::Imported(report) => {
-            let (added, rejected) = (counted(report.added, "row"), report.rejected);
-            tracing::info!("{FOLDER}/{}: added {added} to {}, rejected {rejected}", path.display(), report.name);
-        }
-        Outcome::OnlyKept(error) => tracing::warn!("{FOLDER}/{error}"),
-    }
-    if is_unchanged() {
-        fs::remove_file(&whole_path).could_not("remove the file, which is safe in raw")
+    let beside = present
+        .iter()
+        .filter(|other| *other != path && shapefile_of(&other.to_string_lossy(), [&*name].into_iter()).is_some());
+    let files: Vec<&PathBuf> = [path].into_iter().chain(beside).collect();
+    if files.iter().any(|own| file_ending(&own.to_string_lossy()) == "dbf") {
+        Ok(files)
     } else {
-        Ok(())
+        Err("Waiting for its .dbf file")
     }
 }
 
-fn copy(path: &Path, blobs: &Blobs) -> Result<Blob> {
-    let (mut file, mut draft) = (fs::File::open(path).could_not("read the file")?, blobs.draft()?);
-    let mut buffer = vec![0; 1 << 20];
-    loop {
-        match file.read(&mut buffer).could_not("read the file")? {
-            0 => return draft.finish(),
-            length => draft.append(&buffer[..length])?,
-        }
+/// Removes the files once `raw` has them, even if they could not be read: the reason is then listed beside them there.
+async fn take_in(lake: &Lake, folder: &Path, files: &[(PathBuf, Stamp)]) -> Result<()> {
+    let (path, blobs, scratch) = (&files[0].0, lake.0.blobs.clone(), lake.0.data.scratch());
+    let is_unchanged = || files.iter().all(|(path, stamp)| stamp_of(&folder.join(path)) == Some(*stamp));
+    let named = |(path, _): &(PathBuf, Stamp)| {
+        (path.file_name().unwrap_or_default().to_string_lossy().into_owned(), folder.join(path))
+    };
+    let sources: Vec<(String, PathBuf)> = files.iter().map(named).collect();
+    let received = blocking(move || match &sources[..] {
+        [(name, path)] => Received::copy(name.clone(), path, &blobs),
+        all => Received::bundle(
+            &all.iter().map(|(name, path)| (name.as_str(), path.as_path())).collect::<Vec<_>>(),
+            &blobs,
+            &scratch,
+        ),
+    })
+    .await?;
+    if !is_unchanged() {
+        return Ok(());
     }
+    let subfolder = path.parent().and_then(|own| own.iter().next()).map(|own| own.to_string_lossy().into_owned());
+    let name = subfolder.map(|own| if check_id(&own).is_ok() { own } else { id_for_file(&own) });
+    let request = ImportRequest { name, ..ImportRequest::default() };
+    match Job::new(lake, &Caller::system(), received.into(), request, RawSource::Landing).run().await? {
+        Outcome::Imported(report) if report.only_kept => tracing::warn!("{FOLDER}/{}", report.warnings.join(" ")),
+        Outcome::Imported(report) => {
+            for table in std::iter::once(&*report).chain(&report.others) {
+                let (added, rejected) = (counted(table.added, "row"), table.rejected);
+                tracing::info!("{FOLDER}/{}: added {added} to {}, rejected {rejected}", path.display(), table.name);
+                table.warnings.iter().for_each(|warning| tracing::warn!("{FOLDER}/{}: {warning}", path.display()));
+            }
+        }
+        Outcome::OnlyKept(error) => tracing::warn!("{FOLDER}/{error}"),
+    }
+    let remove = |(path, _): &(PathBuf, Stamp)| {
+        fs::remove_file(folder.join(path)).could_not("remove the file, which is safe in raw")
+    };
+    if is_unchanged() { files.iter().try_for_each(remove) } else { Ok(()) }
 }
 
 /// None for a link, which could lead out of the folder.

@@ -2,13 +2,14 @@
 
 import type { FeatureCollection } from 'geojson';
 import type { ExpressionSpecification, GeoJSONSource, LayerSpecification, Map as MapLibre } from 'maplibre-gl';
+import { Photos } from './photos';
 import { FONT } from './style';
 
 const PREFIX = 'limna:';
 const ARROW = `${PREFIX}arrow`;
 const PICK_RADIUS_PX = 5;
 
-/** A feature's properties are `color`, `size` in pixels, `opacity`, and perhaps `label`, `bearing` and `weight`. Its id is its row. */
+/** A feature's properties are `color`, `size` in pixels, `opacity`, and perhaps `label`, `bearing`, `weight` and `photo`. Its id is its row. */
 interface Overlay {
   kind: 'shapes' | 'cells' | 'flows' | 'heat' | 'drawn';
   data: FeatureCollection;
@@ -63,6 +64,7 @@ function layersOf(source: string, { kind, ramp, halo, ink }: Overlay, font: stri
       },
     },
     arrows,
+    { ...part('photos'), type: 'symbol', filter: ['has', 'photo'], layout: { 'icon-image': ['get', 'photo'], 'icon-anchor': 'bottom', 'icon-offset': [0, -7], 'icon-padding': 0 }, paint: { 'icon-opacity': opacity } },
     {
       ...part('labels'),
       type: 'symbol',
@@ -87,12 +89,14 @@ function arrowImage(): ImageData {
 
 export class Overlays {
   private readonly overlays = new Map<string, Overlay>();
+  private readonly photos: Photos;
   private order: string[] = [];
   private selected: { source: string; id: number } | undefined;
   /** The layers of each source that the style has. None while there is no style to add to. */
   private added: Map<string, { look: string; ids: string[] }> | undefined;
 
   constructor(private readonly map: MapLibre) {
+    this.photos = new Photos(map);
     map.on('webglcontextlost', () => { this.forget(); });
     map.on('style.load', () => { this.restore(); });
   }
@@ -101,6 +105,7 @@ export class Overlays {
   set(key: string, json: string): void {
     if (json === '') this.overlays.delete(PREFIX + key);
     else this.overlays.set(PREFIX + key, JSON.parse(json) as Overlay);
+    this.photos.take(key, this.overlays.get(PREFIX + key)?.data);
     this.show(PREFIX + key);
   }
 

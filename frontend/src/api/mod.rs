@@ -89,6 +89,13 @@ pub async fn import(request: &ImportRequest, on_progress: impl Fn(ImportProgress
     .await?
 }
 
+pub async fn bundle(uploads: Vec<String>) -> Answer<limna_model::wire::Upload> {
+    Body::fetch("POST", "api/v1/bundles", Format::Json, Some(&limna_model::wire::Bundle { uploads }))
+        .await?
+        .json()
+        .await
+}
+
 pub async fn discard_upload(id: &str) -> Answer<()> {
     Body::fetch("DELETE", &format!("api/v1/uploads/{}", escape(id)), Format::Json, None::<&()>).await.map(drop)
 }

@@ -6,6 +6,7 @@ mod facts;
 mod page;
 mod query;
 mod relations;
+mod structure;
 
 use leptos::prelude::*;
 use limna_model::Zone;

@@ -7,6 +7,7 @@ use super::columns::{Columns, column_id};
 use super::facts::{About, Soundness};
 use super::query::Query;
 use super::relations::{Checks, Joins};
+use super::structure::Structure;
 use super::{HOME, editing};
 use crate::api;
 use crate::route::{Route, View};
@@ -121,6 +122,7 @@ pub(super) fn PageView(page: Memo<Page>, show: Callback<Page>) -> impl IntoView 
                         {move || unwritten.get().map(invitation)}
                         <Text page=page />
                         <Columns page=page profile=profile is_asked=is_asked show=show />
+                        <Structure profile=profile />
                         <Checks page=page />
                         <Joins page=page profile=profile />
                         {move || lineage.get().map(|svg| view! { <h3>"Lineage"</h3><figure class="lineage" inner_html=svg /> })}

@@ -1,5 +1,6 @@
 //! Taking files in: dropped anywhere or picked, previewed, imported, and reported on.
 
+mod options;
 mod queue;
 mod review;
 
@@ -29,7 +30,7 @@ pub fn ImportView() -> impl IntoView {
         follow(kind);
         match imports.step.get_untracked() {
             Step::Idle => view! {
-                <Empty icon="upload" title="Drop a file anywhere" text="CSV, TSV, JSON, JSON Lines, GeoJSON or Parquet, gzipped or not. You see what was found before anything is stored.">
+                <Empty icon="upload" title="Drop a file anywhere" text="Tables, workbooks, tracks, maps, receivers' logs, documents or photos, zipped or not. You see what was found before anything is stored.">
                     <ImportButton is_primary=true />
                 </Empty>
             }
@@ -166,7 +167,11 @@ pub fn Reports() -> impl IntoView {
         let key = Arc::as_ptr(&report).addr();
         let dismiss = move || reports.update(|reports| reports.retain(|other| Arc::as_ptr(other).addr() != key));
         // One with a warning stays until it has been seen.
-        let tone = if report.warnings.is_empty() { Tone::Success } else { Tone::Warning };
+        let tone = if report.warnings.is_empty() && report.others.iter().all(|own| own.warnings.is_empty()) {
+            Tone::Success
+        } else {
+            Tone::Warning
+        };
         if tone == Tone::Success {
             spawn_owned(async move {
                 sleep(REPORT_MILLIS).await;
@@ -178,7 +183,8 @@ pub fn Reports() -> impl IntoView {
             <div class="report">
                 <Notice tone=tone>
                     <strong>{headline(&report)}</strong>
-                    {report.warnings.iter().map(|warning| view! { <p>{warning.clone()}</p> }).collect_view()}
+                    {warnings(&report)}
+                    {report.others.iter().map(|other| view! { <p><a href=Route::to(View::Lake).at(&other.name).href()>{headline(other)}</a></p>{warnings(other)} }).collect_view()}
                     {rejects.map(|href| view! { <a href=href on:click=move |_| dismiss()>"Show the rejects"</a> })}
                 </Notice>
                 <IconButton icon="x" label="Dismiss" on:click=move |_| dismiss() />
@@ -192,7 +198,14 @@ pub fn Reports() -> impl IntoView {
     }
 }
 
+fn warnings(report: &ImportReport) -> impl IntoView + use<> {
+    report.warnings.iter().map(|warning| view! { <p>{review::in_form_words(warning)}</p> }).collect_view()
+}
+
 fn headline(report: &ImportReport) -> String {
+    if report.only_kept {
+        return format!("Kept {}", report.file_name);
+    }
     if report.already_imported {
         return format!("{} is already in {}. Nothing was added.", report.file_name, report.name);
     }

@@ -4,7 +4,9 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use limna_model::wire::{ImportPreview, ImportProgress, ImportReport, ImportRequest, Problem};
+use limna_model::Format;
+use limna_model::names::{file_ending, shapefile_of};
+use limna_model::wire::{ImportPreview, ImportProgress, ImportReport, ImportRequest, Problem, Upload};
 use web_sys::{File, FileList};
 
 use crate::api;
@@ -25,7 +27,10 @@ pub enum Step {
 #[derive(Clone, Copy)]
 pub struct Imports {
     workbench: Workbench,
-    pub(super) waiting: RwSignal<VecDeque<File>, LocalStorage>,
+    /// Each is one file, or the several of a Shapefile.
+    pub(super) waiting: RwSignal<VecDeque<Vec<File>>, LocalStorage>,
+    /// The waiting files with the current one's ending are to go where it goes, unseen.
+    pub(super) takes_the_like: RwSignal<bool>,
     pub(super) file_name: RwSignal<String>,
     pub(super) step: RwSignal<Step>,
     pub(super) request: RwSignal<ImportRequest>,
@@ -37,11 +42,40 @@ pub struct Imports {
     task: StoredValue<Option<Task>>,
 }
 
+async fn upload(files: Vec<File>, on_progress: impl Fn(u64) + Copy + 'static) -> api::Answer<Upload> {
+    let (mut uploads, mut before) = (Vec::new(), 0);
+    for file in files {
+        uploads.push(api::upload(&file, move |sent| on_progress(before + sent)).await?);
+        before += file.size() as u64;
+    }
+    if uploads.len() == 1 {
+        Ok(uploads.remove(0))
+    } else {
+        api::bundle(uploads.into_iter().map(|own| own.id).collect()).await
+    }
+}
+
+/// One report for many files that went into one table.
+fn added_up(earlier: &ImportReport, next: ImportReport) -> ImportReport {
+    let new = next.warnings.iter().filter(|own| !earlier.warnings.contains(own));
+    ImportReport {
+        already_imported: earlier.already_imported && next.already_imported,
+        added: earlier.added + next.added,
+        rejected: earlier.rejected + next.rejected,
+        skipped: earlier.skipped + next.skipped,
+        replaced: earlier.replaced + next.replaced,
+        warnings: earlier.warnings.iter().chain(new).take(10).cloned().collect(),
+        others: earlier.others.iter().chain(&next.others).take(10).cloned().collect(),
+        ..next
+    }
+}
+
 impl Imports {
     pub fn provide(workbench: Workbench) {
         provide_context(Self {
             workbench,
             waiting: RwSignal::new_local(VecDeque::new()),
+            takes_the_like: RwSignal::new(false),
             file_name: RwSignal::default(),
             step: RwSignal::new(Step::Idle),
             request: RwSignal::default(),
@@ -58,7 +92,16 @@ impl Imports {
     }
 
     pub(super) fn add(self, files: &FileList) {
-        self.waiting.update(|waiting| waiting.extend((0..files.length()).filter_map(|index| files.get(index))));
+        let all: Vec<(String, File)> =
+            (0..files.length()).filter_map(|index| files.get(index)).map(|file| (file.name(), file)).collect();
+        let main_of = |name: &str| shapefile_of(name, all.iter().map(|(own, _)| own.as_str()));
+        let with_companions = |(name, file): &(String, File)| {
+            let companions = all.iter().filter(|(other, _)| other != name && main_of(other) == Some(name));
+            main_of(name)
+                .is_none_or(|main| main == name)
+                .then(|| [file.clone()].into_iter().chain(companions.map(|(_, own)| own.clone())).collect())
+        };
+        self.waiting.update(|waiting| waiting.extend(all.iter().filter_map(with_companions)));
         if matches!(self.step.get_untracked(), Step::Idle | Step::Failed(_)) {
             self.start_next();
         }
@@ -72,32 +115,53 @@ impl Imports {
         self.task.set_value(Some(Task::spawn(work)));
     }
 
+    /// How many of the waiting files have the current one's ending.
+    pub(super) fn alike(self) -> usize {
+        let ending = self.file_name.with(|name| file_ending(name));
+        self.waiting.with(|waiting| waiting.iter().filter(|files| file_ending(&files[0].name()) == ending).count())
+    }
+
     /// False if no file is waiting.
     fn start_next(self) -> bool {
+        let ending = self.file_name.with_untracked(|name| file_ending(name));
+        let next_alike = self
+            .waiting
+            .with_untracked(|waiting| waiting.iter().position(|files| file_ending(&files[0].name()) == ending));
+        let next_alike = next_alike.filter(|_| self.takes_the_like.get_untracked());
         self.preview.set(None);
         self.objection.set(None);
-        self.request.set(ImportRequest::default());
-        let Some(file) = self.waiting.try_update(VecDeque::pop_front).flatten() else {
+        if next_alike.is_none() {
+            self.takes_the_like.set(false);
+            self.request.set(ImportRequest::default());
+        }
+        let Some(files) = self.waiting.try_update(|waiting| waiting.remove(next_alike.unwrap_or(0))).flatten() else {
             self.step.set(Step::Idle);
             return false;
         };
-        let bytes = file.size() as u64;
+        let bytes = files.iter().map(|file| file.size() as u64).sum();
         let working = move |step: &str, bytes_read| {
             self.step.set(Step::Working(ImportProgress { step: step.into(), bytes_read, bytes, rows: 0 }))
         };
-        self.file_name.set(file.name());
+        self.file_name.set(files[0].name());
         working("Uploading", 0);
         self.run(async move {
-            match api::upload(&file, move |sent| working("Uploading", sent)).await {
+            match upload(files, move |sent| working("Uploading", sent)).await {
                 Ok(upload) => self.request.update(|request| request.upload = upload.id),
                 Err(problem) => return self.step.set(Step::Failed(problem.detail)),
             }
+            if next_alike.is_some() {
+                return self.import().await;
+            }
             working("Reading", 0);
             match api::preview_import(&self.request.get_untracked()).await {
-                Ok(preview) => self.show(preview),
-                // The import will fail too, but keeps the original and lists it with the reason.
-                Err(problem) if problem.status == 400 => self.import().await,
-                Err(problem) if problem.status == 409 => self.object(problem),
+                Ok(preview) => {
+                    self.takes_the_like.set(preview.format == Format::Blob);
+                    self.show(preview);
+                }
+                // One that names an option can be mended in the form.
+                Err(problem) if problem.status == 409 || problem.detail.contains(" --") => self.object(problem),
+                // The import gives no rows either, but keeps the original and lists it with the reason.
+                Err(problem) if [400, 415].contains(&problem.status) => self.import().await,
                 Err(problem) => self.step.set(Step::Failed(problem.detail)),
             }
         });
@@ -129,6 +193,11 @@ impl Imports {
     }
 
     pub(super) fn confirm(self) {
+        // Else each of the like would be named after itself.
+        if self.takes_the_like.get_untracked() {
+            self.request
+                .update(|request| request.name = self.preview.get_untracked().map(|preview| preview.name.clone()));
+        }
         self.run(self.import());
     }
 
@@ -141,7 +210,11 @@ impl Imports {
             Ok(report) => {
                 let result =
                     Route::to(if report.moving_point.is_some() { View::Map } else { View::Lake }).at(&report.name);
-                self.reports.update(|reports| reports.push(Arc::new(report)));
+                let is_one_of_many = self.takes_the_like.get_untracked();
+                self.reports.update(|reports| {
+                    let earlier = reports.pop_if(|last| is_one_of_many && last.name == report.name && !last.only_kept);
+                    reports.push(Arc::new(earlier.iter().fold(report, |report, earlier| added_up(earlier, report))));
+                });
                 self.move_on(&result);
             }
             Err(problem) => self.step.set(Step::Failed(problem.detail)),
@@ -151,6 +224,9 @@ impl Imports {
     /// Drops the current file, at whatever step it is.
     pub(super) fn cancel(self) {
         self.task.set_value(None);
+        if !matches!(self.step.get_untracked(), Step::Failed(_)) {
+            self.takes_the_like.set(false);
+        }
         let upload = self.request.get_untracked().upload;
         if !upload.is_empty() && !matches!(self.step.get_untracked(), Step::Failed(_)) {
             leptos::task::spawn_local(async move { api::discard_upload(&upload).await.unwrap_or_default() });

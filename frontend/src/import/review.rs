@@ -5,26 +5,19 @@ use limna_model::Overrides;
 use limna_model::units::{counted, duration};
 use limna_model::wire::{ImportPreview, ObjectKind, OverlapRule, TimeReading};
 
+use super::options::{MoreOptions, Parts};
 use super::queue::Imports;
 use crate::map::PreviewMap;
 use crate::rows::Rows;
 use crate::widgets::{Grid, Icon, Loading, Notice, Select, Tone, failure};
 use crate::workbench::Workbench;
 
-type Setting = fn(&mut Overrides) -> &mut Option<String>;
+pub(super) type Setting = fn(&mut Overrides) -> &mut Option<String>;
 
-const TIME_FORMATS: [&str; 8] = [
-    "iso",
-    "epoch_s",
-    "epoch_ms",
-    "%d/%m/%Y %H:%M:%S",
-    "%m/%d/%Y %H:%M:%S",
-    "%d/%m/%Y %H:%M",
-    "%m/%d/%Y %H:%M",
-    "%d.%m.%Y %H:%M:%S",
-];
+const TIME_FORMATS: [&str; 8] =
+    ["iso", "day_first", "month_first", "year_first", "excel", "epoch_s", "epoch_ms", "%d/%m/%Y %H:%M:%S"];
 
-fn from_preview<T: Default + PartialEq + Send + Sync + 'static>(
+pub(super) fn from_preview<T: Default + PartialEq + Send + Sync + 'static>(
     read: impl Fn(&ImportPreview) -> T + Send + Sync + 'static,
 ) -> Memo<T> {
     let preview = Imports::get().preview;
@@ -57,6 +50,7 @@ pub(super) fn Review() -> impl IntoView {
     let (fixes, max_gap) =
         (from_preview(|preview| preview.fixes.clone()), from_preview(|preview| preview.max_gap_seconds));
     let readings = from_preview(|preview| preview.time_readings.clone());
+    let alike = Memo::new(move |_| imports.alike());
     let is_repeat = from_preview(|preview| preview.already_imported);
     let is_blocked = move || question.with(Option::is_some) || imports.objection.with(Option::is_some);
     let set_text = move |setting: Setting| {
@@ -79,7 +73,14 @@ pub(super) fn Review() -> impl IntoView {
                         on_change=move |name: String| imports.correct(|request| request.name = Some(name))
                     />
                     <p class="hint">{move || if appends.get() { "This table exists. The rows are appended, with columns matched by name." } else { "A new table. Give the name of an existing one to append to it." }}</p>
-                    {move || imports.objection.get().map(|problem| failure(problem.detail))}
+                    <Parts />
+                    <Show when=move || alike.get() != 0>
+                        <label class="choice">
+                            <input type="checkbox" prop:checked=imports.takes_the_like on:change=move |event| imports.takes_the_like.set(event_target_checked(&event)) />
+                            {move || format!("Also take {} of this kind into this table", counted(alike.get() as u64, "waiting file"))}
+                        </label>
+                    </Show>
+                    {move || imports.objection.get().map(|problem| failure(in_form_words(&problem.detail)))}
                     <Show when=move || is_repeat.get()>
                         <Notice tone=Tone::Info>"This very file is in the table already, so importing it adds nothing."</Notice>
                     </Show>
@@ -96,6 +97,7 @@ pub(super) fn Review() -> impl IntoView {
                     {move || max_gap.get().map(|secs| view! { <p class="hint">{format!("No line is drawn across a silence of over {}.", duration(secs))}</p> })}
                     {move || question.get().map(|question| day_or_month(imports, readings.get()).unwrap_or_else(|| failure(in_form_words(&question))))}
                     {move || warnings.get().into_iter().map(|warning| view! { <Notice tone=Tone::Warning>{in_form_words(&warning)}</Notice> }).collect_view()}
+                    <MoreOptions />
                 </div>
                 <div class="actions">
                     <Show when=move || imports.is_previewing.get()><Loading text="Checking" /></Show>
@@ -132,15 +134,28 @@ fn day_or_month(imports: Imports, readings: Vec<TimeReading>) -> Option<AnyView>
 }
 
 /// The server words its advice for the command line.
-fn in_form_words(text: &str) -> String {
+pub(super) fn in_form_words(text: &str) -> String {
     let options = [
         (" (--time, --lon, --lat)", ""),
         (" (--time, --time-format)", ""),
         (" (--lon, --lat)", ""),
         ("--time-format ", ""),
         ("--time \"\"", "no time"),
+        ("--time-zone", "the time zone"),
+        ("--time without", "the time without"),
+        ("--projection", "the projection"),
+        ("--encoding", "the encoding"),
+        ("--decimal-mark", "the decimal mark"),
+        (" --records names another array, or \"\" for none.", " More options can name another array."),
+        ("--records names", "More options can name"),
+        ("--records", "the option for the records"),
+        ("--repeated-hour sets", "More options has"),
+        (" (--missing-hour, --repeated-hour)", ""),
+        (" (--documents keeps records whole)", ""),
         ("--id", "the object id"),
         ("--lon and --lat", "two columns"),
+        ("--lon ", "as longitude "),
+        (" --lat ", " and as latitude "),
     ];
     options.into_iter().fold(text.to_owned(), |text, (option, words)| text.replace(option, words))
 }
@@ -162,7 +177,7 @@ fn Role(label: &'static str, setting: Setting, without: &'static str) -> impl In
 }
 
 #[component]
-fn TextField(
+pub(super) fn TextField(
     label: &'static str,
     #[prop(optional)] placeholder: &'static str,
     value: Signal<String>,

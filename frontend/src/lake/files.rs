@@ -36,7 +36,7 @@ pub(super) fn FilesTab(object: Memo<ObjectSummary>) -> impl IntoView {
         return view! { <Empty icon="files" title="No raw files" text="Nothing has been imported or pushed to this table." /> }.into_any();
     };
     let (label, sql, empty) = if holder.kind == ObjectKind::Stream {
-        let columns = "name, arrived_at, source, status, bytes, added, rejected, skipped, error, sha256";
+        let columns = "name, arrived_at, source, status, media_type, bytes, added, rejected, skipped, error, sha256";
         let empty =
             ("No raw files yet", "Imported files appear here at once, and pushed messages a few seconds later.");
         ("Raw files", format!("SELECT {columns} FROM {} ORDER BY first_seq DESC", sql_table(&holder)), empty)

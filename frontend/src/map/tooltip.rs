@@ -20,7 +20,7 @@ pub fn told(board: Board, rows: &Rows, row: usize) -> Vec<(String, String)> {
     };
     let columns = rows.columns.iter().enumerate().filter(|(_, column)| !is_place(&column.name, &column.type_name));
     let value = |(at, column): (usize, &crate::rows::Column)| {
-        let text = rows.cell(row, at)?;
+        let text = rows.cell(row, at).filter(|text| !limna_research::is_picture(text))?;
         let short = match column.type_name.as_str() {
             "timestamp" => format::parse_time(&text).map(|t| board.zone.with(|zone| zone.time(t))),
             "double" => text.parse().ok().map(format::number),
@@ -52,6 +52,7 @@ fn of_object(board: Board) -> Option<([f64; 2], AnyView)> {
 fn of_row(board: Board) -> Option<([f64; 2], AnyView)> {
     let ((key, row), pixel) = board.hovered_row.get()?;
     let layer = board.layer(key)?;
+    let photo = layer.rows().and_then(|rows| rows.photo(row)).map(|url| view! { <img class="photo" src=url alt="" /> });
     let values = match layer.shown.get()? {
         Shown::Rows(rows, ..) => told(board, &rows, row),
         Shown::Tracks(fleet) => vec![("id".to_owned(), fleet.tracks().get(row)?.id.clone())],
@@ -60,7 +61,7 @@ fn of_row(board: Board) -> Option<([f64; 2], AnyView)> {
         .into_iter()
         .map(|(name, value)| view! { <div class="name"><span>{name}</span>" "{value}</div> })
         .collect_view();
-    Some((pixel, view! { <strong class="name">{layer.title()}</strong>{lines} }.into_any()))
+    Some((pixel, view! { <strong class="name">{layer.title()}</strong>{photo}{lines} }.into_any()))
 }
 
 #[component]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use leptos::html;
 use leptos::prelude::*;
+use limna_research::is_picture;
 
 use super::Fresh;
 use super::list::{ROW_PX, rows_in_view};
@@ -118,12 +119,16 @@ fn Cells(
         let text = Memo::new(move |_| {
             present
                 .with(|rows| rows.cell(row, column))
-                .map(|text| text.chars().take(SHOWN_CHARACTERS).collect::<String>())
+                .map(|text| if is_picture(&text) { text } else { text.chars().take(SHOWN_CHARACTERS).collect() })
         });
-        let title = move || text.get().filter(|text| text.len() > 24);
+        let title = move || text.get().filter(|text| text.len() > 24 && !is_picture(text));
+        let content = move || match text.get() {
+            Some(url) if is_picture(&url) => view! { <img src=url alt="Thumbnail" /> }.into_any(),
+            other => other.unwrap_or_else(|| "null".to_owned()).into_any(),
+        };
         view! {
             <div role="cell" aria-colindex=column + 2 class:number=is_numeric(column) class:null=move || text.with(Option::is_none) style=place(column) title=title>
-                {move || text.get().unwrap_or_else(|| "null".to_owned())}
+                {content}
             </div>
         }
     };
@@ -190,7 +195,9 @@ fn width(rows: &Rows, column: usize, controls_px: f64) -> f64 {
     let heading = &rows.columns[column];
     let spread = (0..rows.len).step_by(rows.len.div_ceil(MEASURED_ROWS).max(1));
     let measured = (0..rows.len.min(MEASURED_ROWS)).chain(spread).chain(rows.len.checked_sub(1));
-    let cells = measured.map(|row| text_px(&rows.cell(row, column).unwrap_or_else(|| "null".to_owned())));
+    let cells = measured.map(|row| {
+        text_px(&rows.cell(row, column).filter(|text| !is_picture(text)).unwrap_or_else(|| "null".to_owned()))
+    });
     let longest = cells
         .fold((text_px(&heading.name) * 1.05).max(text_px(&shown_type(&heading.type_name))) + controls_px, f64::max);
     (longest + PADDING_PX).min(WIDEST_PX).round()

@@ -1,14 +1,16 @@
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use axum::body::Body;
 use axum::http::Method;
 use futures::TryStreamExt;
+use limna_model::names::file_ending;
 use limna_model::units::{count, counted, duration};
-use limna_model::wire::{ImportEvent, ImportReport, ImportRequest, OverlapRule, Upload};
-use limna_model::{Format, MovingPoint};
+use limna_model::wire::{Bundle, ImportEvent, ImportReport, ImportRequest, OverlapRule, Upload};
+use limna_model::{Decoding, Format, MovingPoint};
 use tokio_util::io::ReaderStream;
 
+use super::files::gather;
 use crate::arguments::{Import, Overlap};
 use crate::client::{Client, Refused};
 use crate::output::{print, printable, progress_bar, warn};
@@ -26,36 +28,51 @@ pub(super) async fn run(client: &Client, options: Import) -> Result<()> {
         overlap,
         key: options.key,
     };
+    let decoding = Decoding::default().with(&request.overrides);
+    let items = tokio::task::spawn_blocking(move || gather(&options.files, &decoding)).await??;
     let mut failures = 0;
-    for file in &options.files {
-        match import(client, file, &request).await {
-            Ok(report) => tell(&report, overlap)?,
-            Err(error) if options.files.len() == 1 => return Err(error),
+    for item in &items {
+        let request = ImportRequest { name: request.name.clone().or(item.name.clone()), ..request.clone() };
+        if item.is_stray && file_ending(&item.paths[0].to_string_lossy()) == "txt" {
+            warn(&format!("{} is left out, since it is no table.", item.paths[0].display()));
+            continue;
+        }
+        match import(client, &item.paths, request).await {
+            Ok(report) => std::iter::once(&report).chain(&report.others).try_for_each(|table| tell(table, overlap))?,
+            Err(error) if items.len() == 1 => return Err(error),
             Err(error) => {
                 failures += 1;
                 eprintln!("error: {}", printable(&format!("{error:#}")));
             }
         }
     }
-    ensure!(failures == 0, "{failures} of {} files could not be imported.", options.files.len());
+    ensure!(failures == 0, "{failures} of {} files could not be imported.", items.len());
     Ok(())
 }
 
-async fn import(client: &Client, path: &Path, request: &ImportRequest) -> Result<ImportReport> {
+async fn upload(client: &Client, path: &Path) -> Result<Upload> {
     let cannot_read = || format!("Could not read {}", path.display());
     let file = tokio::fs::File::open(path).await.with_context(cannot_read)?;
     let metadata = file.metadata().await.with_context(cannot_read)?;
-    ensure!(!metadata.is_dir(), "{0} is a folder. Name its files, as in {0}/*.csv.", path.display());
     let file_name = path.file_name().unwrap_or_default().to_string_lossy();
 
     let bar = progress_bar(metadata.len()).with_message(format!("Copying {}", printable(&file_name)));
     let copied = bar.clone();
     let content = ReaderStream::with_capacity(file, 1 << 20).inspect_ok(move |part| copied.inc(part.len() as u64));
     let route = format!("/api/v1/uploads?{}", serde_urlencoded::to_string([("fileName", &file_name)])?);
-    let upload: Upload =
-        client.send(client.request(Method::POST, &route), Body::from_stream(content)).await?.json().await?;
+    client.send(client.request(Method::POST, &route), Body::from_stream(content)).await?.json().await
+}
 
-    let request = ImportRequest { upload: upload.id, ..request.clone() };
+async fn import(client: &Client, paths: &[PathBuf], request: ImportRequest) -> Result<ImportReport> {
+    let (path, mut whole) = (&paths[0], upload(client, &paths[0]).await?);
+    if paths.len() > 1 {
+        let mut uploads = vec![whole.id];
+        for companion in &paths[1..] {
+            uploads.push(upload(client, companion).await?.id);
+        }
+        whole = client.post("/api/v1/bundles", Format::Json.media_type(), &Bundle { uploads }).await?.json().await?;
+    }
+    let (bar, request) = (progress_bar(whole.bytes), ImportRequest { upload: whole.id, ..request });
     let mut lines = client.post("/api/v1/imports", Format::JsonLines.media_type(), &request).await?.lines();
     while let Some(line) = lines.try_next().await? {
         match serde_json::from_slice(&line)? {
@@ -76,7 +93,12 @@ async fn import(client: &Client, path: &Path, request: &ImportRequest) -> Result
 }
 
 fn tell(report: &ImportReport, rule: OverlapRule) -> Result<()> {
-    let (name, file) = (&report.name, printable(&report.file_name));
+    let (name, part) = (&report.name, report.part.as_ref().map(|part| format!(" ({part})")).unwrap_or_default());
+    let file = printable(&format!("{}{part}", report.file_name)).to_string();
+    if report.only_kept && !report.already_imported {
+        report.warnings.iter().for_each(|warning| warn(warning));
+        return print(format!("Kept {file} in raw.{name}.\n"));
+    }
     if report.already_imported {
         return print(format!("{file} is already in {name}. Nothing was added.\n"));
     }

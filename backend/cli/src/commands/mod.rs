@@ -1,4 +1,5 @@
 mod catalog;
+mod files;
 mod import;
 mod replay;
 mod run;

@@ -91,7 +91,11 @@ async fn push(client: &Client, route: &str, body: Vec<u8>) -> Result<PushAnswer>
 impl Recording {
     fn read(path: &Path, overrides: &Overrides) -> Result<Self> {
         let input = Input::file(&path.file_name().unwrap_or_default().to_string_lossy(), path.to_owned());
-        let detection = Sample::read(&input, &Decoding::default())?.detect(overrides)?;
+        let mut decoding = Decoding::default().with(overrides);
+        if decoding.part.is_none() {
+            decoding.part = limna_formats::parts(&input, &decoding)?.into_iter().next().map(|first| first.name);
+        }
+        let detection = Sample::read(&input, &decoding)?.detect(overrides)?;
         let Some(roles) = detection.settings.roles.clone() else {
             let no_roles = "no time and position were found to play it by. Name them with --time, --lon and --lat.";
             bail!(detection.question.unwrap_or_else(|| no_roles.to_owned()));

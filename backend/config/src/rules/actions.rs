@@ -82,6 +82,12 @@ fn takes_rows(rules: &mut Rules<'_>, action: &Action, key: &str, output: &DataOb
         ObjectType::Stream(_) | ObjectType::Raw(_) | ObjectType::Web(_) => {
             format!("{id} takes files, not rows. Write to a file object, and copy that with a FileTransferAction.")
         }
+        kind if kind.is_only_read() => {
+            format!(
+                "A {} is only read. Write to a table, or to CSV, JSON, Parquet, Avro, Excel or XML files.",
+                kind.type_name()
+            )
+        }
         ObjectType::Mqtt(_) | ObjectType::Kafka(_) => {
             format!("Only a ContinuousQueryAction can publish to {id}. Use one.")
         }

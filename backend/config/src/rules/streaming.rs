@@ -1,7 +1,7 @@
 //! Sources, clocks and continuous actions.
 
 use limna_model::settings::{ContinuousSettings, ObjectType, SaveMode, StreamSource};
-use limna_model::{Action, DataObject, Format};
+use limna_model::{Action, DataObject};
 
 use super::Rules;
 use super::objects::connected;
@@ -51,9 +51,9 @@ pub(super) fn object(rules: &mut Rules<'_>, object: &DataObject, connection_ids:
             );
             let format = object.decoding().and_then(|decoding| decoding.format);
             rules.refuse_if(
-                matches!(format, Some(Format::Arrow | Format::Parquet)),
+                format.is_some_and(|own| !own.is_text()),
                 "format",
-                "This has no lines. Use jsonl or csv.",
+                "This has no lines. Use jsonl, csv or nmea.",
             );
         }
         StreamSource::Http(http) => {

@@ -118,7 +118,7 @@ impl Reader {
             StreamSource::Mqtt(settings) => Box::new(mqtt::Subscriber::new(settings, around, stream, cursor)?),
             StreamSource::Kafka(settings) => Box::new(kafka::Consumer::new(settings, around, cursor)?),
             StreamSource::WebSocket(settings) => Box::new(websocket::Socket::new(settings, around)?),
-            StreamSource::Tcp(settings) => Box::new(tcp::Lines::new(settings, format == Some(Format::Csv))),
+            StreamSource::Tcp(settings) => Box::new(tcp::Lines::new(settings, format)),
             StreamSource::Http(settings) => Box::new(http::Poller::new(settings, around, cursor)?),
         };
         Ok(Self { source, joins_lines, held: None })

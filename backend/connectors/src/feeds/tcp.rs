@@ -5,7 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use bytes::{Bytes, BytesMut};
 use limna_model::settings::TcpSource;
-use limna_model::{Context, Result};
+use limna_model::{Context, Format, Result};
 use tokio::io::AsyncReadExt;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::mpsc;
@@ -40,15 +40,15 @@ fn notice_a_dead_peer(stream: &TcpStream) {
 
 pub(super) struct Lines {
     settings: TcpSource,
-    has_header: bool,
+    format: Option<Format>,
     lines: Option<mpsc::Receiver<Result<Bytes, String>>>,
     reading: JoinSet<()>,
 }
 
 impl Lines {
-    /// With `has_header`, each connection's first line is put before each of its messages.
-    pub(super) fn new(settings: &TcpSource, has_header: bool) -> Self {
-        Self { settings: settings.clone(), has_header, lines: None, reading: JoinSet::new() }
+    /// For CSV, each connection's first line is put before each of its messages. NMEA is cut between its messages.
+    pub(super) fn new(settings: &TcpSource, format: Option<Format>) -> Self {
+        Self { settings: settings.clone(), format, lines: None, reading: JoinSet::new() }
     }
 
     fn address(&self) -> &str {
@@ -57,7 +57,7 @@ impl Lines {
 }
 
 /// Gives the reason why it ended. A last line without its end is passed on too.
-async fn read(mut stream: TcpStream, has_header: bool, lines: &Sender) -> String {
+async fn read(mut stream: TcpStream, format: Option<Format>, lines: &Sender) -> String {
     let (mut unread, mut header) = (BytesMut::new(), None::<Bytes>);
     loop {
         unread.reserve(READ_BYTES);
@@ -69,15 +69,22 @@ async fn read(mut stream: TcpStream, has_header: bool, lines: &Sender) -> String
         let whole = match unread.iter().rposition(|&byte| byte == b'\n') {
             _ if ending.is_some() => unread.len(),
             None if unread.len() > MAX_LINE_BYTES => unread.len(),
+            Some(end) if format == Some(Format::Nmea) && end < MAX_LINE_BYTES => {
+                limna_formats::whole_messages(&unread[..=end])
+            }
             end => end.map_or(0, |end| end + 1),
         };
         let mut block = unread.split_to(whole).freeze();
-        if has_header && !block.is_empty() {
+        if format == Some(Format::Csv) && !block.is_empty() {
             let header = header.get_or_insert_with(|| {
                 block.split_to(block.iter().position(|&byte| byte == b'\n').map_or(block.len(), |end| end + 1))
             });
             if !block.is_empty() {
                 lines.send(Ok([&header[..], &block].concat().into())).await.ok();
+            }
+        } else if format == Some(Format::Nmea) {
+            if !block.trim_ascii().is_empty() {
+                lines.send(Ok(block)).await.ok();
             }
         } else {
             for line in block.split_inclusive(|&byte| byte == b'\n').filter(|line| !line.trim_ascii().is_empty()) {
@@ -90,7 +97,7 @@ async fn read(mut stream: TcpStream, has_header: bool, lines: &Sender) -> String
     }
 }
 
-async fn accept(listener: TcpListener, has_header: bool, lines: Sender) {
+async fn accept(listener: TcpListener, format: Option<Format>, lines: Sender) {
     let mut senders = JoinSet::new();
     loop {
         tokio::select! {
@@ -99,7 +106,7 @@ async fn accept(listener: TcpListener, has_header: bool, lines: Sender) {
                 Ok((stream, _)) => {
                     let lines = lines.clone();
                     notice_a_dead_peer(&stream);
-                    senders.spawn(async move { read(stream, has_header, &lines).await });
+                    senders.spawn(async move { read(stream, format, &lines).await });
                 }
                 // Such as too many open files. The senders that it has stay.
                 Err(_) => tokio::time::sleep(Duration::from_millis(100)).await,
@@ -111,14 +118,13 @@ async fn accept(listener: TcpListener, has_header: bool, lines: Sender) {
 #[async_trait]
 impl Source for Lines {
     async fn connect(&mut self) -> Result<Vec<String>> {
-        let ((sender, lines), has_header, address) =
-            (mpsc::channel(QUEUED_LINES), self.has_header, self.address().to_owned());
+        let ((sender, lines), format, address) = (mpsc::channel(QUEUED_LINES), self.format, self.address().to_owned());
         if self.settings.listen.is_some() {
             let listener = TcpListener::bind(&address).await.could_not(format_args!("listen at {address}"))?;
-            self.reading.spawn(accept(listener, has_header, sender));
+            self.reading.spawn(accept(listener, format, sender));
         } else {
             let stream = connect(&address).await?;
-            self.reading.spawn(async move { drop(sender.send(Err(read(stream, has_header, &sender).await)).await) });
+            self.reading.spawn(async move { drop(sender.send(Err(read(stream, format, &sender).await)).await) });
         }
         self.lines = Some(lines);
         Ok(Vec::new())

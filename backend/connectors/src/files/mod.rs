@@ -91,8 +91,10 @@ impl Folder {
             ObjectType::Raw(raw) => raw.file_name.as_str(),
             ObjectType::Json(_) => "*.json*",
             ObjectType::Parquet(_) => "*.parquet*",
-            _ => "*.csv*",
+            ObjectType::Csv(_) | ObjectType::RelaxedCsv(_) => "*.csv*",
+            _ => "*",
         };
+        let format = object.settings.kind.detected().and_then(|own| own.format);
         let path = lake.join(&files.path);
         let last = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
         let is_selection = path.is_file() || last.contains(['*', '?']);
@@ -104,7 +106,10 @@ impl Folder {
         if !is_named_file {
             check_path(lake, root).map_err(|error| error.in_setting("path"))?;
         }
-        let pattern = format!("(?s)^{}$", regex::escape(glob).replace(r"\*", ".*").replace(r"\?", "."));
+        let pattern = match format.filter(|_| !is_selection) {
+            Some(format) => format!(r"(?is)^.*\.({})(\.gz|\.zst)?$", format.endings().join("|")),
+            None => format!("(?s)^{}$", regex::escape(glob).replace(r"\*", ".*").replace(r"\?", ".")),
+        };
         Ok(Self {
             root: resolve(root),
             shown: files.path.clone(),
@@ -125,7 +130,7 @@ impl Folder {
 
     /// Whether a file of this name would be read.
     pub fn takes(&self, name: &str) -> bool {
-        self.pattern.is_match(name) && (self.is_selection || !name.starts_with(['.', '_']))
+        self.pattern.is_match(name) && (self.is_selection || !name.starts_with(['.', '_', '~']))
     }
 
     /// The file's path as the settings would spell it.

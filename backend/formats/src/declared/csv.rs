@@ -28,6 +28,10 @@ const SMALLEST_PART_BYTES: u64 = 16 << 20;
 pub struct Misfits(Mutex<Option<(u64, String)>>);
 
 impl Misfits {
+    pub(super) fn add(&self, describe: impl FnOnce() -> String) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert_with(|| (0, describe())).0 += 1;
+    }
+
     pub fn take(&self) -> Option<(u64, String)> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).take()
     }
@@ -309,8 +313,7 @@ impl Rows {
             return Err(Error::invalid(format!("{}. {remedy}", located())));
         }
         let name = self.part.path.file_name().unwrap_or_default().display();
-        let mut misfits = self.misfits.0.lock().unwrap_or_else(PoisonError::into_inner);
-        misfits.get_or_insert_with(|| (0, format!("{name}, {}", located()))).0 += 1;
+        self.misfits.add(|| format!("{name}, {}", located()));
         Ok(())
     }
 

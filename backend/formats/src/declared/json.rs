@@ -2,25 +2,25 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, ListArray, MapArray, RecordBatch, RecordBatchOptions, StructArray};
-use arrow::buffer::{NullBuffer, OffsetBuffer};
-use arrow::datatypes::{DataType, Field, Fields, Schema, SchemaRef};
-use limna_model::names::same_column;
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use limna_model::{Context, Error, Format, Result};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use super::values::{TimeSpelling, Values, misfit};
+use super::nested::{Cell, Typing};
 use super::{BATCH_BYTES, BATCH_ROWS, open_text};
 use crate::read::json::framing::Framer;
 use crate::{MAX_COLUMNS, list_of};
 
-/// The objects of an array, or one after another, each with its line and size.
-fn records(path: &Path) -> Result<impl Iterator<Item = Result<(u64, usize, Value)>> + Send + use<>> {
+/// The objects of an array, or one after another, each with its line.
+fn records<T: DeserializeOwned>(path: &Path) -> Result<impl Iterator<Item = Result<(u64, T)>> + Send + use<T>> {
     let mut framer = Framer::new(open_text(path)?.0, Format::Json);
     let mut next = move || {
         let Some(line) = framer.next_record()? else { return Ok(None) };
-        match serde_json::from_slice::<Value>(&framer.record) {
-            Ok(record) if record.is_object() => Ok(Some((line, framer.record.len(), record))),
+        match serde_json::from_slice(&framer.record) {
+            Ok(record) if framer.record.starts_with(b"{") => Ok(Some((line, record))),
             Ok(_) => Err(Error::invalid(format!("line {line}: this is not an object. Make each record one."))),
             Err(cause) => {
                 let (line, cause) = (line + cause.line().saturating_sub(1) as u64, cause.to_string());
@@ -49,7 +49,7 @@ enum Found {
 impl JsonColumns {
     pub fn add_file(&mut self, path: &Path) -> Result<()> {
         for record in records(path)? {
-            let (line, _, record) = record?;
+            let (line, record): (_, Value) = record?;
             if !self.0.add(&record) {
                 let message = format!(
                     "line {line}: there are over {MAX_COLUMNS} fields. Declare a schema, with a map for keys that vary."
@@ -122,103 +122,22 @@ impl Found {
 
 /// A file's rows, with the wanted columns. An object or list in a column of text stays JSON.
 pub fn read_json(path: &Path, wanted: &SchemaRef) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
-    let (mut records, wanted, iso) = (records(path)?, Arc::clone(wanted), TimeSpelling::new(None)?);
+    let (mut records, wanted, typing) = (records::<Box<RawValue>>(path)?, Arc::clone(wanted), Typing::new(false)?);
     let mut next = move || {
         let (mut group, mut bytes) = (Vec::new(), 0);
         while group.len() < BATCH_ROWS
             && bytes < BATCH_BYTES
-            && let Some((line, size, record)) = records.next().transpose()?
+            && let Some((line, record)) = records.next().transpose()?
         {
-            bytes += size;
+            bytes += record.get().len();
             group.push((line, record));
         }
-        let cells: Vec<Cell<'_>> = group.iter().map(|(line, record)| (*line, record)).collect();
-        let columns = members(&cells, wanted.fields(), "", &iso)?;
+        let cells: Vec<Cell<'_>> = group.iter().map(|(line, record)| (*line, record.get())).collect();
+        let columns = typing.columns(&cells, wanted.fields(), "")?;
         let options = RecordBatchOptions::new().with_row_count(Some(cells.len()));
         (!cells.is_empty())
             .then(|| RecordBatch::try_new_with_options(Arc::clone(&wanted), columns, &options).or_bug())
             .transpose()
     };
     Ok(std::iter::from_fn(move || next().transpose()))
-}
-
-/// A value of the type for each text. One that is not JSON gives null.
-pub fn json_values<'a>(texts: impl Iterator<Item = Option<&'a str>>, data_type: &DataType) -> Result<ArrayRef> {
-    let values: Vec<Value> =
-        texts.map(|text| text.and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()).collect();
-    array(&values.iter().map(|value| (1, value)).collect::<Vec<_>>(), data_type, "the JSON", &TimeSpelling::new(None)?)
-}
-
-/// A value with the line of its record.
-type Cell<'a> = (u64, &'a Value);
-
-fn members(cells: &[Cell<'_>], fields: &Fields, prefix: &str, iso: &TimeSpelling) -> Result<Vec<ArrayRef>> {
-    let column = |field: &Arc<Field>| {
-        let name = field.name();
-        let cells = cells.iter().map(|&(line, value)| {
-            let in_any_case = || Some(value.as_object()?.iter().find(|(own, _)| same_column(own, name))?.1);
-            (line, value.get(name).or_else(in_any_case).unwrap_or(&Value::Null))
-        });
-        array(&cells.collect::<Vec<_>>(), field.data_type(), &format!("{prefix}{name}"), iso)
-    };
-    fields.iter().map(column).collect()
-}
-
-fn array(cells: &[Cell<'_>], data_type: &DataType, name: &str, iso: &TimeSpelling) -> Result<ArrayRef> {
-    let refuse = |&(line, value): &Cell<'_>| {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        Error::invalid(format!(
-            "line {line}: {}. Correct the file or the schema.",
-            misfit(text.as_bytes(), name, data_type)
-        ))
-    };
-    let nulls = |fits: fn(&Value) -> bool| match cells.iter().find(|(_, value)| !value.is_null() && !fits(value)) {
-        Some(cell) => Err(refuse(cell)),
-        None => Ok(Some(cells.iter().map(|(_, value)| !value.is_null()).collect::<NullBuffer>())),
-    };
-    Ok(match data_type {
-        DataType::Struct(fields) => {
-            let (nulls, columns) = (nulls(Value::is_object)?, members(cells, fields, &format!("{name}."), iso)?);
-            Arc::new(StructArray::try_new(fields.clone(), columns, nulls).or_bug()?)
-        }
-        DataType::List(item) => {
-            let offsets =
-                OffsetBuffer::from_lengths(cells.iter().map(|(_, value)| value.as_array().map_or(0, Vec::len)));
-            let items = cells
-                .iter()
-                .flat_map(|&(line, value)| value.as_array().into_iter().flatten().map(move |item| (line, item)));
-            let items = array(&items.collect::<Vec<_>>(), item.data_type(), name, iso)?;
-            Arc::new(ListArray::try_new(Arc::clone(item), offsets, items, nulls(Value::is_array)?).or_bug()?)
-        }
-        DataType::Map(entries, _) => {
-            let DataType::Struct(pair) = entries.data_type() else {
-                return Err(Error::internal("a map has no entries"));
-            };
-            let offsets = OffsetBuffer::from_lengths(
-                cells.iter().map(|(_, value)| value.as_object().map_or(0, |members| members.len())),
-            );
-            let all = cells
-                .iter()
-                .flat_map(|&(line, value)| value.as_object().into_iter().flatten().map(move |member| (line, member)));
-            let (keys, values): (Vec<_>, Vec<_>) =
-                all.map(|(line, (key, value))| ((line, Value::from(key.as_str())), (line, value))).unzip();
-            let keys: Vec<Cell<'_>> = keys.iter().map(|(line, key)| (*line, key)).collect();
-            let columns =
-                vec![array(&keys, pair[0].data_type(), name, iso)?, array(&values, pair[1].data_type(), name, iso)?];
-            let pairs = StructArray::try_new(pair.clone(), columns, None).or_bug()?;
-            Arc::new(MapArray::try_new(Arc::clone(entries), offsets, pairs, nulls(Value::is_object)?, false).or_bug()?)
-        }
-        _ => {
-            let mut values = Values::new(data_type, iso, iso)?;
-            for cell in cells {
-                let fits = match cell.1 {
-                    Value::Null => values.push(None),
-                    Value::String(text) => values.push(Some(text.as_bytes())),
-                    other => values.push(Some(other.to_string().as_bytes())),
-                };
-                fits.then_some(()).ok_or_else(|| refuse(cell))?;
-            }
-            values.finish()?
-        }
-    })
 }

@@ -1,15 +1,20 @@
 //! The files of a pipeline's data objects, read and written as their settings say.
 //!
-//! Unlike an import, this detects nothing and keeps each column's name: a pipeline's SQL depends on both.
+//! For CSV, JSON and Parquet this detects nothing and keeps each column's name, since a pipeline's SQL depends on both.
+//! Other formats are read as an import reads them.
 
 mod csv;
+mod detected;
 mod json;
+mod nested;
 mod schema;
 mod values;
+mod workbook;
 mod write;
+mod xml;
 
 use std::fs::File;
-use std::io::{BufRead, BufReader};
+use std::io::{BufReader, Cursor, Read};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -18,9 +23,12 @@ use limna_model::{Context, Error, Result};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
 
 pub use self::csv::{CsvLayout, CsvPart, Misfits};
-pub use self::json::{JsonColumns, json_values, read_json};
+pub use self::detected::DetectedFiles;
+pub use self::json::{JsonColumns, read_json};
+pub use self::nested::{document_values, json_values};
 pub use self::schema::parse_schema;
 pub use self::write::{FileFormat, RowWriter};
+use crate::input::{read_error, text};
 use crate::read::typed::guarded;
 use crate::read::{BUFFER_BYTES, Text};
 use crate::{Input, table_schema};
@@ -63,16 +71,16 @@ pub fn parquet_footer(path: &Path) -> Result<ParquetFooter> {
     })
 }
 
-/// Unpacked and without a byte order mark, and whether it was packed.
+/// Unpacked, as UTF-8 and without a byte order mark, and whether that keeps it from being read in parts.
 fn open_text(path: &Path) -> Result<(Text, bool)> {
-    let (content, is_packed) = Input::file("", path.to_owned()).open()?;
-    let mut text = BufReader::with_capacity(BUFFER_BYTES, content);
-    match text.fill_buf().map_err(|cause| crate::input::read_error(1, &cause))? {
-        [0xef, 0xbb, 0xbf, ..] => text.consume(3),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => {
-            return Err(Error::invalid("line 1: the text is UTF-16. Save it as UTF-8."));
-        }
-        _ => {}
+    let (mut content, is_packed) = Input::file("", path.to_owned()).open()?;
+    let mut head = Vec::new();
+    content.by_ref().take(128).read_to_end(&mut head).map_err(|cause| read_error(1, &cause))?;
+    let is_wide = text::wide_encoding(&head).is_some();
+    if head.starts_with("\u{feff}".as_bytes()) {
+        head.drain(..3);
     }
+    let content = text::as_utf8(&head, Box::new(Cursor::new(head.clone()).chain(content)), None, None)?;
+    let (text, is_packed) = (BufReader::with_capacity(BUFFER_BYTES, content), is_packed || is_wide);
     Ok((Box::new(text), is_packed))
 }

@@ -4,14 +4,18 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, SchemaRef, TimestampMicrosecondType};
+use arrow::datatypes::{DataType, Schema, SchemaRef, TimestampMicrosecondType};
+use arrow_avro::compression::CompressionCodec;
+use arrow_avro::writer::{AvroWriter, WriterBuilder};
 use flate2::write::GzEncoder;
-use limna_model::settings::{CsvOptions, ObjectType, ParquetCompression, TextCompression};
-use limna_model::{Context, Format, Result};
+use limna_model::settings::{AvroCompression, CsvOptions, ObjectType, ParquetCompression, TextCompression, XmlOptions};
+use limna_model::{Context, Error, Format, Result};
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
 
+use super::workbook::Sheet;
+use super::xml;
 use crate::{ResultWriter, TextColumn, TimePattern, time_type};
 
 const WRITE: &str = "write a file";
@@ -23,6 +27,10 @@ pub enum FileFormat {
     /// One object on each line.
     Json(TextCompression),
     Parquet(ParquetCompression),
+    Avro(AvroCompression),
+    /// With the sheet's name.
+    Excel(Option<String>),
+    Xml(XmlOptions),
 }
 
 impl FileFormat {
@@ -31,6 +39,9 @@ impl FileFormat {
             ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => Some(Self::Csv(Box::new(csv.csv_options.clone()))),
             ObjectType::Json(json) => Some(Self::Json(json.json_options.compression)),
             ObjectType::Parquet(parquet) => Some(Self::Parquet(parquet.parquet_options.compression)),
+            ObjectType::Avro(avro) => Some(Self::Avro(avro.avro_options.compression)),
+            ObjectType::Excel(excel) => Some(Self::Excel(excel.excel_options.sheet_name.clone())),
+            ObjectType::Xml(xml) => Some(Self::Xml(xml.xml_options.clone())),
             _ => None,
         }
     }
@@ -40,6 +51,9 @@ impl FileFormat {
             Self::Csv(_) => "csv",
             Self::Json(_) => "json",
             Self::Parquet(_) => "parquet",
+            Self::Avro(_) => "avro",
+            Self::Excel(_) => "xlsx",
+            Self::Xml(_) => "xml",
         }
     }
 
@@ -47,7 +61,7 @@ impl FileFormat {
         match self {
             Self::Csv(options) => options.compression == TextCompression::Gzip,
             Self::Json(compression) => *compression == TextCompression::Gzip,
-            Self::Parquet(_) => false,
+            _ => false,
         }
     }
 
@@ -63,6 +77,9 @@ enum Encoder {
     Csv(Box<CsvOptions>, Output),
     Json(ResultWriter, Output),
     Parquet(Box<ArrowWriter<File>>),
+    Avro(Box<AvroWriter<BufWriter<File>>>),
+    Excel(Box<Sheet>),
+    Xml(XmlOptions, Output),
 }
 
 enum Output {
@@ -103,6 +120,26 @@ impl RowWriter {
                 Encoder::Csv(options.clone(), output)
             }
             FileFormat::Json(_) => Encoder::Json(ResultWriter::new(Format::JsonLines, schema)?, output(file)),
+            FileFormat::Avro(compression) => {
+                let codec = match compression {
+                    AvroCompression::Snappy => Some(CompressionCodec::Snappy),
+                    AvroCompression::Deflate => Some(CompressionCodec::Deflate),
+                    AvroCompression::Zstandard => Some(CompressionCodec::ZStandard),
+                    AvroCompression::Uncompressed => None,
+                };
+                let writer = WriterBuilder::new(Schema::new(schema.fields().clone()))
+                    .with_compression(codec)
+                    .build(BufWriter::new(file));
+                Encoder::Avro(Box::new(writer.map_err(|cause| {
+                    Error::invalid(format!("Avro cannot hold these columns: {cause}. Cast or rename them."))
+                })?))
+            }
+            FileFormat::Excel(name) => Encoder::Excel(Box::new(Sheet::new(file, name.as_deref(), schema)?)),
+            FileFormat::Xml(options) => {
+                let mut output = output(file);
+                output.write(xml::opening(options, schema)?.as_bytes())?;
+                Encoder::Xml(options.clone(), output)
+            }
             FileFormat::Parquet(compression) => {
                 let compression = match compression {
                     ParquetCompression::Snappy => Compression::SNAPPY,
@@ -125,6 +162,10 @@ impl RowWriter {
             Encoder::Csv(options, output) => output.write(csv_lines(options, batch)?.as_bytes()),
             Encoder::Json(writer, output) => output.write(&writer.write(batch)?),
             Encoder::Parquet(writer) => writer.write(batch).could_not(WRITE),
+            Encoder::Avro(_) if batch.num_rows() == 0 => Ok(()),
+            Encoder::Avro(writer) => writer.write(batch).could_not(WRITE),
+            Encoder::Excel(sheet) => sheet.write(batch),
+            Encoder::Xml(options, output) => output.write(xml::rows(options, batch)?.as_bytes()),
         }
     }
 
@@ -133,6 +174,11 @@ impl RowWriter {
             Encoder::Csv(_, output) => output.finish(),
             Encoder::Json(writer, mut output) => output.write(&writer.finish()?).and_then(|()| output.finish()),
             Encoder::Parquet(writer) => writer.close().map(drop).could_not(WRITE),
+            Encoder::Avro(mut writer) => writer.finish().could_not(WRITE),
+            Encoder::Excel(sheet) => sheet.finish(),
+            Encoder::Xml(options, mut output) => {
+                output.write(xml::closing(&options).as_bytes()).and_then(|()| output.finish())
+            }
         }
     }
 }

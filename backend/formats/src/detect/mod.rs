@@ -1,34 +1,42 @@
 //! Finds the roles of an input's columns from their names and first values.
 
+mod ais;
+mod candidates;
+mod found;
 mod objects;
+mod positions;
 mod times;
-mod vocabulary;
+pub(crate) mod vocabulary;
 
 use arrow::datatypes::Schema;
-use limna_model::names::{column_name, free_name};
+use limna_model::names::free_name;
 use limna_model::wire::TimeReading;
-use limna_model::{ColumnSetting, DecodeSettings, Decoding, Error, Format, MovingPoint, Overrides, Result};
+use limna_model::{ColumnSetting, DecodeSettings, Decoding, Error, Format, Making, MovingPoint, Overrides, Result};
 
-use self::times::{Verdict, mostly, mostly_reads, time_reading};
-use crate::chunk::{Cells, Chunk};
+use self::candidates::Candidates;
+use self::found::Found;
+use crate::chunk::Chunk;
 use crate::columns::Columns;
-use crate::time::TimeParser;
-use crate::{Input, decoder, kind, read};
+use crate::{Input, check_decoding, kind, read};
 
 /// The first records of an input.
 pub struct Sample {
+    input: Input,
+    decoding: Decoding,
     chunk: Chunk,
     names: Vec<String>,
     format: Format,
     delimiter: u8,
-    notes: Vec<String>,
+    records: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Detection {
     pub settings: DecodeSettings,
-    /// The input's columns that were found or given for each role, even if some role is missing.
+    /// What was found or given for each role, even if some role is missing, as it could be given.
     pub found: Overrides,
+    /// What a role could be given: the input's columns, and the paths and joins that were thought of.
+    pub choices: Vec<String>,
     pub warnings: Vec<String>,
     /// What a person must settle before the input can be read rightly.
     pub question: Option<String>,
@@ -36,41 +44,49 @@ pub struct Detection {
     pub time_readings: Vec<TimeReading>,
 }
 
-/// The sample's column for each role.
-#[derive(Default)]
-struct Found {
-    id: Option<usize>,
-    time: Option<usize>,
-    lon: Option<usize>,
-    lat: Option<usize>,
-    has_points: bool,
-    time_format: Option<String>,
-    max_gap_seconds: Option<u64>,
-    question: Option<String>,
-    time_readings: Vec<TimeReading>,
+/// The column's setting, which is made if there is none.
+fn setting<'a>(decoding: &'a mut Decoding, name: &str) -> &'a mut ColumnSetting {
+    let place = decoding.columns.iter().position(|own| own.name == name).unwrap_or_else(|| {
+        decoding.columns.push(ColumnSetting { name: name.to_owned(), widen: true, ..ColumnSetting::default() });
+        decoding.columns.len() - 1
+    });
+    &mut decoding.columns[place]
 }
 
 impl Sample {
-    /// Fails if the input cannot be read, or has not one readable record.
+    /// `decoding` is the stream's, [`Decoding::with`] what a person has given. Fails if not one record can be read.
     pub fn read(input: &Input, decoding: &Decoding) -> Result<Self> {
+        Self::read_any(input, decoding)?
+            .ok_or_else(|| Error::invalid("line 1: there are no records. Check how the data was made or copied."))
+    }
+
+    /// None if it has no records, neither good nor bad, and names no columns.
+    pub(crate) fn read_any(input: &Input, decoding: &Decoding) -> Result<Option<Self>> {
+        check_decoding(decoding)?;
         let mut reader = read::open(input, decoding)?;
         let mut first_reject = None;
         while let Some(chunk) = reader.next_chunk()? {
             first_reject = first_reject.or_else(|| chunk.rejects.first().cloned());
-            if chunk.places.is_empty() && (first_reject.is_some() || chunk.names.is_empty()) {
+            let may_have_more = chunk.member.is_some() && chunk.places.is_empty();
+            if chunk.places.is_empty() && (first_reject.is_some() || chunk.names.is_empty() || may_have_more) {
                 continue;
             }
             let (mut columns, mut slots) = (Columns::new(&Schema::empty(), &DecodeSettings::default()), Vec::new());
             columns.resolve(&chunk.names, &mut slots)?;
-            let names = slots.iter().map(|&slot| columns.list[slot].name.clone()).collect();
-            return Ok(Self { chunk, names, format: reader.format, delimiter: reader.delimiter, notes: reader.notes });
+            return Ok(Some(Self {
+                input: input.clone(),
+                decoding: decoding.clone(),
+                names: slots.iter().map(|&slot| columns.list[slot].name.clone()).collect(),
+                chunk,
+                format: reader.format,
+                delimiter: reader.delimiter,
+                records: reader.records,
+            }));
         }
-        Err(Error::invalid(match first_reject {
-            Some(reject) => {
-                format!("{}, and no other record can be read either. Correct the records.", reject.describe())
-            }
-            None => "line 1: there are no records. Check how the data was made or copied.".to_owned(),
-        }))
+        let no_other = |reject: crate::Reject| {
+            format!("{}, and no other record can be read either. Correct the records.", reject.describe())
+        };
+        first_reject.map_or(Ok(None), |reject| Err(Error::invalid(no_other(reject))))
     }
 
     pub fn format(&self) -> Format {
@@ -86,284 +102,186 @@ impl Sample {
         !self.chunk.places.is_empty() && !self.names.is_empty()
     }
 
+    fn has_no_header(&self) -> bool {
+        self.names.iter().all(|name| name.starts_with("column_") || name == "extra_fields")
+    }
+
     /// The settings for a new table.
     pub fn detect(&self, overrides: &Overrides) -> Result<Detection> {
-        let found = self.find(overrides, None)?;
-        let name = |column: Option<usize>| column.map(|column| self.names[column].clone());
-        let new_name = |wanted: &str| free_name(wanted, |name| self.names.iter().any(|taken| taken == name));
-        let mut detection = self.detection(&found, overrides);
-        let decoding = &mut detection.settings.decoding;
-        decoding.format = Some(self.format);
-        decoding.delimiter = (self.format == Format::Csv).then_some(char::from(self.delimiter));
-        decoding.time_zone = Some(overrides.time_zone.clone().unwrap_or_else(|| "UTC".to_owned()));
+        let mut columns = Candidates::new(self);
+        let found = Found::new(&mut columns, overrides, None)?;
+        let mut detection = found.detection(&columns, overrides);
+        let mut decoding = Decoding {
+            format: Some(self.format),
+            delimiter: (self.format == Format::Csv).then_some(char::from(self.delimiter)),
+            records: self.decoding.records.clone().or(self.records.clone()),
+            time_zone: self.decoding.time_zone.clone().or(Some("UTC".to_owned())),
+            columns: Vec::new(),
+            ..self.decoding.clone()
+        };
+        let roles = self.roles(&columns, &found, overrides, &mut detection);
+        let made = found.roles().into_iter().skip(if roles.is_some() { 0 } else { 2 }).chain([found.place.geometry]);
+        for (column, making) in made.flatten().filter_map(|own| Some((own, columns.making(own)?))) {
+            setting(&mut decoding, &columns.names[column]).making = Some(making.clone());
+        }
+        self.add_conventions(&columns, &found, overrides, &mut decoding, |column| Some(self.names[column].clone()));
+        if roles.is_some() {
+            (decoding.time_format, decoding.id_from_file_name) = (found.time.format, found.id.is_none());
+        }
+        Ok(Detection { settings: DecodeSettings { decoding, roles }, ..detection })
+    }
 
-        let position = name(found.lon).zip(name(found.lat));
-        let position = position.or_else(|| found.has_points.then(|| (new_name("lon"), new_name("lat"))));
-        match (name(found.time), position) {
-            _ if found.question.is_some() || overrides.time.as_deref() == Some("") => {}
+    fn roles(
+        &self,
+        columns: &Candidates<'_>,
+        found: &Found,
+        given: &Overrides,
+        detection: &mut Detection,
+    ) -> Option<MovingPoint> {
+        let [id, time, lon, lat] = found.roles().map(|column| column.map(|own| columns.names[own].clone()));
+        let new_name = |wanted: &str| free_name(wanted, |name| columns.names.iter().any(|taken| taken == name));
+        let names_a_coordinate = lon.is_some() || lat.is_some();
+        let position =
+            lon.zip(lat).or_else(|| found.place.points.is_some().then(|| (new_name("lon"), new_name("lat"))));
+        let missing = match (time, position) {
+            _ if found.question().is_some() || given.time.as_deref() == Some("") => return None,
             (Some(time), Some((lon, lat))) => {
-                if found.id.is_none() && overrides.id.is_none() {
+                if id.is_none() && given.id.is_none() && self.format != Format::Nmea {
                     let warning =
                         "No id column was found, so the rows are one moving object. If that is wrong, give --id.";
                     detection.warnings.push(warning.to_owned());
                 }
-                decoding.time_format = found.time_format;
-                decoding.id_from_file_name = found.id.is_none();
                 let holds = |name: &str, fits: fn(&[u8]) -> bool| {
-                    let column = self.names.iter().position(|own| own == name)?;
-                    mostly(&self.chunk.cells(column).ok()?, fits).then(|| name.to_owned())
+                    columns.mostly(self.names.iter().position(|own| own == name)?, fits).then(|| name.to_owned())
                 };
-                detection.settings.roles = Some(MovingPoint {
-                    id: name(found.id).unwrap_or_else(|| new_name("object")),
+                return Some(MovingPoint {
+                    id: id.unwrap_or_else(|| new_name("object")),
                     time,
                     lon,
                     lat,
-                    alt: vocabulary::ALTITUDE_NAMES.iter().find_map(|alt| holds(alt, |v| kind::degrees(v).is_some())),
+                    alt: vocabulary::ALTITUDE_NAMES
+                        .iter()
+                        .find_map(|alt| holds(alt, |own| kind::degrees(own).is_some())),
                     // Movebank marks outliers so.
                     valid: holds("visible", |value| kind::boolean(value).is_some()),
                     max_gap_seconds: found.max_gap_seconds,
                 });
             }
-            (time, position) => {
-                let missing = match (time, position) {
-                    (None, None) => "a time, a longitude and a latitude (--time, --lon, --lat)",
-                    (None, _) => "a time (--time, --time-format)",
-                    _ => "a longitude and a latitude (--lon, --lat)",
-                };
-                let message = format!("To play on the map, the rows need {missing}.");
-                if [&overrides.id, &overrides.time, &overrides.lon, &overrides.lat].iter().any(|given| given.is_some())
-                {
-                    detection.question = Some(message);
-                } else if found.lon.is_some() || found.lat.is_some() {
-                    detection.warnings.push(message);
-                }
-            }
+            (None, None) => "a time, a longitude and a latitude (--time, --lon, --lat)",
+            (None, _) => "a time (--time, --time-format)",
+            _ => "a longitude and a latitude (--lon, --lat)",
+        };
+        let message = format!("To play on the map, the rows need {missing}.");
+        if given.id.is_some() || given.time.is_some() || (given.names_a_role() && found.place.points.is_none()) {
+            detection.question = Some(message);
+        } else if names_a_coordinate {
+            detection.warnings.push(message);
         }
-        Ok(detection)
+        None
     }
 
-    /// The settings for appending this input to a table: its own, but with a role taken from a column of another
-    /// name where the input has none of the table's name for it.
+    /// AIS's numbers for "not available", and longitudes to 360. `name` is none for a column whose setting is to stay.
+    fn add_conventions(
+        &self,
+        columns: &Candidates<'_>,
+        found: &Found,
+        given: &Overrides,
+        decoding: &mut Decoding,
+        name: impl Fn(usize) -> Option<String>,
+    ) {
+        let is_ais = ais::is_ais(columns);
+        decoding.wrap_longitudes |= given.wrap_longitudes.is_none() && found.place.runs_to_360(is_ais);
+        for (column, nulls) in ais::nulls(columns).into_iter().filter(|_| is_ais && self.format != Format::Nmea) {
+            if let Some(name) = name(column) {
+                setting(decoding, &name).nulls = nulls;
+            }
+        }
+    }
+
+    /// The settings for appending this input to a table: its own, but with a role taken from other columns where the
+    /// input has none of the table's name for it.
     pub fn adapt(&self, table: &Schema, settings: &DecodeSettings, overrides: &Overrides) -> Result<Detection> {
-        let mut settings = settings.clone();
-        settings.decoding.time_zone = overrides.time_zone.clone().or(settings.decoding.time_zone);
+        let mut settings =
+            DecodeSettings { decoding: settings.decoding.clone().with(overrides), roles: settings.roles.clone() };
+        let mut columns = Candidates::new(self);
         let Some(roles) = settings.roles.clone() else {
-            if [&overrides.id, &overrides.time, &overrides.lon, &overrides.lat].iter().any(|given| given.is_some()) {
+            if overrides.roles().iter().any(|given| given.as_deref().is_some_and(|own| !own.is_empty())) {
                 return Err(Error::invalid(
                     "the table has no roles to correct. Add movingPoint to its configuration, or use a new name.",
                 ));
             }
-            return Ok(Detection { settings, ..self.detection(&Found::default(), overrides) });
+            return Ok(Detection { settings, ..Found::default().detection(&columns, overrides) });
         };
-        let (mut columns, mut slots) = (Columns::new(table, &settings), Vec::new());
-        columns.resolve(&self.chunk.names, &mut slots)?;
-        let matched = roles.columns().map(|role| slots.iter().position(|&slot| columns.list[slot].name == role));
-        let given = [&overrides.id, &overrides.time, &overrides.lon, &overrides.lat];
-        let [id, time, lon, lat] =
-            [0, 1, 2, 3].map(|role| given[role].clone().or(matched[role].map(|c| self.names[c].clone())));
-        let wanted = Overrides { id, time, lon, lat, ..overrides.clone() };
-        let found = self.find(&wanted, settings.decoding.time_format.as_deref())?;
+        let (mut of_table, mut slots) = (Columns::new(table, &settings), Vec::new());
+        of_table.resolve(&self.chunk.names, &mut slots)?;
+        let in_table: Vec<&String> = slots.iter().map(|&slot| &of_table.list[slot].name).collect();
+        let renamed = |making: &Making, from: &[&String], to: &[&String]| {
+            let of = making.of.iter().map(|name| Some(to[from.iter().position(|own| *own == name)?].clone()));
+            Some(Making { of: of.collect::<Option<_>>()?, ..making.clone() })
+        };
+        let in_sample: Vec<&String> = self.names.iter().collect();
+        let mut matched = roles.columns().map(|role| in_table.iter().position(|own| *own == role));
+        for (role, own) in roles.columns().into_iter().zip(&mut matched) {
+            let making =
+                settings.decoding.columns.iter().find(|own| own.name == role).and_then(|own| own.making.as_ref());
+            let making = making.filter(|making| own.is_none() || making.of.iter().any(|source| source == role));
+            if let Some(making) = making.and_then(|own| renamed(own, &in_table, &in_sample)) {
+                *own = Some(columns.add(role, making, "")?);
+            }
+        }
+        let usual_format = settings.decoding.time_format.clone();
+        let find = |columns: &mut Candidates<'_>, matched: [Option<usize>; 4]| {
+            let [id, time, lon, lat] = [0, 1, 2, 3]
+                .map(|role| overrides.roles()[role].clone().or(matched[role].map(|own| columns.names[own].clone())));
+            Found::new(columns, &Overrides { id, time, lon, lat, ..overrides.clone() }, usual_format.as_deref())
+        };
+        let mut found = find(&mut columns, matched)?;
+        // What goes by the time's name here may be only a part of it.
+        if overrides.time.is_none() && matched[1].is_some_and(|own| columns.making(own).is_none()) {
+            let freely = find(&mut columns, [matched[0], None, matched[2], matched[3]])?;
+            let has_it_as_part = |making: &Making| {
+                making.path.is_none() && matched[1].is_some_and(|own| making.of.contains(&self.names[own]))
+            };
+            if freely.time.column.and_then(|own| columns.making(own)).is_some_and(has_it_as_part)
+                && (found.question().is_some()
+                    || table.fields().iter().all(|own| !vocabulary::is_zone_name(own.name())))
+            {
+                found = freely;
+            }
+        }
 
-        let mut detection = self.detection(&found, overrides);
-        let by_role = [found.id, found.time, found.lon, found.lat];
-        for (index, (role, column)) in roles.columns().into_iter().zip(by_role).enumerate() {
-            let is_new = |column: &usize| table.field_with_name(&columns.list[slots[*column]].name).is_err();
-            let Some(column) = column.filter(|c| matched[index] != Some(*c) && (given[index].is_some() || is_new(c)))
-            else {
+        let mut detection = found.detection(&columns, overrides);
+        for (index, (role, column)) in roles.columns().into_iter().zip(found.roles()).enumerate() {
+            let is_given = overrides.roles()[index].is_some();
+            let is_new = |&own: &usize| in_table.get(own).is_none_or(|name| table.field_with_name(name).is_err());
+            let Some(column) = column.filter(|own| matched[index] != Some(*own) && (is_given || is_new(own))) else {
                 continue;
             };
-            let original = &self.chunk.names[column];
-            if given[index].is_none() {
-                detection.warnings.push(format!("The file has no column {role}, so its {original} was taken for it."));
+            if !is_given && matched[index].is_none() {
+                let shown = self.chunk.names.get(column).cloned().unwrap_or_else(|| columns.expression(column));
+                detection.warnings.push(format!("The file has no column {role}, so its {shown} was taken for it."));
             }
-            let declared = &mut settings.decoding.columns;
-            let earlier = declared.iter().position(|setting| setting.name == role).map(|at| declared.remove(at));
-            let plain = ColumnSetting { name: role.to_owned(), from: None, column_type: None, widen: true };
-            declared.insert(0, ColumnSetting { from: Some(original.clone()), ..earlier.unwrap_or(plain) });
+            let own = setting(&mut settings.decoding, role);
+            match columns.making(column) {
+                Some(making) => own.making = renamed(making, &in_sample, &in_table),
+                None => (own.from, own.making) = (Some(self.chunk.names[column].clone()), None),
+            }
+            // The first setting that names a source gets it.
+            settings.decoding.columns.sort_by_key(|own| own.name != role);
+        }
+        if let Some((column, making)) =
+            found.place.geometry.and_then(|own| Some((own, columns.making(own)?))).filter(|_| found.place.lon.is_none())
+        {
+            setting(&mut settings.decoding, &columns.names[column]).making = renamed(making, &in_sample, &in_table);
         }
         if found.id.is_none() && !settings.decoding.id_from_file_name {
             settings.decoding.id_from_file_name = true;
             detection.warnings.push(format!("The file has no column {}, so its rows are named after it.", roles.id));
         }
-        settings.decoding.time_format = found.time_format.or(settings.decoding.time_format);
+        let declared: Vec<String> = settings.decoding.columns.iter().map(|own| own.name.clone()).collect();
+        let undeclared = |column: usize| Some(in_table[column].clone()).filter(|name| !declared.contains(name));
+        self.add_conventions(&columns, &found, overrides, &mut settings.decoding, undeclared);
+        settings.decoding.time_format = found.time.format.or(usual_format);
         Ok(Detection { settings, ..detection })
-    }
-
-    fn detection(&self, found: &Found, overrides: &Overrides) -> Detection {
-        let name = |column: Option<usize>| column.map(|column| self.names[column].clone());
-        let roles = Overrides {
-            id: name(found.id),
-            time: name(found.time),
-            lon: name(found.lon),
-            lat: name(found.lat),
-            time_format: found.time_format.clone(),
-            time_zone: overrides.time_zone.clone(),
-        };
-        Detection {
-            found: roles,
-            warnings: self.notes.clone(),
-            question: found.question.clone(),
-            time_readings: found.time_readings.clone(),
-            ..Detection::default()
-        }
-    }
-
-    fn find(&self, given: &Overrides, usual_time_format: Option<&str>) -> Result<Found> {
-        TimeParser::new(given.time_format.as_deref(), given.time_zone.as_deref())?;
-        let mut found = Found {
-            lon: self.column(given.lon.as_deref())?.unwrap_or_else(|| self.coordinate(&vocabulary::LON_WORDS)),
-            lat: self.column(given.lat.as_deref())?.unwrap_or_else(|| self.coordinate(&vocabulary::LAT_WORDS)),
-            ..Found::default()
-        };
-        let given_id = self.column(given.id.as_deref())?;
-        let given_time = self.column(given.time.as_deref())?;
-        found.has_points = found.lon.is_none() && found.lat.is_none() && decoder::points(&self.chunk).is_some();
-        let has_position = found.has_points || (found.lon.is_some() && found.lat.is_some());
-        if found.lon.is_some() && found.lon == found.lat {
-            found.question = Some("Longitude and latitude are the same column. Give --lon and --lat.".to_owned());
-        }
-        if has_position || given_time.is_some() {
-            self.find_time(&mut found, given_time, given.time_format.as_deref(), usual_time_format)?;
-        }
-        let Some(time) = found.time.filter(|_| found.question.is_none()) else {
-            found.id = given_id.unwrap_or_else(|| self.ranked(vocabulary::id_rank).into_iter().next());
-            return Ok(found);
-        };
-        let parser = TimeParser::new(found.time_format.as_deref(), given.time_zone.as_deref())?;
-        let times: Vec<Option<i64>> = self.chunk.cells(time)?.values().map(|value| parser.parse(value?)).collect();
-        found.id = given_id.unwrap_or_else(|| self.find_id(&found, &times));
-        let ids = found.id.map(|id| self.chunk.cells(id)).transpose()?;
-        found.max_gap_seconds = objects::propose_max_gap_secs(ids.as_ref(), &times);
-        Ok(found)
-    }
-
-    fn find_time(
-        &self,
-        found: &mut Found,
-        given: Option<Option<usize>>,
-        format: Option<&str>,
-        usual: Option<&str>,
-    ) -> Result<()> {
-        let candidates =
-            given.map_or_else(|| self.ranked(vocabulary::time_rank), |column| column.into_iter().collect());
-        let expected = format
-            .or(usual)
-            .map(|format| Ok::<_, Error>((format, TimeParser::new(Some(format), None)?)))
-            .transpose()?;
-        for &column in &candidates {
-            let (name, cells) = (&self.names[column], self.chunk.cells(column)?);
-            let is_named = given.is_some() || vocabulary::time_rank(name) != Some(vocabulary::UNNAMED_TIME_RANK);
-            let reading = match &expected {
-                Some((format, parser))
-                    if mostly_reads(parser, &cells) && (is_named || !format.starts_with("epoch")) =>
-                {
-                    Verdict::Sure((*format).to_owned())
-                }
-                _ if given.is_some() && self.is_empty(column) => {
-                    Verdict::Sure(format.or(usual).unwrap_or("iso").to_owned())
-                }
-                _ if format.is_some() => Verdict::None,
-                _ => time_reading(name, &cells, is_named)?,
-            };
-            match reading {
-                Verdict::None => continue,
-                Verdict::Ambiguous(question, answers) => {
-                    (found.question, found.time_readings) = (Some(question), answers.to_vec())
-                }
-                Verdict::Sure(_) if given.is_none() && self.has_clock_beside(&cells) => {
-                    let question = "Date and time are in separate columns. Join them into one, or give --time \"\" for a plain table.";
-                    found.question = Some(question.to_owned());
-                }
-                Verdict::Sure(format) => found.time_format = Some(format),
-            }
-            found.time = Some(column);
-            return Ok(());
-        }
-        let is_waiting =
-            |column: &&usize| vocabulary::is_usual_time_name(&self.names[**column]) && self.is_empty(**column);
-        if let Some(&column) = candidates.iter().find(is_waiting) {
-            (found.time, found.time_format) = (Some(column), format.or(usual).map(str::to_owned));
-        } else if let Some(&column) = candidates.first().filter(|_| given.is_some() || format.is_some()) {
-            let cells = self.chunk.cells(column)?;
-            let example = String::from_utf8_lossy(cells.values().flatten().next().unwrap_or_default()).into_owned();
-            found.time = Some(column);
-            found.question = Some(format!(
-                "\"{example}\" in {} cannot be read as a time. Give its format, such as --time-format \"%d/%m/%Y %H:%M:%S\".",
-                self.names[column]
-            ));
-        }
-        Ok(())
-    }
-
-    /// Whether `dates` has no time of day while another column has nothing else: then every fix would be at midnight.
-    fn has_clock_beside(&self, dates: &Cells<'_>) -> bool {
-        let is_clock = |value: &[u8]| matches!(value, [_, b':', _, _, ..] | [_, _, b':', _, _, ..]);
-        let is_date = |value: &[u8]| !value.contains(&b':') && kind::degrees(value).is_none();
-        mostly(dates, is_date)
-            && (0..self.names.len()).filter_map(|c| self.chunk.cells(c).ok()).any(|c| mostly(&c, is_clock))
-    }
-
-    fn find_id(&self, found: &Found, times: &[Option<i64>]) -> Option<usize> {
-        let filled = |column: usize| {
-            let is_free = ![found.time, found.lon, found.lat].contains(&Some(column)) && !self.chunk.is_binary(column);
-            let cells = self.chunk.cells(column).ok().filter(|_| is_free)?;
-            (cells.values().flatten().count() * 2 >= times.len()).then_some(cells)
-        };
-        let by_name = self.ranked(vocabulary::id_rank).into_iter().find(|&column| filled(column).is_some());
-        let vague = self.ranked(vocabulary::vague_id_rank);
-        let by_values = |columns: &mut dyn Iterator<Item = usize>| {
-            let counted =
-                columns.filter_map(|column| Some((objects::separates_objects(&filled(column)?, times)?, column)));
-            counted.min().map(|(_, column)| column)
-        };
-        by_name
-            .or_else(|| by_values(&mut vague.iter().copied()))
-            .or_else(|| by_values(&mut (0..self.names.len())))
-            .or_else(|| {
-                vague.iter().copied().find(|&c| filled(c).is_some_and(|cells| !objects::is_row_number(&cells, times)))
-            })
-            // A feed's first message may not know its object yet.
-            .or_else(|| {
-                self.ranked(vocabulary::id_rank).into_iter().chain(vague.iter().copied()).find(|&c| self.is_empty(c))
-            })
-    }
-
-    fn is_empty(&self, column: usize) -> bool {
-        self.chunk.cells(column).is_ok_and(|cells| cells.values().flatten().next().is_none())
-    }
-
-    fn coordinate(&self, words: &[&str]) -> Option<usize> {
-        self.ranked(|name| vocabulary::coordinate_rank(words, name)).into_iter().find(|&column| {
-            // `x` and `y` are as often metres or pixels.
-            let limit = if self.names[column].len() == 1 { 180.0 } else { f64::INFINITY };
-            self.chunk.cells(column).is_ok_and(|cells| {
-                let is_empty = cells.values().flatten().next().is_none();
-                (is_empty && limit.is_infinite())
-                    || mostly(&cells, |value| kind::degrees(value).is_some_and(|d| d.abs() <= limit))
-            })
-        })
-    }
-
-    /// The columns that have a rank, best first.
-    fn ranked(&self, rank: impl Fn(&str) -> Option<usize>) -> Vec<usize> {
-        let mut ranked: Vec<_> = self.names.iter().enumerate().filter_map(|(c, name)| Some((rank(name)?, c))).collect();
-        ranked.sort_unstable();
-        ranked.into_iter().map(|(_, column)| column).collect()
-    }
-
-    /// None if no name was given, and no column for an empty name.
-    fn column(&self, given: Option<&str>) -> Result<Option<Option<usize>>> {
-        let Some(given) = given else { return Ok(None) };
-        if given.is_empty() {
-            return Ok(Some(None));
-        }
-        let exact = self.names.iter().position(|name| name == given);
-        let original = || self.chunk.names.iter().position(|name| name == given);
-        match exact.or_else(original).or_else(|| self.names.iter().position(|name| *name == column_name(given))) {
-            Some(column) => Ok(Some(Some(column))),
-            None => {
-                Err(Error::invalid(format!("there is no column \"{given}\". Use one of: {}.", self.names.join(", "))))
-            }
-        }
     }
 }

@@ -2,8 +2,37 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::candidates::{Candidates, mostly};
+use super::vocabulary;
 use crate::chunk::Cells;
 use crate::kind::{self, Kind};
+
+/// `taken` are the columns of the other roles.
+pub(super) fn find_id(columns: &Candidates<'_>, taken: &[Option<usize>], times: &[Option<i64>]) -> Option<usize> {
+    let is_source = |column: usize| {
+        taken.iter().flatten().filter_map(|&own| columns.making(own)).any(|own| own.of.contains(&columns.names[column]))
+    };
+    let filled = |column: usize| {
+        let is_free = !taken.contains(&Some(column)) && !columns.is_binary(column) && !is_source(column);
+        let cells = columns.cells(column).ok().filter(|_| is_free)?;
+        (cells.values().flatten().count() * 2 >= times.len()
+            && !mostly(&cells, |value| matches!(value, [b'{' | b'[', ..])))
+        .then_some(cells)
+    };
+    let (usual, vague) = (columns.ranked(vocabulary::id_rank), columns.ranked(vocabulary::vague_id_rank));
+    let by_values = |among: &mut dyn Iterator<Item = usize>| {
+        among
+            .filter_map(|column| Some((separates_objects(&filled(column)?, times)?, column)))
+            .min()
+            .map(|(_, column)| column)
+    };
+    (usual.iter().copied().find(|&column| filled(column).is_some()))
+        .or_else(|| by_values(&mut vague.iter().copied()))
+        .or_else(|| by_values(&mut (0..columns.sample.names.len())))
+        .or_else(|| vague.iter().copied().find(|&own| filled(own).is_some_and(|cells| !is_row_number(&cells, times))))
+        // A feed's first message may not know its object yet.
+        .or_else(|| usual.iter().chain(&vague).copied().find(|&own| columns.is_empty(own)))
+}
 
 /// For each fix but an object's first, the time since that object's fix before it in the input.
 fn steps<'a>(ids: Option<&'a Cells<'_>>, times: &'a [Option<i64>]) -> impl Iterator<Item = i64> + 'a {
@@ -26,19 +55,19 @@ fn distinct(cells: &Cells<'_>) -> usize {
 }
 
 /// Whether the column counts rows: no value repeats, and the fixes make sense as those of one object.
-pub(super) fn is_row_number(cells: &Cells<'_>, times: &[Option<i64>]) -> bool {
+fn is_row_number(cells: &Cells<'_>, times: &[Option<i64>]) -> bool {
     const FEWEST_ROWS: usize = 10;
     times.len() >= FEWEST_ROWS && distinct(cells) == times.len() && disorder(None, times) * 10 < times.len()
 }
 
 /// The number of objects, if time runs far more evenly within each of the column's values than through all rows.
-pub(super) fn separates_objects(cells: &Cells<'_>, times: &[Option<i64>]) -> Option<usize> {
+fn separates_objects(cells: &Cells<'_>, times: &[Option<i64>]) -> Option<usize> {
     let is_label =
         |value: &[u8]| kind::integer(value).is_some() || Kind::of_cell(value, crate::chunk::Tag::Bare) == Kind::Text;
     let objects = distinct(cells);
     let as_one = disorder(None, times);
     let separates = (2..=times.len() / 2).contains(&objects)
-        && super::times::mostly(cells, is_label)
+        && mostly(cells, is_label)
         && as_one * 2 >= objects
         && disorder(Some(cells), times) * 10 < as_one;
     separates.then_some(objects)

@@ -1,21 +1,34 @@
-//! Recognizes a format by its first bytes and cuts it into chunks.
+//! Opens an input with the reader of its format, which cuts it into chunks.
 
+pub(crate) mod archive;
+pub(crate) mod blob;
 mod csv;
+mod excel;
+mod gis;
+mod header;
 pub(crate) mod json;
+pub(crate) mod nmea;
+pub(crate) mod parts;
+mod rows;
+mod sheet;
+pub(crate) mod sniff;
 pub(crate) mod splitter;
+mod transit;
 pub(crate) mod typed;
+mod xml;
 
-use std::io::{BufRead, BufReader, Cursor, Read};
+use std::io::BufRead;
 use std::sync::mpsc;
 
 use limna_model::{Context, Decoding, Error, Format, Result};
 
+use self::rows::Sink;
+use self::sniff::Sniffed;
 use crate::chunk::Chunk;
-use crate::input::{Input, read_error};
+use crate::input::Input;
+use crate::notes::Notes;
 
-const HEAD_BYTES: u64 = 64 << 10;
 pub(crate) const BUFFER_BYTES: usize = 256 << 10;
-const SUPPORTED: &str = "Limna reads CSV, TSV, JSON, JSON Lines, GeoJSON and Parquet, plain, gzipped or in zstd.";
 
 pub(crate) type Text = Box<dyn BufRead + Send>;
 
@@ -23,32 +36,89 @@ trait ChunkReader: Send {
     fn next_chunk(&mut self) -> Result<Option<Chunk>>;
 }
 
+/// What a reader is asked to read.
+#[derive(Clone, Copy)]
+pub(crate) struct Task<'a> {
+    pub(crate) input: &'a Input,
+    pub(crate) decoding: &'a Decoding,
+    pub(crate) notes: &'a Notes,
+    /// Only the first record is wanted, so a chunk need have no more.
+    pub(crate) is_probe: bool,
+}
+
+impl Task<'_> {
+    /// Whether the part of that name is to be read. `usual` is, if none is named or the name is of another format's.
+    fn wants(&self, part: &str, of: &[&str], usual: &[&str]) -> bool {
+        let named = self.decoding.part.as_deref().filter(|named| of.contains(named));
+        named.map_or(usual.contains(&part), |named| named == part)
+    }
+}
+
 pub(crate) struct Reader {
     pub(crate) format: Format,
     pub(crate) delimiter: u8,
-    /// What was passed over or assumed in order to read the input.
-    pub(crate) notes: Vec<String>,
+    /// Where the records of JSON or XML were found.
+    pub(crate) records: Option<String>,
+    pub(crate) notes: Notes,
     chunks: Box<dyn ChunkReader>,
+    is_ahead: bool,
 }
 
 impl Reader {
+    fn new(task: Task<'_>, format: Format, chunks: impl ChunkReader + 'static) -> Self {
+        Self {
+            format,
+            delimiter: b',',
+            records: None,
+            notes: task.notes.clone(),
+            chunks: Box::new(chunks),
+            is_ahead: false,
+        }
+    }
+
+    /// For a reader that goes through its input in one call, and so needs a thread of its own.
+    fn pushing(
+        task: Task<'_>,
+        format: Format,
+        read: impl FnOnce(Task<'_>, &mut Sink) -> Result<()> + Send + 'static,
+    ) -> Result<Self> {
+        let (input, decoding, notes, is_probe) =
+            (task.input.clone(), task.decoding.clone(), task.notes.clone(), task.is_probe);
+        let (sender, ahead) = mpsc::sync_channel(1);
+        spawn(move || {
+            let (task, mut sink) =
+                (Task { input: &input, decoding: &decoding, notes: &notes, is_probe }, Sink::new(sender, is_probe));
+            let outcome = typed::guarded(|| Ok::<_, Error>(read(task, &mut sink)));
+            sink.finish(outcome.unwrap_or_else(|cause| Err(crate::input::damaged(format, "its content", cause))));
+        })?;
+        Ok(Self { is_ahead: true, ..Self::new(task, format, ahead) })
+    }
+
     pub(crate) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
         self.chunks.next_chunk()
     }
 
     /// Cuts the next chunks on a thread of its own, while the caller types this one.
     pub(crate) fn reading_ahead(self) -> Result<Self> {
+        if self.is_ahead {
+            return Ok(self);
+        }
         let (mut chunks, (sender, ahead)) = (self.chunks, mpsc::sync_channel(1));
-        let cut = move || loop {
-            let chunk = chunks.next_chunk();
-            let is_last = !matches!(chunk, Ok(Some(_)));
-            if sender.send(chunk).is_err() || is_last {
-                return;
+        spawn(move || {
+            loop {
+                let chunk = chunks.next_chunk();
+                let is_last = !matches!(chunk, Ok(Some(_)));
+                if sender.send(chunk).is_err() || is_last {
+                    return;
+                }
             }
-        };
-        std::thread::Builder::new().name("limna-read".into()).spawn(cut).could_not("start a thread")?;
-        Ok(Self { chunks: Box::new(ahead), ..self })
+        })?;
+        Ok(Self { chunks: Box::new(ahead), is_ahead: true, ..self })
     }
+}
+
+fn spawn(read: impl FnOnce() + Send + 'static) -> Result<()> {
+    std::thread::Builder::new().name("limna-read".into()).spawn(read).map(drop).could_not("start a thread")
 }
 
 impl ChunkReader for mpsc::Receiver<Result<Option<Chunk>>> {
@@ -58,63 +128,37 @@ impl ChunkReader for mpsc::Receiver<Result<Option<Chunk>>> {
     }
 }
 
+/// Fails with [`limna_model::ErrorKind::UnsupportedType`] if no reader knows it.
 pub(crate) fn open(input: &Input, decoding: &Decoding) -> Result<Reader> {
-    let (mut content, is_packed) = input.open()?;
-    let mut head = Vec::new();
-    let outcome = content.by_ref().take(HEAD_BYTES).read_to_end(&mut head);
-    outcome.map_err(|cause| read_error(1 + count_lines(&head), &cause))?;
-    let is_whole = (head.len() as u64) < HEAD_BYTES;
-    if head.starts_with("\u{feff}".as_bytes()) {
-        head.drain(..3);
-    }
-    let format = match input.stated_format {
-        Some(Format::Json | Format::GeoJson) => json::sniff(&head, None),
-        Some(stated) => stated,
-        None => sniff(&head, &input.name, decoding.format)?,
-    };
-    let layout = (format == Format::Csv).then(|| csv::Layout::sniff(&head, is_whole, decoding.delimiter));
-    let text: Text = Box::new(BufReader::with_capacity(BUFFER_BYTES, Cursor::new(head).chain(content)));
-    let mut notes = Vec::new();
-    let chunks: Box<dyn ChunkReader> = match (format, layout) {
-        (_, Some(layout)) => Box::new(csv::CsvReader::new(text, layout, &mut notes)?),
-        (Format::Parquet, _) => Box::new(typed::parquet(input, is_packed.then_some(text))?),
-        (Format::Arrow, _) => Box::new(typed::arrow_stream(text)),
-        _ => Box::new(json::JsonReader::new(text, format)),
-    };
-    // The sender of a message sees no notes, and so must not need any.
-    if input.stated_format.is_some() && !notes.is_empty() {
-        return Err(Error::invalid(
-            "line 1: this is not a header. Start each CSV message with the names of its columns.",
-        ));
-    }
-    Ok(Reader { format, delimiter: layout.map_or(b',', |layout| layout.delimiter), notes, chunks })
+    start(Task { input, decoding, notes: &Notes::default(), is_probe: false })
 }
 
-fn sniff(head: &[u8], file_name: &str, usual: Option<Format>) -> Result<Format> {
-    let name = file_name.to_lowercase();
-    let by_ending = match limna_model::names::without_packing(&name).rsplit('.').next() {
-        Some("tsv" | "tab" | "txt") => Some(Format::Csv),
-        Some("ndjson") => Some(Format::JsonLines),
-        ending => Format::ALL.into_iter().find(|format| Some(format.name()) == ending),
-    };
-    let unreadable = |cause: &str, remedy: &str| Err(Error::invalid(format!("line 1: {cause}. {remedy}")));
-    let expected = by_ending.or(usual);
-    match head.trim_ascii_start() {
-        [] => unreadable("the file is empty", "Check how it was made or copied."),
-        [b'P', b'A', b'R', b'1', ..] if head.contains(&0) || by_ending == Some(Format::Parquet) => Ok(Format::Parquet),
-        [0xff, 0xff, 0xff, 0xff, ..] => Ok(Format::Arrow),
-        [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => unreadable("the text is UTF-16", "Save it as UTF-8."),
-        _ if by_ending == Some(Format::Parquet) => {
-            unreadable("it does not start as Parquet does", "Get the file again.")
+fn start(task: Task<'_>) -> Result<Reader> {
+    let Sniffed { format, head, is_whole, content, is_zip } = sniff::sniff(task)?;
+    match format {
+        _ if is_zip => archive::open(task),
+        Format::Csv => csv::open(task, &head, is_whole, content),
+        Format::Json | Format::JsonLines | Format::GeoJson | Format::MovingFeatures => {
+            json::open(task, format, &head, content)
         }
-        _ if head[..head.len().min(1_024)].contains(&0) => unreadable("this is neither text nor Parquet", SUPPORTED),
-        [b'<', b'?' | b'!' | b'a'..=b'z' | b'A'..=b'Z', ..] => unreadable("this is XML or HTML", SUPPORTED),
-        [b'{', ..] => Ok(json::sniff(head, expected)),
-        // A header may start with a bracket too: `[time],[lon]`.
-        [b'[', rest @ ..] if expected != Some(Format::Csv) || rest.trim_ascii_start().starts_with(b"{") => {
-            Ok(Format::Json)
+        Format::Parquet => Ok(Reader::new(task, format, typed::parquet(task)?)),
+        Format::Arrow => Ok(Reader::new(task, format, typed::arrow_stream(content))),
+        Format::Avro => Ok(Reader::new(task, format, typed::avro(content)?)),
+        Format::Xml => xml::records::open(task, content),
+        Format::Gpx => Reader::pushing(task, format, |task, sink| xml::gpx::read(task, content, sink)),
+        Format::Kml => Reader::pushing(task, format, |task, sink| xml::kml::read(task, content, sink)),
+        Format::Tcx => Reader::pushing(task, format, |task, sink| xml::tcx::read(task, content, sink)),
+        Format::Nmea => Reader::pushing(task, format, |task, sink| nmea::read(task, content, sink)),
+        Format::GtfsRealtime => {
+            Reader::pushing(task, format, |task, sink| transit::realtime::read(task, content, sink))
         }
-        _ => Ok(by_ending.filter(|&format| format != Format::Arrow).unwrap_or(Format::Csv)),
+        Format::Excel => Reader::pushing(task, format, excel::read),
+        Format::Shapefile => Reader::pushing(task, format, gis::shapefile::read),
+        Format::GeoPackage => Reader::pushing(task, format, gis::geopackage::read),
+        Format::Blob => Reader::pushing(task, format, blob::read),
+        Format::Gtfs => {
+            Err(Error::invalid("line 1: a GTFS feed is a zip file, and this is none. Send the whole feed."))
+        }
     }
 }
 

@@ -100,6 +100,11 @@ impl Splitter {
         }
     }
 
+    /// Whether the input ends within the latest record's line, as one that was cut off does.
+    pub(crate) fn ends_without_a_break(&mut self) -> bool {
+        self.input.fill_buf().is_ok_and(<[u8]>::is_empty)
+    }
+
     pub(crate) fn record(&self) -> &[u8] {
         &self.text[self.start..self.used]
     }

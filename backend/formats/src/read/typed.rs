@@ -1,22 +1,22 @@
-//! Parquet and Arrow, whose columns come with types.
+//! Parquet, Arrow and Avro, whose columns come with types.
 
-use std::fs::File;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader, StringArray};
 use arrow::buffer::Buffer;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
-use limna_model::{Context, Error, Result};
+use limna_model::{Error, Format, Result};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
-use super::{ChunkReader, Text};
+use super::gis::geoparquet::GeometryColumns;
+use super::{ChunkReader, Task, Text};
+use crate::TextColumn;
 use crate::chunk::{Body, CHUNK_ROWS, Chunk, Place};
-use crate::input::{Input, Origin, read_error};
+use crate::input::damaged;
 use crate::types::{Numbers, storable};
 
 /// Ends with an empty batch, so that the columns become known even if there are no rows.
@@ -26,42 +26,46 @@ pub(super) struct TypedReader {
     batches: Batches,
     /// What is left of a batch that is larger than a chunk.
     rest: Option<RecordBatch>,
-    format: &'static str,
+    format: Format,
+    geometry: GeometryColumns,
     records: u64,
     /// Told the number of records read.
     report: Box<dyn Fn(u64) + Send>,
 }
 
-/// Parquet is read from its end, so packed content is unpacked into a temporary file first.
-pub(super) fn parquet(input: &Input, unpacked: Option<Text>) -> Result<TypedReader> {
-    fn open(source: impl parquet::file::reader::ChunkReader + 'static) -> Result<(Batches, u64)> {
-        let opened = guarded(|| {
-            let builder = ParquetRecordBatchReaderBuilder::try_new(source)?;
-            let rows = builder.metadata().file_metadata().num_rows().unsigned_abs();
-            let batch_rows = CHUNK_ROWS / builder.parquet_schema().num_columns().div_ceil(32).max(1);
-            Ok::<_, parquet::errors::ParquetError>((builder.with_batch_size(batch_rows.max(1)).build()?, rows))
-        });
-        let (batches, rows) = opened.map_err(|cause| damaged("Parquet", "the footer", &cause))?;
-        let last = RecordBatch::new_empty(batches.schema());
-        Ok((Box::new(batches.chain([Ok(last)])), rows))
+impl TypedReader {
+    fn new(format: Format, batches: impl Iterator<Item = Result<RecordBatch, ArrowError>> + Send + 'static) -> Self {
+        Self {
+            batches: Box::new(batches),
+            rest: None,
+            format,
+            geometry: GeometryColumns::default(),
+            records: 0,
+            report: Box::new(drop),
+        }
     }
-    let (size, (batches, rows)) = match (&input.origin, unpacked) {
-        (_, Some(mut content)) => {
-            let mut file = tempfile::tempfile().could_not("make a temporary file")?;
-            std::io::copy(&mut content, &mut file).map_err(|cause| read_error(1, &cause))?;
-            (input.bytes_read(), open(file)?)
-        }
-        (Origin::File(path), None) => {
-            let file = File::open(path).could_not("open the file")?;
-            (file.metadata().could_not("open the file")?.len(), open(file)?)
-        }
-        (Origin::Message(body), None) => (body.len() as u64, open(body.clone())?),
-    };
-    let bytes_read = Arc::clone(&input.bytes_read);
-    let report = move |records: u64| {
-        bytes_read.store((size as f64 * records as f64 / rows.max(1) as f64) as u64, Ordering::Relaxed);
-    };
-    Ok(TypedReader { batches, rest: None, format: "Parquet", records: 0, report: Box::new(report) })
+
+    fn of_file(format: Format, batches: impl RecordBatchReader + Send + 'static) -> Self {
+        let last = RecordBatch::new_empty(batches.schema());
+        Self::new(format, batches.chain([Ok(last)]))
+    }
+}
+
+pub(super) fn parquet(task: Task<'_>) -> Result<TypedReader> {
+    let (content, footer) = (task.input.seekable()?, |cause: String| damaged(Format::Parquet, "the footer", cause));
+    let builder = guarded(|| ParquetRecordBatchReaderBuilder::try_new(content)).map_err(footer)?;
+    let geometry = GeometryColumns::of(builder.metadata().file_metadata(), task)?;
+    let (input, rows) = (task.input.clone(), builder.metadata().file_metadata().num_rows().unsigned_abs());
+    let batch_rows =
+        if task.is_probe { 1 } else { CHUNK_ROWS / builder.parquet_schema().num_columns().div_ceil(32).max(1) };
+    let batches = guarded(|| builder.with_batch_size(batch_rows.max(1)).build()).map_err(footer)?;
+    let report = Box::new(move |records| input.report(records, rows));
+    Ok(TypedReader { geometry, report, ..TypedReader::of_file(Format::Parquet, batches) })
+}
+
+pub(super) fn avro(content: Text) -> Result<TypedReader> {
+    let batches = guarded(|| arrow_avro::reader::ReaderBuilder::new().with_batch_size(CHUNK_ROWS / 4).build(content));
+    Ok(TypedReader::of_file(Format::Avro, batches.map_err(|cause| damaged(Format::Avro, "the header", cause))?))
 }
 
 /// Not through `StreamReader`, which allocates whatever length a damaged header claims.
@@ -85,19 +89,15 @@ pub(super) fn arrow_stream(mut content: Text) -> TypedReader {
         has_ended = !matches!(step, Ok((_, false)));
         Some(step.map(|(batch, _)| batch))
     });
-    TypedReader { batches: Box::new(batches), rest: None, format: "Arrow", records: 0, report: Box::new(drop) }
+    TypedReader::new(Format::Arrow, batches)
 }
 
-/// Both libraries panic on some damaged input.
+/// Libraries panic on some damaged input.
 pub(crate) fn guarded<T, E: ToString>(read: impl FnOnce() -> Result<T, E>) -> Result<T, String> {
     match catch_unwind(AssertUnwindSafe(read)) {
         Ok(outcome) => outcome.map_err(|cause| cause.to_string()),
         Err(_) => Err("its parts contradict each other".to_owned()),
     }
-}
-
-fn damaged(format: &str, place: &str, cause: &str) -> Error {
-    Error::invalid(format!("{place}: not valid {format} ({cause}). It seems damaged or cut off; get it again."))
 }
 
 impl ChunkReader for TypedReader {
@@ -111,13 +111,16 @@ impl ChunkReader for TypedReader {
         self.records += batch.num_rows() as u64;
         (self.report)(self.records);
         let schema = batch.schema();
-        let arrays = schema.fields().iter().zip(batch.columns()).map(|(field, array)| normalize(field, array));
-        Ok(Some(Chunk {
-            names: schema.fields().iter().map(|field| field.name().clone()).collect(),
-            places: (first..=self.records).map(|record| Place { record, line: 0 }).collect(),
-            body: Body::Typed(arrays.collect::<Result<_>>()?),
-            rejects: Vec::new(),
-        }))
+        let column = |(field, array): (&Arc<Field>, _)| {
+            let shapes = self.geometry.as_wkb(field.name(), array, first)?;
+            normalize(field, shapes.as_ref().unwrap_or(array))
+        };
+        Ok(Some(Chunk::new(
+            schema.fields().iter().map(|field| field.name().clone()).collect(),
+            (first..=self.records).map(|record| Place { record, line: 0 }).collect(),
+            Body::Typed(schema.fields().iter().zip(batch.columns()).map(column).collect::<Result<_>>()?),
+            Vec::new(),
+        )))
     }
 }
 
@@ -126,6 +129,12 @@ fn normalize(field: &Field, array: &ArrayRef) -> Result<ArrayRef> {
         // The decoder decides these, from their values or the table's time zone.
         kept @ (DataType::Null | DataType::Float32 | DataType::UInt64) => kept.clone(),
         DataType::Timestamp(_, None) => DataType::Timestamp(TimeUnit::Microsecond, None),
+        // A value of one of several types, which Avro allows.
+        DataType::Union(..) => {
+            let union = arrow::array::as_union_array(array);
+            let text = |row: usize| TextColumn::new(&union.value(row)).ok()?.get(0);
+            return Ok(Arc::new((0..array.len()).map(text).collect::<StringArray>()));
+        }
         other => storable(other, Numbers::Widest),
     };
     cast_with_options(array, &wanted, &CastOptions { safe: false, ..CastOptions::default() }).map_err(|cause| {

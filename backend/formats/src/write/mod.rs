@@ -42,11 +42,9 @@ impl ResultWriter {
                 write_csv_line(schema.fields().iter().map(|field| Some(field.name().clone())), &mut pending);
                 Encoding::Csv
             }
-            Format::Parquet => {
-                return Err(Error::new(
-                    ErrorKind::UnsupportedType,
-                    "Results cannot be Parquet. Ask for Arrow, CSV or JSON.",
-                ));
+            other => {
+                let message = format!("Results cannot be {}. Ask for Arrow, CSV or JSON.", other.title());
+                return Err(Error::new(ErrorKind::UnsupportedType, message));
             }
         };
         Ok(Self { encoding, pending })

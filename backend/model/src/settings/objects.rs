@@ -1,10 +1,10 @@
 use std::time::Duration;
 
 use super::{
-    AuthMode, Constraint, CsvOptions, Entries, EventTimeSettings, Expectation, JsonOptions, KafkaTopic, ParquetOptions,
-    Secret, Sql, StreamSource, Topic, WithSecrets,
+    AuthMode, AvroOptions, Constraint, CsvOptions, Entries, EventTimeSettings, ExcelOptions, Expectation, JsonOptions,
+    KafkaTopic, ParquetOptions, Reading, Secret, Sql, StreamSource, Topic, WithSecrets, XmlOptions,
 };
-use crate::{ColumnType, Format, Zone};
+use crate::{ColumnType, Decoding, Format, Take, Zone};
 
 family! {
     pub enum ObjectType: "Data objects" {
@@ -20,6 +20,36 @@ family! {
         Json(JsonFiles) = "JsonFileDataObject",
         /// A folder of `*.parquet*` files.
         Parquet(ParquetFiles) = "ParquetFileDataObject",
+        /// A folder of `*.avro` files.
+        Avro(AvroFiles) = "AvroFileDataObject",
+        /// A folder of workbooks: `*.xlsx`, `*.xls`, `*.xlsb` or `*.ods`. It is written as `*.xlsx`.
+        Excel(ExcelFiles) = "ExcelFileDataObject",
+        /// A folder of `*.xml` files. The innermost elements and attributes of a record become its columns.
+        Xml(XmlFiles) = "XmlFileDataObject",
+        /// A folder of `*.gpx` files, to read.
+        Gpx(DetectedFiles) = "GpxFileDataObject",
+        /// A folder of `*.kml` and `*.kmz` files, to read.
+        Kml(DetectedFiles) = "KmlFileDataObject",
+        /// A folder of `*.tcx` files, to read.
+        Tcx(DetectedFiles) = "TcxFileDataObject",
+        /// A folder of `*.geojson` files, to read.
+        GeoJson(DetectedFiles) = "GeoJsonFileDataObject",
+        /// A folder of Moving Features in `*.json` files, to read.
+        MovingFeatures(DetectedFiles) = "MovingFeaturesFileDataObject",
+        /// A folder of `*.parquet` files whose geometry is in any encoding or projection, to read.
+        GeoParquet(DetectedFiles) = "GeoParquetFileDataObject",
+        /// A folder of `*.shp` files with their companions, or of `*.zip` files that hold them, to read.
+        Shapefile(DetectedFiles) = "ShapefileDataObject",
+        /// A folder of `*.gpkg` files, to read.
+        GeoPackage(DetectedFiles) = "GeoPackageFileDataObject",
+        /// A folder of AIS or GPS logs, to read: `*.nmea`, `*.aivdm`, `*.ais`, `*.nm4`, `*.log` or `*.txt`.
+        Nmea(DetectedFiles) = "NmeaFileDataObject",
+        /// A folder of GTFS feeds in `*.zip` files, to read. `part` names the table.
+        Gtfs(DetectedFiles) = "GtfsFileDataObject",
+        /// A folder of GTFS Realtime messages in `*.pb`, `*.pbf` or `*.bin` files, to read.
+        GtfsRealtime(DetectedFiles) = "GtfsRealtimeFileDataObject",
+        /// A folder of whatever an import can read, such as photos or zip files, to read.
+        Detected(DetectedFiles) = "DetectedFileDataObject",
         /// A folder of any files. As rows it has `path`, `modificationTime`, `length` and `content`.
         Raw(RawFiles) = "RawFileDataObject",
         /// A table or query in PostgreSQL, MySQL, MariaDB or SQLite.
@@ -111,17 +141,13 @@ blocks! {
         retention_condition: Sql,
     }
 
-    pub struct StreamSettings {
+    pub struct StreamSettings [reading: Reading] {
         /// Where a running server fetches its messages. It takes pushes and files either way.
         source: Option<StreamSource>,
         /// The usual format. Content that is plainly of another format is read as that.
         format: Option<Format>,
         /// How delimited text is split.
         csv_options: Option<StreamCsvOptions>,
-        /// `iso`, `epoch_s`, `epoch_ms`, `epoch_us`, `epoch_ns`, or a pattern.
-        time_format: Option<String>,
-        /// The zone of times that state none.
-        time_zone: Option<String>,
         /// Each file is one moving object, named after the file.
         id_from_file_name: bool,
         /// The columns, by their names in Limna.
@@ -140,6 +166,14 @@ blocks! {
         r#type: Option<ColumnType>,
         /// A value that does not fit widens the type. Without this, its record is rejected.
         widen: bool,
+        /// Makes it of these columns, joined with a space, for an input that lacks it.
+        of: Vec<String>,
+        /// Takes a part of that: a path into a document such as `position.lat`, or `[1]` or `[2]` of a pair.
+        path: Option<String>,
+        /// Reads that as WKT or hexadecimal WKB, as an x and a y in `projection`, or as degrees times ten million.
+        take: Option<Take>,
+        /// Numbers that mean "not available".
+        nulls: Vec<f64>,
     }
 
     pub struct Table {
@@ -240,6 +274,23 @@ blocks! {
         parquet_options: ParquetOptions,
     }
 
+    pub struct AvroFiles [files: Files] {
+        /// How the files are written.
+        avro_options: AvroOptions,
+    }
+
+    pub struct ExcelFiles [detected: DetectedFiles] {
+        /// Which sheet.
+        excel_options: ExcelOptions,
+    }
+
+    pub struct XmlFiles [detected: DetectedFiles] {
+        /// Which elements.
+        xml_options: XmlOptions,
+    }
+
+    pub struct DetectedFiles [files: Files] [reading: Reading] {}
+
     pub struct RawFiles [files: Files] {
         /// Which files count.
         file_name: String = "*",
@@ -299,5 +350,67 @@ blocks! {
         name: String,
         /// Its values, unless the run names some.
         values: Vec<String>,
+    }
+}
+
+/// One list serves both kinds of reference.
+macro_rules! files_of {
+    ($kind:expr, $($reference:tt)+) => {
+        match $kind {
+            Self::Csv(own) | Self::RelaxedCsv(own) => Some($($reference)+ own.files),
+            Self::Json(own) => Some($($reference)+ own.files),
+            Self::Parquet(own) => Some($($reference)+ own.files),
+            Self::Avro(own) => Some($($reference)+ own.files),
+            Self::Raw(own) => Some($($reference)+ own.files),
+            Self::Excel(own) => Some($($reference)+ own.detected.files),
+            Self::Xml(own) => Some($($reference)+ own.detected.files),
+            Self::Gpx(own) | Self::Kml(own) | Self::Tcx(own) | Self::GeoJson(own) | Self::MovingFeatures(own)
+            | Self::GeoParquet(own) | Self::Shapefile(own) | Self::GeoPackage(own) | Self::Nmea(own) | Self::Gtfs(own)
+            | Self::GtfsRealtime(own) | Self::Detected(own) => Some($($reference)+ own.files),
+            Self::Stream(_) | Self::Delta(_) | Self::Database(_) | Self::Web(_) | Self::Mqtt(_) | Self::Kafka(_) => None,
+        }
+    };
+}
+
+impl ObjectType {
+    pub fn files(&self) -> Option<&Files> {
+        files_of!(self, &)
+    }
+
+    pub fn files_mut(&mut self) -> Option<&mut Files> {
+        files_of!(self, &mut)
+    }
+
+    /// Of a folder whose files are read as an import reads them.
+    pub fn detected(&self) -> Option<Decoding> {
+        let (format, own) = match self {
+            Self::Avro(_) => return Some(Decoding { format: Some(Format::Avro), ..Decoding::default() }),
+            Self::Excel(own) => (Some(Format::Excel), &own.detected),
+            Self::Xml(own) => (Some(Format::Xml), &own.detected),
+            Self::Gpx(own) => (Some(Format::Gpx), &**own),
+            Self::Kml(own) => (Some(Format::Kml), &**own),
+            Self::Tcx(own) => (Some(Format::Tcx), &**own),
+            Self::GeoJson(own) => (Some(Format::GeoJson), &**own),
+            Self::MovingFeatures(own) => (Some(Format::MovingFeatures), &**own),
+            Self::GeoParquet(own) => (Some(Format::Parquet), &**own),
+            Self::Shapefile(own) => (Some(Format::Shapefile), &**own),
+            Self::GeoPackage(own) => (Some(Format::GeoPackage), &**own),
+            Self::Nmea(own) => (Some(Format::Nmea), &**own),
+            Self::Gtfs(own) => (Some(Format::Gtfs), &**own),
+            Self::GtfsRealtime(own) => (Some(Format::GtfsRealtime), &**own),
+            Self::Detected(own) => (None, &**own),
+            _ => return None,
+        };
+        let decoding = Decoding { format, ..own.reading.clone().into() };
+        Some(match self {
+            Self::Excel(own) => Decoding { part: own.excel_options.sheet_name.clone().or(decoding.part), ..decoding },
+            Self::Xml(own) => Decoding { records: own.xml_options.row_tag.clone().or(decoding.records), ..decoding },
+            _ => decoding,
+        })
+    }
+
+    /// Whether it is a folder in a format that Limna does not write.
+    pub fn is_only_read(&self) -> bool {
+        self.detected().is_some() && !matches!(self, Self::Avro(_) | Self::Excel(_) | Self::Xml(_))
     }
 }

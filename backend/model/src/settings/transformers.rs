@@ -32,6 +32,12 @@ family! {
         Wrapper(WrapperStep) = "DfTransformerWrapperDfsTransformer",
         /// Turns the fields of structs into columns named `outer_inner`, and the items of lists into rows.
         Flatten(FlattenStep) = "SparkFlattenDfTransformer",
+        /// Turns each row into one JSON document.
+        ToDocuments(ToDocumentsStep) = "RowsToDocumentsTransformer",
+        /// Turns a column of JSON documents into columns named `outer_inner`, and keeps one row for each document.
+        FromDocuments(FromDocumentsStep) = "DocumentsToRowsTransformer",
+        /// Turns nested rows or documents into a parent table and a table for each list, with the keys that join them.
+        ToTables(ToTablesStep) = "DocumentsToTablesTransformer",
         /// Turns decimals into integers or floating-point numbers.
         StandardizeTypes(Nothing) = "StandardizeSparkDatatypesTransformer",
         /// Changes nothing: Limna divides the work by itself.
@@ -172,6 +178,33 @@ blocks! {
     pub struct FlattenStep {
         /// Whether lists become rows.
         enable_explode: bool = "true",
+    }
+
+    pub struct ToDocumentsStep {
+        /// The new column.
+        column: String = "document",
+        /// Columns that also stay beside it, such as a key.
+        keep: Vec<String> => Column,
+    }
+
+    pub struct FromDocumentsStep {
+        /// The column with the documents.
+        column: String = "document" => Column,
+        /// Their members, as in an object's `schema`. `document_columns()` finds them.
+        schema: String,
+        /// Without it, nested objects stay structs.
+        flatten: bool = "true",
+    }
+
+    pub struct ToTablesStep {
+        /// Columns that hold JSON, each with the type of its documents, such as `array<struct<port: string>>`.
+        documents: Entries<String>,
+        /// The columns that identify a parent.
+        key: Vec<String> => Column,
+        /// The result with the parents.
+        parent: String => Object,
+        /// Further results, each with the path of its list, such as `legs` or `legs.stops`.
+        children: Entries<String>,
     }
 
     pub struct RepartitionStep {

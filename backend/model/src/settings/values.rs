@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::{Described, Shape};
-use crate::{ColumnType, Format, Zone};
+use crate::{ColumnType, Format, MissingHour, RepeatedHour, Take, Zone};
 
 /// Names with their values, in the order written.
 pub type Entries<T> = Vec<(String, T)>;
@@ -77,6 +77,9 @@ described! {
     Zone => Shape::Choice(Zone::ALL.map(Zone::name).into()),
     Format => Shape::Choice(Format::ALL.map(Format::name).into()),
     ColumnType => Shape::Choice(ColumnType::ALL.map(ColumnType::name).into()),
+    RepeatedHour => Shape::Choice(RepeatedHour::ALL.map(RepeatedHour::name).into()),
+    MissingHour => Shape::Choice(MissingHour::ALL.map(MissingHour::name).into()),
+    Take => Shape::Choice(Take::ALL.map(Take::name).into()),
 }
 
 impl<T: Described> Described for Option<T> {

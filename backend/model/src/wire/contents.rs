@@ -34,6 +34,24 @@ wire_types! {
         pub histogram: Vec<Bin>,
         /// The most frequent first. Empty if no value stands out.
         pub top_values: Vec<TopValue>,
+        /// If it holds documents, structs or lists: itself, and then each of the first 1,000 paths into them.
+        pub paths: Vec<PathProfile>,
+    }
+
+    pub struct PathProfile {
+        /// Such as `legs[].port`, where `[]` stands for each item.
+        pub path: String,
+        /// How often it occurs.
+        pub values: u64,
+        /// How often it could: the number of the objects that it is a member of, or of the rows.
+        pub chances: u64,
+        pub types: Vec<TypeCount>,
+    }
+
+    pub struct TypeCount {
+        /// As JSON Schema has it.
+        pub name: String,
+        pub values: u64,
     }
 
     /// From `low` up to, but not including, `high`.

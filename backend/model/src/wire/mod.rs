@@ -172,6 +172,13 @@ wire_types! {
         pub sha256: String,
     }
 
+    /// Uploads that belong together, as the files of a Shapefile do.
+    #[serde(deny_unknown_fields)]
+    pub struct Bundle {
+        /// The first gives the bundle its name.
+        pub uploads: Vec<String>,
+    }
+
     #[derive(Default)]
     #[serde(deny_unknown_fields)]
     pub struct ImportRequest {
@@ -216,7 +223,9 @@ wire_types! {
         pub appends: bool,
         pub already_imported: bool,
         pub format: Format,
-        /// The names by which the file's columns can be given roles.
+        /// All tables of a file that has several. The rest of the preview is of the first, or of the one that was asked for.
+        pub parts: Vec<ImportPart>,
+        /// What a role can be given: the file's columns, and paths into and joins of them.
         pub file_columns: Vec<String>,
         /// The table's columns with the file in it.
         pub columns: Vec<ColumnSummary>,
@@ -234,6 +243,13 @@ wire_types! {
         pub question: Option<String>,
         /// If the question is which of two formats the times are in: one time as each would read it.
         pub time_readings: Vec<TimeReading>,
+    }
+
+    pub struct ImportPart {
+        /// As `part` takes it.
+        pub name: String,
+        /// Where it goes when all are imported.
+        pub table: String,
     }
 
     pub struct TimeReading {
@@ -267,6 +283,13 @@ wire_types! {
         pub replaced: u64,
         pub moving_point: Option<MovingPoint>,
         pub warnings: Vec<String>,
+        /// Which of the file's tables this is, if it has several.
+        pub part: Option<String>,
+        /// Its further tables, each imported under a name of its own.
+        #[cfg_attr(feature = "openapi", schema(no_recursion))]
+        pub others: Vec<ImportReport>,
+        /// No reader knows the file. It has given no rows, and `name` is the stream in `raw` that keeps it.
+        pub only_kept: bool,
     }
 
     #[derive(Default)]

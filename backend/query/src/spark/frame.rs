@@ -12,6 +12,7 @@ use limna_model::{Context, Error, MovingPoint, Result};
 
 use super::origins::{self, Origins, Traced};
 use crate::Source;
+use crate::documents::Mapping;
 
 /// Rows that are planned but not yet computed.
 #[derive(Clone, Debug)]
@@ -74,6 +75,16 @@ impl Frame {
         let exprs = columns.iter().map(|(name, column)| Expr::Column(column.clone()).alias(name.to_lowercase()));
         let plan = LogicalPlanBuilder::new(plan).project(exprs).and_then(LogicalPlanBuilder::build).or_bug()?;
         Ok(Self { plan, names: columns.into_iter().map(|(name, _)| name).collect(), roles: None })
+    }
+
+    pub fn mapping(&self) -> Mapping {
+        Mapping::new(self.plan.clone(), &self.names)
+    }
+
+    pub fn mapped(rows: Mapping) -> Result<Self> {
+        let (plan, names) = rows.finish()?;
+        let columns = names.into_iter().zip(plan.schema().columns()).collect();
+        Self::project(plan, columns)
     }
 
     /// Lets `fixes()` read it.

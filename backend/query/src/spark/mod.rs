@@ -70,7 +70,7 @@ pub(crate) fn session(base: &SessionState) -> Result<SessionState, DataFusionErr
     }
     // Spark has a `length` of its own.
     limna_functions::register(&mut state)?;
-    state.register_udf(Arc::new(json::FromJson::default().into()))?;
+    state.register_udf(Arc::new(crate::documents::FromText::json().into()))?;
     state.register_function_rewrite(Arc::new(semantics::SparkRules))?;
     Ok(state)
 }
@@ -94,6 +94,11 @@ impl Spark {
     #[must_use]
     pub fn keeping_order(&self) -> Self {
         Self { keeps_order: true, ..self.clone() }
+    }
+
+    /// Each row as one document in `column`, after the columns to `keep`.
+    pub fn documents(&self, frame: &Frame, column: &str, keep: &[String]) -> Result<Frame> {
+        Frame::mapped(frame.mapping().into_documents(&self.plain, column, keep)?)
     }
 
     pub fn warn(&self, message: String) {

@@ -5,7 +5,7 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures::{StreamExt, TryStreamExt};
 use limna_model::Format;
-use limna_model::wire::{ImportEvent, ImportPreview, ImportRequest, Problem, Upload};
+use limna_model::wire::{Bundle, ImportEvent, ImportPreview, ImportRequest, Problem, Upload};
 use limna_udal::{Caller, ImportUpdate};
 use serde::Deserialize;
 use utoipa::IntoParams;
@@ -41,6 +41,26 @@ pub(super) async fn upload(
     body: Body,
 ) -> Result<Json<Upload>, Failure> {
     Ok(Json(app.lake.upload(&caller, &named.file_name, body.into_data_stream().map_err(broken_off)).await?))
+}
+
+/// Make one upload of several
+///
+/// For files that only make sense together, as those of a Shapefile do. The result is a zip of them.
+#[utoipa::path(
+    post,
+    path = "/api/v1/bundles",
+    request_body = Bundle,
+    responses(
+        (status = 200, description = "It stands in their place", body = Upload),
+        (status = "default", description = "One of them is gone", body = Problem, content_type = "application/problem+json"),
+    ),
+)]
+pub(super) async fn bundle(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    JsonBody(bundle): JsonBody<Bundle>,
+) -> Result<Json<Upload>, Failure> {
+    Ok(Json(app.lake.bundle(&caller, bundle).await?))
 }
 
 /// Discard an upload

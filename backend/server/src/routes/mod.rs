@@ -43,6 +43,7 @@ pub(crate) fn router(app: App) -> Router {
         .routes(routes!(streams::push))
         .routes(routes!(subscribe::subscribe))
         .routes(routes!(imports::upload))
+        .routes(routes!(imports::bundle))
         .routes(routes!(imports::discard))
         .routes(routes!(imports::preview))
         .routes(routes!(imports::import))

@@ -55,13 +55,13 @@ fn wanted_format(headers: &HeaderMap) -> Result<Format, Failure> {
         let quality = entry.split(';').find_map(|part| part.trim().strip_prefix("q=")?.parse().ok()).unwrap_or(1.0_f32);
         let is_any = ["*/*", "application/*"].iter().any(|any| entry.trim().starts_with(any));
         let format = Format::from_media_type(entry)
-            .filter(|&format| format != Format::Parquet)
+            .filter(|format| Format::OF_RESULTS.contains(format))
             .or(is_any.then_some(Format::Json))?;
         (quality > 0.0).then_some(((quality, !is_any), format))
     };
     let best = accept.split(',').filter_map(offer).reduce(|best, next| if next.0 > best.0 { next } else { best });
     best.map(|(_, format)| format).ok_or_else(|| {
-        let types = Format::ALL.into_iter().filter(|&format| format != Format::Parquet).map(Format::media_type);
+        let types = Format::OF_RESULTS.into_iter().map(Format::media_type);
         Failure::new(StatusCode::NOT_ACCEPTABLE, format!("Accept one of: {}.", types.collect::<Vec<_>>().join(", ")))
     })
 }

@@ -26,6 +26,10 @@ use crate::problem::Failure;
         (String = "application/x-ndjson"),
         (String = "application/json"),
         (String = "text/csv"),
+        (String = "text/x-nmea"),
+        (String = "application/xml"),
+        (String = "application/avro"),
+        (String = "application/x-protobuf"),
         (String = "application/vnd.apache.arrow.stream"),
     )),
     responses(
@@ -46,7 +50,12 @@ pub(super) async fn push(
     let body = whole_body(body, MAX_MESSAGE_BYTES).await?;
     let format = headers.get(header::CONTENT_TYPE).and_then(|value| Format::from_media_type(value.to_str().ok()?));
     let format = format.ok_or_else(|| {
-        let types = Format::ALL.map(Format::media_type).join(", ");
+        let types = Format::ALL
+            .into_iter()
+            .filter(|&own| Format::from_media_type(own.media_type()) == Some(own))
+            .map(Format::media_type)
+            .collect::<Vec<_>>()
+            .join(", ");
         Error::new(ErrorKind::UnsupportedType, format!("Say what the body is with a Content-Type of: {types}."))
     })?;
     let key = headers.get("idempotency-key").map(|key| key.to_str().map(str::to_owned)).transpose();

@@ -10,7 +10,7 @@ use limna_model::{Context, Error, Result};
 use limna_query::spark::{Frame, ROWS, Spark, enclose, quote_name, quote_text};
 use limna_storage::value_text;
 
-use super::{Environment, encryption, names, own_code};
+use super::{Environment, documents, encryption, names, own_code};
 
 const SHOWN_ROWS: usize = 20;
 
@@ -32,14 +32,19 @@ pub(super) async fn apply(environment: &Environment, kind: &TransformerType, fra
         TransformerType::Encrypt(step) => encryption::encrypt(environment, step, &frame).await,
         TransformerType::Decrypt(step) => encryption::decrypt(environment, step, &frame).await,
         TransformerType::Flatten(step) => flatten(spark, step.enable_explode, frame).await,
+        TransformerType::ToDocuments(step) => {
+            spark.documents(&frame, &step.column, &step.keep).map_err(|error| error.in_setting("keep"))
+        }
+        TransformerType::FromDocuments(step) => documents::to_rows(environment, step, &frame),
         TransformerType::StandardizeTypes(_) => replace(spark, &frame, plain_number).await,
         TransformerType::Debug(step) if environment.has_rows => debug(spark, step, &frame).await.map(|()| frame),
         TransformerType::Python(step) => own_code::python(environment, step, &frame).await,
         TransformerType::Rust(step) => own_code::rust(environment, step, &frame).await,
         TransformerType::Repartition(_) | TransformerType::Debug(_) => Ok(frame),
-        TransformerType::Sql(_) | TransformerType::SqlMany(_) | TransformerType::Wrapper(_) => {
-            Err(Error::internal("a query came to the wrong place"))
-        }
+        TransformerType::Sql(_)
+        | TransformerType::SqlMany(_)
+        | TransformerType::Wrapper(_)
+        | TransformerType::ToTables(_) => Err(Error::internal("a query came to the wrong place")),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Applies an action's transformers. Each extends the plan of the one before.
 
 mod columns;
+mod documents;
 mod encryption;
 mod names;
 mod own_code;
@@ -223,6 +224,15 @@ impl Chain<'_> {
                 self.query(&sql.code, sql.dialect, &sql.options, "code", step.name.as_deref()).await
             }
             TransformerType::SqlMany(sql) => self.queries(&sql.code, &sql.options, "code").await,
+            TransformerType::ToTables(split) => {
+                let input = self.current.take().or_else(|| self.view(self.input_ids.first()?).cloned());
+                for (name, frame) in
+                    documents::to_tables(split, &input.ok_or_else(|| Error::internal("an action has no input"))?)?
+                {
+                    self.set_result(name, frame);
+                }
+                Ok(())
+            }
             TransformerType::Wrapper(wrapper) => {
                 for name in &wrapper.sub_feeds_to_apply {
                     let frame = self

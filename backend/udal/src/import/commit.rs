@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use limna_formats::merge_schemas;
 use limna_metadata::{RawFile, RawStatus};
-use limna_model::names::column_name;
+use limna_model::names::{column_name, sql_name};
 use limna_model::wire::OverlapRule;
 use limna_model::{Context, DecodeSettings, Error, Overrides, Result};
 use limna_storage::{
@@ -52,6 +52,8 @@ impl Job {
             arrived_at,
             decoding: Some(route.decoding),
             overlap: Some(rule_name(self.request.overlap).to_owned()),
+            media_type: Some(self.media_type.to_owned()),
+            part: self.request.overrides.part.clone(),
             overlap_key: Some(self.request.key.join(",")).filter(|key| !key.is_empty()),
             ..RawFile::default()
         })
@@ -60,7 +62,7 @@ impl Job {
     /// The options that a rebuild has to repeat. Those that the configuration spells out are for a person to correct there.
     pub(super) fn own_options(&self, target: &Target) -> Result<Option<String>> {
         let Some(DecodeSettings { decoding, roles }) = &target.settings else { return Ok(None) };
-        let given = self.request.overrides.clone();
+        let given = self.request.overrides.clone().beyond(decoding);
         let role = |given: Option<String>, index: usize| {
             given.filter(|name| roles.as_ref().map_or("", |roles| roles.columns()[index]) != column_name(name))
         };
@@ -69,8 +71,7 @@ impl Job {
             time: role(given.time, 1),
             lon: role(given.lon, 2),
             lat: role(given.lat, 3),
-            time_format: given.time_format.filter(|given| Some(given) != decoding.time_format.as_ref()),
-            time_zone: given.time_zone.filter(|given| Some(given) != decoding.time_zone.as_ref()),
+            ..given
         };
         (own != Overrides::default()).then(|| serde_json::to_string(&own).or_bug()).transpose()
     }
@@ -80,19 +81,25 @@ impl Job {
         blocking(move || blobs.keep(&received.blob)).await
     }
 
-    /// Lists a file in `raw` that gave no rows, with the reason.
-    pub(super) async fn keep_unreadable(&self, target: &Target, error: &Error) -> Result<()> {
+    /// Lists a file in `raw` that gave no rows, with the reason. False if it is only to be kept, and is already.
+    pub(super) async fn keep_unreadable(&self, target: &Target, status: RawStatus, error: &Error) -> Result<bool> {
         let lake = &self.lake.0;
+        let same = lake.repository.raw_files(&sql_name(&target.stream_id), Some(&self.received.blob.sha256)).await?;
+        if status == RawStatus::Kept
+            && same.iter().any(|file| file.status == status && file.name == self.received.file_name)
+        {
+            return Ok(false);
+        }
         lake.configuration.declare(&lake.tables, target, None).await?;
         self.keep_original().await?;
         let route = target.route(&lake.tables, target.settings.clone().unwrap_or_default()).await?;
         let file = RawFile {
             overrides: self.own_options(target)?,
-            status: RawStatus::Failed,
+            status,
             error: Some(error.message.clone()),
             ..self.number(&route).await?
         };
-        lake.repository.add_raw_file(&file, &[], &[]).await
+        lake.repository.add_raw_file(&file, &[], &[]).await.map(|()| true)
     }
 
     /// False if pushes have meanwhile changed the table's types, so that the file has to be read again.

@@ -3,6 +3,7 @@
 mod commit;
 mod matching;
 mod overlap;
+mod parts;
 mod preview;
 mod rebuild;
 mod staging;
@@ -15,10 +16,10 @@ use futures::StreamExt;
 use futures::stream::BoxStream;
 use limna_formats::{Detection, Input, Sample};
 use limna_metadata::{RawFile, RawSource, RawStatus};
-use limna_model::names::{id_for_file, sql_name};
+use limna_model::names::sql_name;
 use limna_model::units::counted;
 use limna_model::wire::{ImportProgress, ImportReport, ImportRequest, OverlapRule};
-use limna_model::{Context, DecodeSettings, Error, ErrorKind, Result};
+use limna_model::{Context, DecodeSettings, Decoding, Error, ErrorKind, Result};
 use limna_storage::{DataFile, Sequence, Stored, blocking};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
@@ -50,8 +51,10 @@ impl Lake {
             job.lake.discard_upload(&job.caller, &job.request.upload).ok();
             match outcome {
                 Outcome::Imported(report) => {
-                    let stream_id = job.target().await?.stream_id;
-                    job.lake.run_after_import(&job.caller, &stream_id).await.map(|()| *report)
+                    for table in std::iter::once(&*report).chain(&report.others).filter(|own| !own.only_kept) {
+                        job.lake.run_after_import(&job.caller, &job.target_named(&table.name).await?.stream_id).await?;
+                    }
+                    Ok(*report)
                 }
                 Outcome::OnlyKept(error) => Err(error),
             }
@@ -89,10 +92,14 @@ impl Progress {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Job {
     lake: Lake,
     caller: Caller,
     received: Arc<Received>,
+    input: Input,
+    /// Known once the job is planned.
+    media_type: &'static str,
     request: ImportRequest,
     source: RawSource,
     progress: Progress,
@@ -126,26 +133,42 @@ impl Job {
     ) -> Self {
         let latest = watch::Sender::new(ImportProgress { bytes: received.blob.bytes, ..ImportProgress::default() });
         let progress = Progress { latest, cancel: lake.0.closing.child_token() };
-        Self { lake: lake.clone(), caller: caller.clone(), received, request, source, progress }
+        let input = Input::file(&received.file_name, received.blob.path().to_owned())
+            .with_extractors(lake.0.pipelines.extensions.extractors());
+        Self { lake: lake.clone(), caller: caller.clone(), received, input, media_type: "", request, source, progress }
     }
 
-    pub(crate) async fn run(&self) -> Result<Outcome> {
+    /// Imports one table of the file.
+    async fn run_alone(&self) -> Result<Outcome> {
         let target = self.target().await?;
         take_back(&self.lake.0, &target).await?;
         let table = self.lake.0.tables.get_or_open(&target.table_name).await?;
         let _one_at_a_time = table.importing.lock().await;
         // The import that this one waited for may have declared the table.
         let target = self.target().await?;
-        let file_name = &self.received.file_name;
+        let file_name = &self.shown_name();
         match self.load(&target, &table).await {
             Ok(report) => {
                 self.lake.0.counters.count_import(&report);
                 Ok(Outcome::Imported(Box::new(report)))
             }
+            Err(Failure::File(error)) if error.kind == ErrorKind::UnsupportedType => {
+                let already_imported = !self.keep_unreadable(&target, RawStatus::Kept, &error).await?;
+                let name = sql_name(&target.stream_id);
+                let warnings = vec![format!("{file_name}: {error}. It gives no rows, and is kept in raw.{name}.")];
+                Ok(Outcome::Imported(Box::new(ImportReport {
+                    name,
+                    file_name: file_name.clone(),
+                    only_kept: true,
+                    already_imported,
+                    warnings,
+                    ..ImportReport::default()
+                })))
+            }
             // Nobody is there to correct the options of a file from `landing/`.
             Err(Failure::Request(error)) if self.source == RawSource::Import => Err(error.within(file_name)),
             Err(Failure::File(error) | Failure::Request(error)) if error.kind == ErrorKind::Invalid => {
-                self.keep_unreadable(&target, &error).await?;
+                self.keep_unreadable(&target, RawStatus::Failed, &error).await?;
                 let message = format!("{file_name}, {error} The file is kept in raw.{}.", sql_name(&target.stream_id));
                 Ok(Outcome::OnlyKept(Error::invalid(message)))
             }
@@ -155,6 +178,7 @@ impl Job {
 
     async fn load(&self, target: &Target, table: &Arc<Table>) -> Result<ImportReport, Failure> {
         let lake = &self.lake.0;
+        limna_formats::check_decoding(&self.decoding(target))?;
         let sample = self.sample(target).await.map_err(Failure::File)?;
         let schema = table.state.lock().newest_schema();
         let Detection { settings, mut warnings, question, .. } = self.detect(sample, target, &schema).await?;
@@ -162,6 +186,7 @@ impl Job {
             name: target.id.clone(),
             file_name: self.received.file_name.clone(),
             moving_point: settings.roles.clone(),
+            part: self.request.overrides.part.clone(),
             ..ImportReport::default()
         };
         // A file may come again to have its overlap dealt with otherwise. Its earlier rows then make way.
@@ -212,20 +237,29 @@ impl Job {
         }
     }
 
+    /// Of a job that is planned.
     async fn target(&self) -> Result<Target> {
-        let name = self.request.name.clone().unwrap_or_else(|| id_for_file(&self.received.file_name));
-        Target::of(&self.lake.0.configuration.usable(&self.lake.0.tables).await?.project, &name)
+        self.target_named(self.request.name.as_deref().unwrap_or_default()).await
     }
 
-    fn input(&self) -> Input {
-        Input::file(&self.received.file_name, self.received.blob.path().to_owned())
+    async fn target_named(&self, name: &str) -> Result<Target> {
+        Target::of(&self.lake.0.configuration.usable(&self.lake.0.tables).await?.project, name)
+    }
+
+    fn shown_name(&self) -> String {
+        let file = &self.received.file_name;
+        self.request.overrides.part.as_ref().map_or_else(|| file.clone(), |part| format!("{file} ({part})"))
+    }
+
+    fn decoding(&self, target: &Target) -> Decoding {
+        target.settings.clone().unwrap_or_default().decoding.with(&self.request.overrides)
     }
 
     async fn sample(&self, target: &Target) -> Result<Sample> {
-        let (input, settings) = (self.input(), target.settings.clone());
+        let (input, decoding, is_new) = (self.input.clone(), self.decoding(target), target.settings.is_none());
         blocking(move || {
-            let sample = Sample::read(&input, &settings.clone().unwrap_or_default().decoding)?;
-            if settings.is_none() && !sample.has_records() {
+            let sample = Sample::read(&input, &decoding)?;
+            if is_new && !sample.has_records() {
                 return Err(Error::invalid(
                     "line 1: there are names of columns but no records. Check how the file was made.",
                 ));
@@ -248,7 +282,10 @@ impl Job {
         let mut files =
             self.lake.0.repository.raw_files(&sql_name(&target.stream_id), Some(&self.received.blob.sha256)).await?;
         files.retain(|file| {
-            file.status == RawStatus::Loaded && file.source != RawSource::Push && file.table_name == target.table_name
+            file.status == RawStatus::Loaded
+                && file.source != RawSource::Push
+                && file.table_name == target.table_name
+                && file.part == self.request.overrides.part
         });
         // One that a restore has undone is new again.
         let stored = self
@@ -270,7 +307,7 @@ impl Job {
         sequence: Sequence,
     ) -> Result<Staged> {
         let staging = Staging {
-            input: self.input(),
+            input: self.input.clone(),
             settings: settings.clone(),
             table: Some(Arc::clone(table)),
             base: Arc::clone(base),
@@ -316,5 +353,5 @@ fn notes(staged: &Staged) -> Vec<String> {
             counted(staged.not_fixes, "row")
         )
     });
-    rejects.into_iter().chain(not_fixes).collect()
+    staged.notes.iter().cloned().chain(rejects).chain(not_fixes).collect()
 }

@@ -6,6 +6,7 @@ use arrow::array::{Array, AsArray, RecordBatch};
 use arrow::datatypes::{Float64Type, Schema, TimestampMicrosecondType};
 use limna_formats::{Decoded, Decoder, TextColumn};
 use limna_metadata::RawSource;
+use limna_model::names::id_for_file;
 use limna_model::units::counted;
 use limna_model::wire::{ImportPreview, ImportRequest, Overlap, OverlapRule, PreviewFix};
 use limna_model::{MovingPoint, Result};
@@ -13,6 +14,7 @@ use limna_motion::is_possible_position;
 use limna_storage::{Sequence, blocking, conform};
 
 use super::Job;
+use super::parts::Plan;
 use crate::flush::flush;
 use crate::target::Target;
 use crate::{Caller, Lake, summary};
@@ -32,8 +34,16 @@ impl Lake {
             RawSource::Import,
         );
         let _stop_when_left = job.progress.cancel.clone().drop_guard();
-        let target = job.target().await?;
-        job.preview(&target).await.map_err(|error| error.within(&job.received.file_name))
+        let Plan { jobs, all } = job.plan().await?;
+        let preview =
+            jobs[0].preview(&jobs[0].target().await?).await.map_err(|error| error.within(jobs[0].shown_name()))?;
+        // With several tables, the name to correct is the one that they all start with.
+        let name = if jobs.len() > 1 {
+            job.request.name.clone().unwrap_or_else(|| id_for_file(&job.received.file_name))
+        } else {
+            preview.name.clone()
+        };
+        Ok(ImportPreview { name, parts: all, ..preview })
     }
 }
 
@@ -42,20 +52,20 @@ impl Job {
         let table = self.lake.0.tables.get(&target.table_name);
         let base = table.as_ref().map_or_else(|| Arc::new(Schema::empty()), |table| table.state.lock().newest_schema());
         let sample = self.sample(target).await?;
-        let (format, file_columns) = (sample.format(), sample.columns().to_vec());
+        let format = sample.format();
         let mut detection = self.detect(sample, target, &base).await?;
 
-        let (input, settings) = (self.input(), detection.settings.clone());
-        let (schema, first) = blocking(move || {
+        let (input, settings) = (self.input.clone(), detection.settings.clone());
+        let (schema, first, notes) = blocking(move || {
             let mut decoder = Decoder::new(&input, &settings, &base)?;
             let first = decoder.next_batch()?;
-            Ok((decoder.schema(), first))
+            Ok((decoder.schema(), first, decoder.notes()))
         })
         .await?;
         let batch = first
             .as_ref()
             .map_or_else(|| Ok(RecordBatch::new_empty(Arc::clone(&schema))), |part| conform(&part.batch, &schema))?;
-        detection.warnings.extend(first.as_ref().and_then(reject_warning));
+        detection.warnings.extend(notes.into_iter().chain(first.as_ref().and_then(reject_warning)));
 
         let already_imported = !self.earlier_imports(target).await?.is_empty();
         let mut overlap = Overlap::default();
@@ -78,7 +88,8 @@ impl Job {
             appends: target.settings.is_some(),
             already_imported,
             format,
-            file_columns,
+            parts: Vec::new(),
+            file_columns: detection.choices,
             columns: summary::columns(&schema),
             rows: (0..batch.num_rows().min(SHOWN_ROWS)).map(row).collect(),
             roles: detection.found,

@@ -135,7 +135,10 @@ impl<'a> Pass<'a> {
                 continue;
             }
             let is_same = |other: &&RawFile| {
-                other.sha256 == file.sha256 && other.source != RawSource::Push && other.first_seq != file.first_seq
+                other.sha256 == file.sha256
+                    && other.part == file.part
+                    && other.source != RawSource::Push
+                    && other.first_seq != file.first_seq
             };
             let (before, after) = originals.split_at(index);
             let is_loaded = |other: &RawFile| other.status == RawStatus::Loaded;
@@ -153,6 +156,7 @@ impl<'a> Pass<'a> {
                 _ if after.iter().filter(is_same).any(|later| is_loaded(later) || !is_loaded(file)) => {}
                 _ if !is_loaded(file) && before.iter().filter(is_same).any(is_loaded) => {}
                 _ => match self.add_file(&mut outcome, before).await {
+                    Err(error) if error.kind == ErrorKind::UnsupportedType && !is_loaded(file) => {}
                     Err(error) if error.kind == ErrorKind::Invalid && !is_loaded(file) => {
                         self.warnings.push(format!("{} still cannot be read: {error}", file.name));
                         outcome.error = Some(error.message);
@@ -175,7 +179,9 @@ impl<'a> Pass<'a> {
             for record in read_archive(&self.lake.blobs, outcome)? {
                 self.progress.report("Reading", 0, 0)?;
                 let format = record.envelope.format.unwrap_or(Format::JsonLines);
-                let input = Input::message(&self.target.table_name, format, record.body.clone());
+                let input =
+                    Input::message(&self.target.table_name, format, record.body.clone(), record.envelope.arrived_at)
+                        .with_extractors(self.lake.pipelines.extensions.extractors());
                 let rows = decode(None, &input, &self.settings, &self.schema)
                     .unwrap_or_else(|error| crate::intake::Rows::rejected(&self.schema, &error, &record.body));
                 self.has_widened |= needs_rewrite(&self.schema, &rows.schema);
@@ -205,9 +211,13 @@ impl<'a> Pass<'a> {
             .find(|&rule| outcome.overlap.as_deref() == Some(rule_name(rule)));
         let key: Vec<String> = outcome.overlap_key.iter().flat_map(|key| key.split(',')).map(str::to_owned).collect();
         let (settings, staged, merged) = block_in_place(|| {
-            let input = Input::file(&outcome.name, self.lake.blobs.path(&outcome.sha256));
-            let detection =
-                Sample::read(&input, &self.settings.decoding)?.adapt(&self.schema, &self.settings, &overrides)?;
+            let input = Input::file(&outcome.name, self.lake.blobs.path(&outcome.sha256))
+                .with_extractors(self.lake.pipelines.extensions.extractors());
+            let detection = Sample::read(&input, &self.settings.decoding.clone().with(&overrides))?.adapt(
+                &self.schema,
+                &self.settings,
+                &overrides,
+            )?;
             detection.question.map_or(Ok(()), |question| Err(Error::invalid(question)))?;
             let (settings, base, progress) = (detection.settings, Arc::clone(&self.schema), self.progress.clone());
             let staging = Staging {
@@ -225,7 +235,9 @@ impl<'a> Pass<'a> {
             // It came again while this ran, and takes the place of its earlier rows.
             let superseded: HashSet<i64> = earlier
                 .iter()
-                .filter(|other| other.sha256 == outcome.sha256 && other.source != RawSource::Push)
+                .filter(|other| {
+                    other.sha256 == outcome.sha256 && other.part == outcome.part && other.source != RawSource::Push
+                })
                 .map(|other| other.first_seq)
                 .collect();
             self.files.retain(|file| {

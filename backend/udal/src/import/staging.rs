@@ -34,6 +34,8 @@ pub(super) struct Staged {
     pub(super) files: Vec<StagedFile>,
     pub(super) rejects: Rejects,
     pub(super) not_fixes: u64,
+    /// What was passed over or assumed.
+    pub(super) notes: Vec<String>,
 }
 
 impl Staged {
@@ -114,6 +116,6 @@ impl Staging {
             drop(sender);
             encoder.join().map_err(|_| Error::internal("the Parquet encoder panicked"))?
         })?;
-        Ok(Staged { schema: with_origin_columns(&decoder.schema()), files, rejects, not_fixes })
+        Ok(Staged { schema: with_origin_columns(&decoder.schema()), files, rejects, not_fixes, notes: decoder.notes() })
     }
 }

@@ -1,14 +1,18 @@
 //! Files that have been received but not yet imported.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
-use limna_model::wire::Upload;
-use limna_model::{Error, ErrorKind, Result};
-use limna_storage::{Blob, blocking};
+use limna_model::names::file_stem;
+use limna_model::wire::{Bundle, Upload};
+use limna_model::{Context, Error, ErrorKind, Result};
+use limna_storage::{Blob, Blobs, blocking};
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 
@@ -23,6 +27,28 @@ pub(crate) struct Received {
     pub(crate) blob: Blob,
 }
 
+impl Received {
+    /// Blocks.
+    pub(crate) fn copy(file_name: String, path: &Path, blobs: &Blobs) -> Result<Self> {
+        let (mut file, mut draft) = (File::open(path).could_not("read the file")?, blobs.draft()?);
+        let mut buffer = vec![0; 1 << 20];
+        loop {
+            match file.read(&mut buffer).could_not("read the file")? {
+                0 => return Ok(Self { file_name, blob: draft.finish()? }),
+                length => draft.append(&buffer[..length])?,
+            }
+        }
+    }
+
+    /// Of names and paths. Blocks.
+    pub(crate) fn bundle(files: &[(&str, &Path)], blobs: &Blobs, scratch: &Path) -> Result<Self> {
+        let (first, _) = files.first().ok_or_else(|| Error::invalid("A bundle needs at least one upload."))?;
+        let zip = tempfile::NamedTempFile::new_in(scratch).could_not("put the files together")?;
+        limna_formats::bundle(files, zip.as_file())?;
+        Self::copy(format!("{}.zip", file_stem(first)), zip.path(), blobs)
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Uploads(Mutex<HashMap<String, Waiting>>);
 
@@ -33,6 +59,16 @@ struct Waiting {
 }
 
 impl Uploads {
+    fn hold(&self, caller: &Caller, received: Received) -> Upload {
+        let (id, Received { file_name, blob }) = (uuid::Uuid::new_v4().to_string(), &received);
+        let upload =
+            Upload { id: id.clone(), file_name: file_name.clone(), bytes: blob.bytes, sha256: blob.sha256.clone() };
+        self.0
+            .lock()
+            .insert(id, Waiting { owner: caller.clone(), since: Instant::now(), received: Arc::new(received) });
+        upload
+    }
+
     pub(crate) fn get(&self, caller: &Caller, id: &str) -> Result<Arc<Received>> {
         let uploads = self.0.lock();
         let upload =
@@ -88,11 +124,22 @@ impl Lake {
             Ok(())
         };
         let (blob, ()) = tokio::try_join!(writing, receiving)?;
-        let id = uuid::Uuid::new_v4().to_string();
-        let upload =
-            Upload { id: id.clone(), file_name: file_name.clone(), bytes: blob.bytes, sha256: blob.sha256.clone() };
-        let received = Arc::new(Received { file_name, blob });
-        self.0.uploads.0.lock().insert(id, Waiting { owner: caller.clone(), since: Instant::now(), received });
+        Ok(self.0.uploads.hold(caller, Received { file_name, blob }))
+    }
+
+    /// Puts uploads that belong together into one, a zip that is named after the first. They are then gone.
+    pub async fn bundle(&self, caller: &Caller, bundle: Bundle) -> Result<Upload> {
+        let files = bundle.uploads.iter().map(|id| self.0.uploads.get(caller, id)).collect::<Result<Vec<_>>>()?;
+        let (blobs, scratch) = (self.0.blobs.clone(), self.0.data.scratch());
+        let zipping = move || {
+            Received::bundle(
+                &files.iter().map(|own| (own.file_name.as_str(), own.blob.path())).collect::<Vec<_>>(),
+                &blobs,
+                &scratch,
+            )
+        };
+        let upload = self.0.uploads.hold(caller, blocking(zipping).await?);
+        self.0.uploads.0.lock().retain(|id, _| !bundle.uploads.contains(id));
         Ok(upload)
     }
 

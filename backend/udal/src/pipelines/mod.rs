@@ -58,7 +58,7 @@ pub type RunEvents = BoxStream<'static, RunEvent>;
 pub(crate) struct Pipelines {
     pub(crate) secrets: Secrets,
     pub(crate) guests: Mutex<Vec<GuestTable>>,
-    extensions: Extensions,
+    pub(crate) extensions: Extensions,
     claims: Claims,
     statuses: Statuses,
     /// By run id.

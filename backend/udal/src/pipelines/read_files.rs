@@ -8,9 +8,11 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use futures::{StreamExt, stream};
 use limna_connectors::database::Rows as BatchIterator;
 use limna_connectors::files::{Folder, ListedFile};
-use limna_formats::declared::{CsvLayout, CsvPart, JsonColumns, Misfits, ParquetFooter, parquet_footer, read_json};
+use limna_formats::declared::{
+    CsvLayout, CsvPart, DetectedFiles, JsonColumns, Misfits, ParquetFooter, parquet_footer, read_json,
+};
 use limna_formats::{time_type, with_null_types};
-use limna_model::names::same_column;
+use limna_model::names::{file_ending, same_column, shapefile_of};
 use limna_model::settings::ObjectType;
 use limna_model::{Context, DataObject, Error, Partition, Result};
 use limna_query::{Part, Source, Wanted};
@@ -45,6 +47,7 @@ pub(super) fn in_files(schema: &Schema, from_path: &[FieldRef]) -> SchemaRef {
 enum Reader {
     Csv(Box<CsvLayout>),
     Json,
+    Detected(Box<DetectedFiles>),
     Raw,
 }
 
@@ -57,6 +60,18 @@ struct Piece {
     lines: Option<CsvPart>,
 }
 
+/// A Shapefile's reader finds its other files by itself.
+fn without_companions(object: &DataObject, mut files: Vec<ListedFile>) -> Vec<ListedFile> {
+    let paths = files.iter().map(|file| file.path.to_string_lossy().into_owned());
+    let shapefiles: Vec<String> =
+        paths.filter(|path| file_ending(path) == "shp" && object.settings.kind.is_only_read()).collect();
+    files.retain(|file| {
+        shapefile_of(&file.path.to_string_lossy(), shapefiles.iter().map(String::as_str))
+            .is_none_or(|main| file.path == std::path::Path::new(main))
+    });
+    files
+}
+
 /// Reads files as `object` says. They lie in the folder of `owner`, which differs only while a copy is yet to be made.
 pub(super) fn rows(
     objects: Objects<'_>,
@@ -65,11 +80,13 @@ pub(super) fn rows(
     files: Vec<ListedFile>,
 ) -> Result<Option<Rows>> {
     let (folder, settings) = (objects.folder(owner)?, object.files().ok_or_else(|| Error::internal("no files"))?);
+    let files = without_companions(object, files);
     let declared = objects.schema_setting(object, settings.schema.as_ref())?;
     let from_path = path_columns(object, declared.as_ref());
     let declared = declared.map(|declared| in_files(&declared, &from_path));
     // With nothing to read, the other files can still tell the columns.
-    let samples = if files.is_empty() && declared.is_none() { folder.list()? } else { files.clone() };
+    let samples =
+        if files.is_empty() && declared.is_none() { without_companions(object, folder.list()?) } else { files.clone() };
     let each_sample = |visit: &mut dyn FnMut(&ListedFile) -> Result<()>| {
         samples
             .iter()
@@ -99,6 +116,12 @@ pub(super) fn rows(
             each_sample(&mut |file| columns.add_file(&file.path))?;
             found = columns.schema(json.json_options.primitives_as_string);
             Reader::Json
+        }
+        kind if let Some(decoding) = kind.detected() => {
+            let mut detected = DetectedFiles::new(decoding, objects.lake.0.pipelines.extensions.extractors().clone());
+            each_sample(&mut |file| detected.add_file(&file.path))?;
+            found = detected.schema();
+            Reader::Detected(Box::new(detected))
         }
         _ => {
             found = raw_columns();
@@ -203,6 +226,9 @@ impl Scan {
         let batches: Result<BatchIterator> = match (&self.reader, &piece.lines) {
             (Reader::Csv(layout), Some(lines)) => {
                 layout.read(lines, &own, Arc::clone(&self.misfits)).map(|rows| Box::new(rows) as _)
+            }
+            (Reader::Detected(detected), _) => {
+                detected.read(&piece.file.path, &own, Arc::clone(&self.misfits)).map(|rows| Box::new(rows) as _)
             }
             (Reader::Json, _) => read_json(&piece.file.path, &own).map(|rows| Box::new(rows) as _),
             _ => Ok(Box::new(std::iter::once(raw_row(&piece, own.field_with_name("content").is_ok())))),

@@ -141,7 +141,8 @@ impl Step<'_> {
     fn ending(&self) -> String {
         let name = match &self.main_output.settings.kind {
             ObjectType::Raw(raw) => raw.file_name.rsplit_once('.').map(|(_, ending)| ending.trim_end_matches('*')),
-            ObjectType::Stream(stream) => stream.format.map(limna_model::Format::name),
+            ObjectType::Stream(stream) => stream.format.map(limna_model::Format::ending),
+            kind if let Some(format) = kind.detected().and_then(|own| own.format) => Some(format.ending()),
             kind => FileFormat::of(kind).map(|format| format.name()),
         };
         name.map(|name| format!(".{name}")).unwrap_or_default()

@@ -73,6 +73,7 @@ async fn of_stream(asked: Asked) -> Result<Vec<Batch>> {
             RawStatus::Pending => RunState::Running,
             RawStatus::Loaded => RunState::Succeeded,
             RawStatus::Failed => RunState::Failed,
+            RawStatus::Kept => RunState::Skipped,
         }
         .name(),
         started_at: file.arrived_at,

@@ -20,6 +20,7 @@ pub(crate) fn raw_files(lake: &Lake, stream_id: &str) -> Source {
         ("arrived_at", Time(|file| Some(file.arrived_at))),
         ("source", Text(|file| Some(file.source.name()))),
         ("status", Text(|file| Some(file.status.name()))),
+        ("media_type", Text(|file| file.media_type.as_deref())),
         ("bytes", Integer(|file| Some(file.bytes))),
         ("added", Integer(|file| Some(file.added))),
         ("rejected", Integer(|file| Some(file.rejected))),

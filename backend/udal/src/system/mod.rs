@@ -27,6 +27,7 @@ pub(crate) const TABLES: &[(&str, Open)] = &[
     ("profiles", profiles::profiles),
     ("histograms", profiles::histograms),
     ("top_values", profiles::top_values),
+    ("paths", profiles::paths),
     ("lineage", between::lineage),
     ("column_lineage", between::column_lineage),
     ("keys", between::keys),

@@ -1,7 +1,7 @@
 //! The parts of each object's profile.
 
 use limna_model::Result;
-use limna_model::wire::{Bin, ColumnProfile, Profile, TopValue};
+use limna_model::wire::{Bin, ColumnProfile, PathProfile, Profile, TopValue, TypeCount};
 use limna_query::Source;
 
 use super::listing::Column::{Flag, Integer, Number, Text, Time};
@@ -73,4 +73,20 @@ pub(super) fn top_values(lake: &Lake) -> Source {
         ("is_estimate", Flag(|(_, (_, top))| Some(top.is_estimate))),
     ];
     by_object(lake, COLUMNS, |asked| parts(asked, |profile| of_columns(profile, |column| column.top_values)))
+}
+
+pub(super) fn paths(lake: &Lake) -> Source {
+    type OfType = (PathProfile, TypeCount);
+    const COLUMNS: Columns<(String, (String, OfType))> = &[
+        ("object", Text(|(id, _)| Some(id))),
+        ("column_name", Text(|(_, (column, _))| Some(column))),
+        ("path", Text(|(_, (_, (own, _)))| Some(&own.path))),
+        ("type", Text(|(_, (_, (_, kind)))| Some(&kind.name))),
+        ("value_count", Integer(|(_, (_, (_, kind)))| Some(kind.values.cast_signed()))),
+        ("parent_count", Integer(|(_, (_, (own, _)))| Some(own.chances.cast_signed()))),
+    ];
+    fn by_type(column: ColumnProfile) -> Vec<OfType> {
+        column.paths.into_iter().flat_map(|own| std::iter::repeat(own.clone()).zip(own.types)).collect()
+    }
+    by_object(lake, COLUMNS, |asked| parts(asked, |profile| of_columns(profile, by_type)))
 }

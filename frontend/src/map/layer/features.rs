@@ -34,6 +34,8 @@ pub struct Mark {
     /// A point with one is an arrow.
     pub bearing: Option<f64>,
     pub weight: Option<f32>,
+    /// A `data:` URL, which is shown above a point.
+    pub photo: Option<String>,
 }
 
 #[derive(Default)]
@@ -64,6 +66,7 @@ impl Features {
             ("label", mark.label.as_ref().map(|own| json!(own))),
             ("bearing", mark.bearing.map(|own| json!(own))),
             ("weight", mark.weight.map(|own| json!(own))),
+            ("photo", mark.photo.as_ref().map(|own| json!(own))),
         ];
         more.into_iter()
             .filter_map(|(name, value)| Some((name, value?)))
@@ -143,6 +146,7 @@ fn of_rows(
             label: cell(&settings.label).filter(|_| kind == Kind::Shapes).map(|own| crate::format::value(&own)),
             bearing: rows.number(row, "course").filter(|_| has_bearing),
             weight,
+            photo: (kind == Kind::Shapes && source.has_photos).then(|| rows.photo(row)).flatten(),
         };
         let end = |names: [&str; 2]| Some([rows.number(row, names[0])?, rows.number(row, names[1])?]);
         let figures = match kind {

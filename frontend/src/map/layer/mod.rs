@@ -144,8 +144,10 @@ impl Layer {
             && (matches!(self.kind(), Some(Kind::Moving | Kind::Tracks)) || self.has_roles())
     }
 
+    /// Photos do not move, and one without a time is to be shown all the same.
     pub fn has_roles(self) -> bool {
-        self.table.with(|table| table.as_ref().is_some_and(|own| own.moving_point.is_some()))
+        let has_photos = |table: &ObjectSummary| table.columns.iter().any(|own| own.name == limna_research::THUMBNAIL);
+        self.table.with(|table| table.as_ref().is_some_and(|own| own.moving_point.is_some() && !has_photos(own)))
     }
 
     /// Its rows before any filter.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use leptos::prelude::*;
-use limna_model::units::count;
+use limna_model::units::{count, counted};
 use limna_model::wire::Detail;
 use limna_motion::{Bounds, Camera};
 use limna_research::paging::Frame;
@@ -20,6 +20,8 @@ use crate::rows::Rows;
 use crate::tasks::{follow, spawn_owned};
 
 const MOST_ROWS: usize = 30_000;
+/// Each brings its thumbnail, of some 5 kB.
+const MOST_PHOTOS: usize = 2_000;
 const MOST_CELLS: usize = 100_000;
 const MOST_FLOWS: usize = 1_000;
 
@@ -90,7 +92,10 @@ impl Layer {
                     Kind::Heat => api::sql(source.heat(&settings, narrowing, &camera), MOST_CELLS).await?,
                     Kind::Cells => api::sql(source.cells(&settings, narrowing, &camera), MOST_ROWS).await?,
                     Kind::Flows => api::sql(source.flows(&settings, period, max_gap_secs, &camera), MOST_FLOWS).await?,
-                    _ => api::sql(source.rows(narrowing), MOST_ROWS).await?,
+                    _ => {
+                        api::sql(source.rows(narrowing), if source.has_photos { MOST_PHOTOS } else { MOST_ROWS })
+                            .await?
+                    }
                 };
                 if rows.is_cut && !is_by_view && untrack(|| self.kind()).is_some() {
                     mark_large();
@@ -135,7 +140,11 @@ impl Layer {
                 if kind.is_summary() { "largest" } else { "first" },
                 count(rows.len as u64)
             );
-            self.remark.set(rows.is_cut.then_some(cut));
+            let shown = Source::new(String::new(), rows.columns.clone());
+            let unplaced =
+                (0..rows.len).filter(|&row| source.has_photos && rows.figures(row, &shown).is_empty()).count();
+            let unplaced = (unplaced > 0).then(|| format!("{} without a position.", counted(unplaced as u64, "photo")));
+            self.remark.set(rows.is_cut.then_some(cut).or(unplaced));
             self.show_rows(rows, kind);
         }
         self.set_loading(false);

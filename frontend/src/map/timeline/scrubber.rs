@@ -9,9 +9,10 @@ use wasm_bindgen::JsCast;
 use web_sys::{Element, MouseEvent, PointerEvent, WheelEvent};
 
 use crate::map::board::Board;
-use crate::map::layer::{Histogram, Layer};
+use crate::map::layer::{Histogram, Layer, Shown};
 
 const PIXELS_PER_TICK: f64 = 96.0;
+const PIXELS_PER_PHOTO: f64 = 44.0;
 const SLOTS: f64 = 1_000.0;
 const SHORTEST_WINDOW: i64 = 5 * MICROS_PER_SECOND;
 /// The ends of a brushed period are multiples of the largest of these that is under a pixel or so.
@@ -54,7 +55,24 @@ fn bars(Histogram { counts, .. }: &Histogram) -> String {
     counts.iter().enumerate().filter(|(_, fixes)| **fixes > 0).map(bar).collect()
 }
 
-fn lane(layer: Layer, shown: Memo<Period>) -> impl IntoView {
+/// As many as have room, each the first of its stretch of time. A click shows one on the map.
+fn photos(board: Board, layer: Layer, (from, to): Period, room: usize) -> impl IntoView {
+    let (rows, mut free_from) = (layer.rows(), 0.0);
+    let photo = |&(t, row): &(i64, usize)| {
+        let along =
+            Some((t - from) as f64 / (to - from).max(1) as f64).filter(|own| (free_from..=1.0).contains(own))?;
+        let url = rows.as_ref()?.photo(row)?;
+        free_from = along + 1.0 / room.max(1) as f64;
+        let pick = move |event: PointerEvent| {
+            event.stop_propagation();
+            board.pick(layer, row);
+        };
+        Some(view! { <img src=url alt="" draggable="false" style=format!("--along:{along:.4}") on:pointerdown=pick /> })
+    };
+    layer.times.with(|times| times.iter().filter_map(photo).collect_view())
+}
+
+fn lane(board: Board, layer: Layer, room: Memo<usize>, shown: Memo<Period>) -> impl IntoView {
     let has_fixes = Memo::new(move |_| layer.has_objects());
     let path = Memo::new(move |_| layer.survey.histogram.with(|own| own.as_ref().map(bars)));
     // The bars stay at their times while those for what is shown now are on their way.
@@ -85,7 +103,10 @@ fn lane(layer: Layer, shown: Memo<Period>) -> impl IntoView {
         false => view! { <svg class="marks" viewBox="0 0 1000 1" preserveAspectRatio="none" aria-hidden="true"><path d=marks /></svg> }.into_any(),
     }
     };
-    view! { <div class="time-lane" class:of-fixes=has_fixes>{content}<small class="name">{move || layer.title()}</small></div> }
+    let has_photos =
+        Memo::new(move |_| layer.shown.with(|own| matches!(own, Some(Shown::Rows(_, source, _)) if source.has_photos)));
+    let thumbnails = move || has_photos.get().then(|| photos(board, layer, shown.get(), room.get()));
+    view! { <div class="time-lane" class:of-fixes=has_fixes class:of-photos=has_photos>{content}{thumbnails}<small class="name">{move || layer.title()}</small></div> }
 }
 
 #[component]
@@ -113,6 +134,8 @@ pub fn Scrubber(board: Board, playback: Signal<Playback>) -> impl IntoView {
     };
     let most_ticks =
         Memo::new(move |_| board.stage.camera.get().map_or(6, |camera| (camera.width_px / PIXELS_PER_TICK) as usize));
+    let most_photos =
+        Memo::new(move |_| board.stage.camera.get().map_or(12, |camera| (camera.width_px / PIXELS_PER_PHOTO) as usize));
     let ticks = Memo::new(move |_| {
         let zone = board.zone.get();
         let label = |tick: Tick| {
@@ -202,7 +225,7 @@ pub fn Scrubber(board: Board, playback: Signal<Playback>) -> impl IntoView {
             on:lostpointercapture=on_release
             on:wheel=on_wheel
         >
-            <For each=move || lanes.get() key=|layer| layer.key children=move |layer| lane(layer, shown) />
+            <For each=move || lanes.get() key=|layer| layer.key children=move |layer| lane(board, layer, most_photos, shown) />
             <div class="ticks" aria-hidden="true">{move || ticks.get().into_iter().map(|(left, text)| view! { <span style:left=left>{text}</span> }).collect_view()}</div>
             {brush}
             <div class="cursor" hidden=move || !(shown.get().0..=shown.get().1).contains(&cursor.get()) />

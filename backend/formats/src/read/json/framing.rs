@@ -8,9 +8,6 @@ use crate::MAX_RECORD_BYTES;
 use crate::input::read_error;
 use crate::read::{Text, count_lines, record_too_large};
 
-/// The names that old GeoJSON gives to longitude and latitude. NAD83 and ETRS89 are within 2 m of WGS84.
-const DEGREE_SYSTEMS: [&str; 4] = ["CRS84", "4326", "4269", "4258"];
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Lines,
@@ -21,6 +18,9 @@ enum State {
     InArray {
         within_collection: bool,
     },
+    /// In the array that a wrapper has its records in. Nothing after it is read.
+    InWrapped,
+    Done,
 }
 
 pub(crate) struct Framer {
@@ -29,12 +29,14 @@ pub(crate) struct Framer {
     state: State,
     expects_collection: bool,
     pub(crate) record: Vec<u8>,
+    /// What a feature collection says its coordinates are in, until that is taken.
+    pub(super) crs: Option<String>,
 }
 
 impl Framer {
     pub(crate) fn new(input: Text, format: Format) -> Self {
         let state = if format == Format::JsonLines { State::Lines } else { State::Outside };
-        Self { input, line: 1, state, expects_collection: format == Format::GeoJson, record: Vec::new() }
+        Self { input, line: 1, state, expects_collection: format == Format::GeoJson, record: Vec::new(), crs: None }
     }
 
     /// Puts the next record into `self.record`, and gives the line that it starts on.
@@ -43,17 +45,21 @@ impl Framer {
             return self.next_line();
         }
         loop {
+            if self.state == State::Done {
+                return Ok(None);
+            }
             let Some(next) = self.peek_past(b",")? else {
                 return if self.state == State::Outside { Ok(None) } else { Err(self.cut_off()) };
             };
             self.state = match (self.state, next) {
                 (State::Outside, b'[') => State::InArray { within_collection: false },
                 (State::Outside, b'{') if self.expects_collection => State::InCollection,
+                (State::InWrapped, b']') => State::Done,
                 (State::InArray { within_collection: true }, b']') => State::InCollection,
                 (State::InArray { .. }, b']') | (State::InCollection, b'}') => State::Outside,
                 (State::InCollection, b'"') if self.is_at_features()? => State::InArray { within_collection: true },
                 (State::InCollection, b'"') => continue,
-                (State::Outside, b'{') | (State::InArray { .. }, _) if next != b'}' => {
+                (State::Outside, b'{') | (State::InArray { .. } | State::InWrapped, _) if next != b'}' => {
                     let line = self.line;
                     self.read_value()?;
                     return Ok(Some(line));
@@ -88,14 +94,58 @@ impl Framer {
             return Ok(true);
         }
         self.read_value()?;
-        let value = String::from_utf8_lossy(&self.record);
-        if name == b"\"crs\"" && value != "null" && !DEGREE_SYSTEMS.iter().any(|system| value.contains(system)) {
-            return Err(Error::invalid(format!(
-                "line {}: the crs is not longitude and latitude. Export the file as WGS84 (EPSG:4326).",
-                self.line
-            )));
+        if name == b"\"crs\"" {
+            self.crs = super::crs_name(&String::from_utf8_lossy(&self.record));
         }
         Ok(false)
+    }
+
+    /// Steps into the object or array that is next, if it starts with `bracket`.
+    pub(super) fn enter(&mut self, bracket: u8) -> Result<bool> {
+        let is_next = self.peek_past(b",:")? == Some(bracket);
+        self.input.consume(usize::from(is_next));
+        Ok(is_next)
+    }
+
+    /// Within an object: the next member's name, with its value still to be read. None at the object's end.
+    pub(super) fn next_member(&mut self) -> Result<Option<String>> {
+        if self.enter(b'}')? {
+            return Ok(None);
+        }
+        let first = self.next_value()?;
+        serde_json::from_slice(&self.record).map(Some).map_err(|_| self.unexpected(first))
+    }
+
+    /// Puts the next value into `self.record`, and gives its first byte.
+    pub(super) fn next_value(&mut self) -> Result<u8> {
+        let first = self.peek_past(b",:")?.ok_or_else(|| self.cut_off())?;
+        if matches!(first, b'}' | b']') {
+            return Err(self.unexpected(first));
+        }
+        self.read_value().map(|()| first)
+    }
+
+    /// Passes over the next value, however large it is.
+    pub(super) fn skip_value(&mut self) -> Result<()> {
+        self.peek_past(b":")?;
+        self.scan(false)
+    }
+
+    pub(super) fn is_at_end(&mut self) -> Result<bool> {
+        Ok(self.peek_past(b"")?.is_none())
+    }
+
+    /// Goes to the array at `path` in the outermost object, whose items are then the records.
+    pub(super) fn go_to(&mut self, path: &[String]) -> Result<()> {
+        for wanted in path {
+            self.enter(b'{')?;
+            while self.next_member()?.ok_or_else(|| self.cut_off())? != *wanted {
+                self.skip_value()?;
+            }
+        }
+        self.enter(b'[')?;
+        self.state = State::InWrapped;
+        Ok(())
     }
 
     /// The next byte that is neither white space nor one of `also`.
@@ -113,8 +163,12 @@ impl Framer {
     }
 
     fn read_value(&mut self) -> Result<()> {
+        self.scan(true)
+    }
+
+    fn scan(&mut self, keeps: bool) -> Result<()> {
         self.record.clear();
-        let mut scanner = Scanner::default();
+        let (mut scanner, mut lines) = (Scanner::default(), 0);
         loop {
             let buffer = self.input.fill_buf().map_err(|cause| read_error(self.line, &cause))?;
             if buffer.is_empty() {
@@ -122,16 +176,14 @@ impl Framer {
             }
             let end = scanner.end_of_value(buffer);
             let length = end.unwrap_or(buffer.len());
-            self.record.extend_from_slice(&buffer[..length]);
+            lines += count_lines(&buffer[..length]);
+            self.record.extend_from_slice(&buffer[..if keeps { length } else { 0 }]);
             self.input.consume(length);
             if self.record.len() > MAX_RECORD_BYTES {
-                return Err(record_too_large(
-                    self.line,
-                    "The records must be in a top-level array, or one on each line.",
-                ));
+                return Err(record_too_large(self.line, "The records must be in an array, or one on each line."));
             }
             if end.is_some() {
-                self.line += count_lines(&self.record);
+                self.line += lines;
                 return Ok(());
             }
         }
@@ -158,6 +210,7 @@ impl Framer {
 #[derive(Default)]
 pub(crate) struct Scanner {
     pub(crate) depth: usize,
+    pub(crate) deepest: usize,
     in_string: bool,
     is_escaped: bool,
 }
@@ -171,7 +224,10 @@ impl Scanner {
                 b'"' => self.in_string = !self.in_string,
                 _ if self.in_string => {}
                 b',' | b']' | b'}' if self.depth == 0 => return Some(index),
-                b'{' | b'[' => self.depth += 1,
+                b'{' | b'[' => {
+                    self.depth += 1;
+                    self.deepest = self.deepest.max(self.depth);
+                }
                 b'}' | b']' => self.depth -= 1,
                 _ => {}
             }

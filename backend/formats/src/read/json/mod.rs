@@ -1,20 +1,26 @@
 //! JSON, JSON Lines and GeoJSON. A record's members become columns, and nested values stay JSON text.
 
 pub(crate) mod framing;
+mod tracks;
+mod wrapper;
 
-use std::borrow::Cow;
-use std::collections::HashMap;
-use std::fmt;
-
-use limna_model::names::column_name;
-use limna_model::{Format, Result};
-use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
-use serde_json::value::RawValue;
+use limna_model::names::{column_name, free_name};
+use limna_model::{Error, Format, Result};
 
 use self::framing::{Framer, Scanner};
-use super::{ChunkReader, Text};
-use crate::chunk::{Body, Cell, Chunk, Place, Reject, Tag};
-use crate::{MAX_COLUMNS, geometry};
+use self::wrapper::Wrapper;
+use super::rows::Rows;
+use super::{ChunkReader, Reader, Task, Text};
+use crate::chunk::{Cell, Chunk, Tag};
+use crate::documents::{self, Member, Path, as_text};
+use crate::limits::MAX_NESTING;
+use crate::notes::Notes;
+use crate::projection::Projection;
+
+pub(crate) const DOCUMENT: &str = "document";
+
+/// The rows that one record stands for, each as a JSON object.
+type Unfolded = Box<dyn Iterator<Item = String> + Send>;
 
 /// Tells the three apart by the start of the text.
 pub(super) fn sniff(head: &[u8], expected: Option<Format>) -> Format {
@@ -40,153 +46,227 @@ pub(super) fn sniff(head: &[u8], expected: Option<Format>) -> Format {
     if is_lines || expected == Some(Format::JsonLines) && first.len() > 1 { Format::JsonLines } else { Format::Json }
 }
 
-type Member<'a> = (Cow<'a, str>, &'a str);
+pub(super) fn open(task: Task<'_>, format: Format, head: &[u8], text: Text) -> Result<Reader> {
+    let declared = task.decoding.records.as_deref().map(Path::parse).transpose()?;
+    let declared: Option<Vec<String>> = declared.map(|path| path.names().map(str::to_owned).collect());
+    // A message that is one object is one record, unless its stream says otherwise.
+    let may_be_wrapped = format != Format::GeoJson && !task.input.is_message() && declared != Some(Vec::new());
+    let wrapper = match may_be_wrapped && head.trim_ascii_start().starts_with(b"{") {
+        true => Wrapper::find(super::sniff::sniff(task)?.content, declared.as_deref(), task.notes),
+        false => None,
+    };
+    let mut framer = Framer::new(text, if wrapper.is_some() { Format::Json } else { format });
+    let Wrapper { path, beside, names } = wrapper.unwrap_or_default();
+    if !path.is_empty() {
+        framer.go_to(&path)?;
+    }
+    let is_on_the_way = |declared: &Vec<String>| {
+        declared.len() >= path.len() && declared.iter().zip(&path).all(|(a, b)| a.eq_ignore_ascii_case(b))
+    };
+    let within = declared.filter(is_on_the_way).map(|declared| declared[path.len()..].to_vec()).unwrap_or_default();
+    let reader = JsonReader {
+        framer,
+        unfolded: None,
+        is_probe: task.is_probe,
+        presumed: task.decoding.projection.clone(),
+        records: Records {
+            rows: Rows::default(),
+            projection: Projection::new(None, task.decoding.projection.as_deref(), task.notes)?,
+            keeps_whole: task.decoding.documents,
+            count: 0,
+            name: limna_model::names::file_stem(&task.input.name).to_owned(),
+            notes: task.notes.clone(),
+            within,
+            beside,
+            names,
+        },
+    };
+    let is_moving = ["\"temporalGeometry\"", "\"datetimes\""]
+        .iter()
+        .any(|sign| memchr::memmem::find(head, sign.as_bytes()).is_some());
+    let records = (!path.is_empty()).then(|| Path::of_names(&path).to_string());
+    Ok(Reader { records, ..Reader::new(task, if is_moving { Format::MovingFeatures } else { format }, reader) })
+}
 
-pub(super) struct JsonReader {
+/// Of the member `crs`, which GeoJSON had until 2016.
+fn crs_name(crs: &str) -> Option<String> {
+    let property = |name: &str| as_text(Path::parse(name).ok()?.find(crs)?).map(String::from);
+    property("properties.name")
+        .or_else(|| property("properties.code"))
+        .or_else(|| as_text(crs.trim()).map(String::from))
+}
+
+struct JsonReader {
     framer: Framer,
-    names: Names,
-    records: u64,
-}
-
-#[derive(Default)]
-struct Names {
-    list: Vec<String>,
-    index: HashMap<String, usize>,
-    by_column_name: HashMap<String, usize>,
-}
-
-impl Names {
-    /// Records mostly list their members in the same order, so `likely` saves the hashing.
-    /// `Lon` in one record is the `lon` of another; only a record that has both needs two columns.
-    fn index_of(&mut self, name: &str, likely: usize, record: &[Member<'_>]) -> usize {
-        if self.list.get(likely).is_some_and(|known| known == name) {
-            return likely;
-        }
-        if let Some(&index) = self.index.get(name) {
-            return index;
-        }
-        let plain = column_name(name);
-        let is_alone =
-            || !plain.is_empty() && record.iter().all(|(other, _)| other == name || column_name(other) != plain);
-        if let Some(&index) = self.by_column_name.get(&plain).filter(|_| is_alone()) {
-            return index;
-        }
-        self.by_column_name.entry(plain).or_insert(self.list.len());
-        self.index.insert(name.to_owned(), self.list.len());
-        self.list.push(name.to_owned());
-        self.list.len() - 1
-    }
-
-    fn truncate(&mut self, length: usize) {
-        for name in self.list.drain(length..) {
-            self.index.remove(&name);
-        }
-        self.by_column_name.retain(|_, index| *index < length);
-    }
+    /// What is left of a record that stands for many rows, with its line.
+    unfolded: Option<(u64, Unfolded)>,
+    records: Records,
+    presumed: Option<String>,
+    is_probe: bool,
 }
 
 impl JsonReader {
-    pub(super) fn new(input: Text, format: Format) -> Self {
-        Self { framer: Framer::new(input, format), names: Names::default(), records: 0 }
+    fn take_crs(&mut self) -> Result<()> {
+        let Some(crs) = self.framer.crs.take() else { return Ok(()) };
+        let stated = Projection::new(Some(&crs), None, &self.records.notes).map_err(|error| error.within("its crs"))?;
+        if self.records.count > 0 && !stated.changes_nothing() && self.presumed.is_none() {
+            return Err(Error::invalid(format!(
+                "its crs comes only after its features. Give it as --projection {crs}."
+            )));
+        }
+        self.records.projection = stated;
+        Ok(())
     }
 }
 
 impl ChunkReader for JsonReader {
     fn next_chunk(&mut self) -> Result<Option<Chunk>> {
-        let mut rows = Rows { text: Vec::new(), columns: vec![Vec::new(); self.names.list.len()], records: Vec::new() };
-        let (mut places, mut rejects) = (Vec::new(), Vec::new());
-        while !Chunk::is_full(places.len() + rejects.len() * 8, rows.columns.len(), rows.text.len()) {
-            let Some(line) = self.framer.next_record()? else { break };
-            self.records += 1;
-            let place = Place { record: self.records, line };
-            let record = self.framer.record.trim_ascii();
-            let (known_names, text_length) = (self.names.list.len(), rows.text.len());
-            match rows.push(record, &mut self.names) {
-                Ok(()) => places.push(place),
-                Err(reason) => {
-                    self.names.truncate(known_names);
-                    rows.text.truncate(text_length);
-                    rows.columns.truncate(known_names);
-                    rows.columns.iter_mut().for_each(|column| column.truncate(places.len()));
-                    rejects.push(Reject::new(place, reason, record));
+        while !self.records.rows.is_full(self.is_probe) {
+            if let Some((line, rows)) = &mut self.unfolded {
+                match rows.next() {
+                    Some(row) => drop(self.records.add(row.as_bytes(), *line, false)),
+                    None => self.unfolded = None,
                 }
+                continue;
             }
+            let line = self.framer.next_record()?;
+            self.take_crs()?;
+            let Some(line) = line else { break };
+            self.records.count += 1;
+            self.unfolded = self.records.add(self.framer.record.trim_ascii(), line, true).map(|rows| (line, rows));
         }
-        if places.is_empty() && rejects.is_empty() {
+        Ok(self.records.rows.take_chunk())
+    }
+}
+
+struct Records {
+    rows: Rows,
+    projection: Projection,
+    keeps_whole: bool,
+    count: u64,
+    /// The input's.
+    name: String,
+    notes: Notes,
+    /// Leads on from a record to the true ones within it.
+    within: Vec<String>,
+    /// What a wrapper says of all its records.
+    beside: Vec<(String, String)>,
+    /// Of the values of a record that is an array.
+    names: Vec<String>,
+}
+
+impl Records {
+    /// Makes a row or a reject of it, or else gives the rows that it stands for.
+    fn add(&mut self, record: &[u8], line: u64, may_unfold: bool) -> Option<Unfolded> {
+        match self.read(record, may_unfold) {
+            Ok(None) => {}
+            Ok(unfolded) => return unfolded,
+            Err(reason) => self.rows.fail(reason),
+        }
+        self.rows.end(line, record);
+        None
+    }
+
+    fn read(&mut self, record: &[u8], may_unfold: bool) -> Result<Option<Unfolded>, String> {
+        let json = std::str::from_utf8(record).map_err(|_| "it is not UTF-8 text")?;
+        let members = match record {
+            [b'{', ..] => parse_members(json)?,
+            [b'[', ..] if let Some(items) = documents::items(json) => {
+                let name =
+                    |index: usize| self.names.get(index).cloned().unwrap_or_else(|| format!("column_{}", index + 1));
+                items.into_iter().enumerate().map(|(index, item)| (name(index).into(), item)).collect()
+            }
+            _ => return Err("it is not a JSON object".to_owned()),
+        };
+        if members.iter().any(|(_, value)| is_too_deep(value)) {
+            return Err(format!("it is nested over the limit of {MAX_NESTING} levels deep"));
+        }
+        if let Some(inner) = wrapper::unfold(json, &self.within).filter(|_| may_unfold) {
+            return Ok(Some(inner));
+        }
+        if self.keeps_whole {
+            let (start, index) = (self.rows.keep_record(record), self.rows.column(DOCUMENT, |_| true));
+            self.rows.put(index, Cell::new(start..start + record.len(), Tag::Text));
+            self.put_beside(&[(DOCUMENT.into(), "")])?;
             return Ok(None);
         }
-        let Rows { text, mut columns, records } = rows;
-        columns.iter_mut().for_each(|column| column.resize(places.len(), Cell::NULL));
-        Ok(Some(Chunk { names: self.names.list.clone(), places, body: Body::Text { text, columns, records }, rejects }))
-    }
-}
-
-struct Rows {
-    text: Vec<u8>,
-    /// A column ends at the last row that has a value in it.
-    columns: Vec<Vec<Cell>>,
-    records: Vec<Cell>,
-}
-
-impl Rows {
-    /// On failure, gives the reason and leaves a part of the row behind.
-    fn push(&mut self, record: &[u8], names: &mut Names) -> Result<(), String> {
-        let json = std::str::from_utf8(record).map_err(|_| "it is not UTF-8 text")?;
-        if !json.starts_with('{') {
-            return Err("it is not a JSON object".to_owned());
+        let (members, shape) = flatten_feature(members)?;
+        let unnamed = || if self.count == 1 { self.name.clone() } else { format!("{} {}", self.name, self.count) };
+        if may_unfold
+            && let Some(fixes) =
+                tracks::unfold(&members, shape.as_ref().map(|own| own.1), unnamed, &self.projection, &self.notes)?
+        {
+            return Ok(Some(fixes));
         }
-        let (members, shape) = flatten_feature(parse_members(json)?)?;
-        let base = self.text.len();
-        let whole = Cell::append(&mut self.text, record, Tag::Text);
-        let mut likely = 0;
+        let base = self.rows.keep_record(record);
         for (name, value) in &members {
-            let start = base + (value.as_ptr().addr() - json.as_ptr().addr());
-            let span = start..start + value.len();
-            let cell = match value.as_bytes() {
-                [b'n', ..] => Cell::NULL,
-                [b'"', ..] if value.contains('\\') => {
-                    let unescaped: String = serde_json::from_str(value).map_err(|cause| invalid(&cause))?;
-                    Cell::append(&mut self.text, unescaped.as_bytes(), Tag::Text)
-                }
-                [b'"', ..] => Cell::new(span.start + 1..span.end - 1, Tag::Text),
-                [b'{' | b'[', ..] => Cell::new(span, Tag::Text),
-                _ => Cell::new(span, Tag::Literal),
-            };
-            let index = names.index_of(name, likely, &members);
-            self.set(index, name, cell)?;
-            likely = index + 1;
+            let cell = cell(&mut self.rows.text, value, base + (value.as_ptr().addr() - json.as_ptr().addr()))?;
+            let index = self
+                .rows
+                .column(name, |plain| members.iter().all(|(other, _)| other == name || column_name(other) != plain));
+            self.rows.put(index, cell);
         }
         if let Some((name, shape)) = shape {
-            let start = self.text.len();
-            geometry::from_geojson(shape, &mut self.text)
-                .map_err(|cause| format!("its geometry is not valid: {cause}"))?;
-            self.set(names.index_of(&name, likely, &members), &name, Cell::new(start..self.text.len(), Tag::Geometry))?;
+            let parse = || serde_json::from_str::<geojson::Geometry>(shape).map_err(|cause| cause.to_string());
+            self.rows.geometry(&name, |out| self.projection.write(parse()?.value, out));
         }
-        self.records.push(whole);
-        Ok(())
+        self.put_beside(&members).map(|()| None)
     }
 
-    fn set(&mut self, index: usize, name: &str, cell: Cell) -> Result<(), String> {
-        if index >= MAX_COLUMNS {
-            return Err(format!("its members would make more than {MAX_COLUMNS} columns"));
+    fn put_beside(&mut self, own: &[Member<'_>]) -> Result<(), String> {
+        for (name, value) in &self.beside {
+            let name = free_name(name, |name| {
+                own.iter().any(|(own, _)| own.eq_ignore_ascii_case(name)) || self.rows.has(name)
+            });
+            let start = self.rows.text.len();
+            self.rows.text.extend_from_slice(value.as_bytes());
+            let (cell, index) = (cell(&mut self.rows.text, value, start)?, self.rows.column(&name, |_| false));
+            self.rows.put(index, cell);
         }
-        if index == self.columns.len() {
-            self.columns.push(Vec::new());
-        }
-        let (column, row) = (&mut self.columns[index], self.records.len());
-        if column.len() > row {
-            return Err(format!("it has the member \"{name}\" twice"));
-        }
-        column.resize(row, Cell::NULL);
-        column.push(cell);
         Ok(())
     }
+}
+
+/// Of a value that stands in `text` at `start`.
+#[inline]
+fn cell(text: &mut Vec<u8>, value: &str, start: usize) -> Result<Cell, String> {
+    let span = start..start + value.len();
+    Ok(match value.as_bytes() {
+        [b'n', ..] => Cell::NULL,
+        [b'"', ..] if value.contains('\\') => {
+            let unescaped: String = serde_json::from_str(value).map_err(|cause| invalid(&cause))?;
+            Cell::append(text, unescaped.as_bytes(), Tag::Text)
+        }
+        [b'"', ..] => Cell::new(span.start + 1..span.end - 1, Tag::Text),
+        [b'{' | b'[', ..] => Cell::new(span, Tag::Text),
+        _ => Cell::new(span, Tag::Literal),
+    })
+}
+
+fn is_too_deep(value: &str) -> bool {
+    value.len() >= 2 * MAX_NESTING && value.starts_with(['{', '[']) && {
+        let mut scanner = Scanner::default();
+        scanner.end_of_value(value.as_bytes());
+        scanner.deepest >= MAX_NESTING
+    }
+}
+
+/// Adds an object's members to the row that is being made.
+pub(super) fn put_members(rows: &mut Rows, object: &str) -> Result<(), String> {
+    for (name, value) in parse_members(object)? {
+        let start = rows.text.len();
+        rows.text.extend_from_slice(value.as_bytes());
+        let name = free_name(&name, |name| rows.has(name));
+        let (cell, index) = (cell(&mut rows.text, value, start)?, rows.column(&name, |_| false));
+        rows.put(index, cell);
+    }
+    Ok(())
 }
 
 /// Of a GeoJSON feature, gives the properties as members, and its geometry with a name for it.
 fn flatten_feature(members: Vec<Member<'_>>) -> Result<(Vec<Member<'_>>, Option<Member<'_>>), String> {
     let has = |wanted: &str| members.iter().any(|(name, _)| name == wanted);
-    let is_feature = has("geometry")
+    let is_feature = (has("geometry") || has("temporalGeometry"))
         && (has("properties") || members.iter().any(|(name, value)| name == "type" && *value == "\"Feature\""));
     if !is_feature {
         return Ok((members, None));
@@ -211,33 +291,6 @@ fn invalid(cause: &serde_json::Error) -> String {
     format!("it is not valid JSON ({without_place}, at character {})", cause.column())
 }
 
-/// The members in order, each value as the slice of `json` that spells it.
 fn parse_members(json: &str) -> Result<Vec<Member<'_>>, String> {
-    #[derive(serde::Deserialize)]
-    struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
-
-    struct Members<'a>(Vec<Member<'a>>);
-
-    impl<'a> Deserialize<'a> for Members<'a> {
-        fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
-            deserializer.deserialize_map(Self(Vec::with_capacity(16)))
-        }
-    }
-
-    impl<'a> Visitor<'a> for Members<'a> {
-        type Value = Self;
-
-        fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-            f.write_str("an object")
-        }
-
-        fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self, A::Error> {
-            while let Some((Name(name), value)) = map.next_entry::<Name<'a>, &'a RawValue>()? {
-                self.0.push((name, value.get()));
-            }
-            Ok(self)
-        }
-    }
-
-    serde_json::from_str(json).map(|Members(members)| members).map_err(|cause| invalid(&cause))
+    documents::members(json).map_err(|cause| invalid(&cause))
 }

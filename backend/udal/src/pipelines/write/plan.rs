@@ -264,11 +264,20 @@ fn check_types(step: &Step<'_>, output: &DataObject, schema: &Schema) -> Result<
         step.spark.warn(format!("The primaryKey of {} names {name}, which is not among its columns.", output.id));
     }
     let misfit = schema.fields().iter().find_map(|field| match &output.settings.kind {
-        ObjectType::Csv(_) | ObjectType::RelaxedCsv(_) if field.data_type().is_nested() => Some(format!(
-            "The column {} is {}, which CSV cannot hold. Flatten it, or cast it to text (a trip, by asText).",
-            field.name(),
-            ddl_name(field.data_type())
-        )),
+        ObjectType::Csv(_) | ObjectType::RelaxedCsv(_) | ObjectType::Excel(_) | ObjectType::Xml(_)
+            if field.data_type().is_nested() =>
+        {
+            Some(format!(
+                "The column {} is {}, which {} cannot hold. Flatten it, or cast it to text (a trip, by asText).",
+                field.name(),
+                ddl_name(field.data_type()),
+                output.settings.kind.detected().and_then(|own| own.format).map_or("CSV", |own| if own.is_xml() {
+                    "XML"
+                } else {
+                    "a sheet"
+                })
+            ))
+        }
         ObjectType::Delta(_) if stored::is_hidden(field.name()) => {
             Some(format!("Limna keeps the name {} for itself. Rename the column.", field.name()))
         }

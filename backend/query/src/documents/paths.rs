@@ -1,7 +1,5 @@
 //! Paths into the JSON text that a document's nested values are kept as: `vessel.flag`, `legs[1].port`.
 
-use std::borrow::Cow;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::{AsArray, StringArray};
@@ -17,7 +15,7 @@ use datafusion::logical_expr::{
     TypeSignature, Volatility, cast, lit,
 };
 use datafusion::sql::sqlparser::ast::BinaryOperator;
-use serde_json::value::RawValue;
+use limna_formats::documents::{Step, as_text};
 
 const NAME: &str = "json_member";
 /// Holds any `bigint` and a fraction, so that ids beyond 2^53 stay apart.
@@ -98,27 +96,6 @@ impl ExprPlanner for DocumentPaths {
     }
 }
 
-fn by_name<'a>(document: &'a str, name: &str) -> Option<&'a RawValue> {
-    let members: BTreeMap<Cow<str>, &RawValue> = serde_json::from_str(document).ok()?;
-    let in_any_case = || members.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, value)| value);
-    members.get(name).or_else(in_any_case).copied()
-}
-
-/// From 1, or from the end if negative, as in a list.
-fn by_place(document: &str, place: i64) -> Option<&RawValue> {
-    let items: Vec<&RawValue> = serde_json::from_str(document).ok()?;
-    let distance = usize::try_from(place.unsigned_abs()).ok()?;
-    items.get(if place < 0 { items.len().checked_sub(distance) } else { distance.checked_sub(1) }?).copied()
-}
-
-fn as_text(value: &RawValue) -> Option<Cow<'_, str>> {
-    match value.get() {
-        "null" => None,
-        quoted if quoted.starts_with('"') => serde_json::from_str(quoted).ok().map(Cow::Owned),
-        other => Some(Cow::Borrowed(other)),
-    }
-}
-
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Member(Signature);
 
@@ -145,10 +122,12 @@ impl ScalarUDFImpl for Member {
         let arguments = ColumnarValue::values_to_arrays(&call.args)?;
         let documents = arguments[0].as_string::<i32>().iter();
         let found: StringArray = match arguments[1].as_string_opt::<i32>() {
-            Some(names) => documents.zip(names).map(|(own, name)| as_text(by_name(own?, name?)?)).collect(),
+            Some(names) => {
+                documents.zip(names).map(|(own, name)| as_text(Step::Name(name?.to_owned()).find(own?)?)).collect()
+            }
             None => documents
                 .zip(arguments[1].as_primitive::<Int64Type>())
-                .map(|(own, place)| as_text(by_place(own?, place?)?))
+                .map(|(own, place)| as_text(Step::Place(place?).find(own?)?))
                 .collect(),
         };
         Ok(ColumnarValue::Array(Arc::new(found)))

@@ -1,0 +1,46 @@
+//! A file as one row: what it is, and what an extractor finds in it.
+
+use std::fs::File;
+use std::io::Read;
+
+use limna_model::{Context, Error, Result};
+use sha2::{Digest, Sha256};
+
+use super::rows::Sink;
+use super::{Task, json, sniff};
+use crate::chunk::Tag;
+use crate::extract::Blob;
+
+pub(crate) const FILE: &str = "file";
+
+pub(super) fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
+    let (name, on_disk) = (&task.input.name, task.input.on_disk()?);
+    let (mut file, mut piece) = (File::open(&on_disk.path).could_not("open the file")?, vec![0; 64 << 10]);
+    let (mut checksum, mut bytes, mut media_type) = (Sha256::new(), 0, None);
+    while let length @ 1.. = file.read(&mut piece).could_not("read the file")? {
+        media_type.get_or_insert_with(|| sniff::guess(name, &piece[..length]));
+        checksum.update(&piece[..length]);
+        bytes += length;
+    }
+    let (media_type, checksum) = (
+        media_type.unwrap_or_default(),
+        checksum.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
+    );
+    // A message has no name of its own.
+    sink.set(FILE, if task.input.is_message() { &checksum[..16] } else { name }, Tag::Text);
+    let extractor = task.input.extractors.find(name, media_type);
+    let extractor = extractor.ok_or_else(|| {
+        Error::invalid(format!("no extractor takes {media_type}. Import it as a file, to have it kept."))
+    })?;
+    let failed =
+        |cause: &dyn std::fmt::Display| Error::invalid(format!("its extractor failed: {cause}. Check the file."));
+    let document =
+        extractor.extract(&Blob { name, media_type, path: &on_disk.path }).map_err(|cause| failed(&cause))?;
+    if document.len() > crate::MAX_RECORD_BYTES {
+        return Err(super::record_too_large(1, "Have its extractor give less."));
+    }
+    json::put_members(sink, document.trim()).map_err(|cause| failed(&cause))?;
+    let own = serde_json::json!({ "media_type": media_type, "bytes": bytes, "sha256": checksum });
+    json::put_members(sink, &own.to_string()).or_bug()?;
+    sink.end(0, name.as_bytes())
+}

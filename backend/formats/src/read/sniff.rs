@@ -1,0 +1,193 @@
+//! Tells a format by its first bytes. A file's name only settles what those leave open.
+
+use std::io::{BufReader, Cursor, Read};
+
+use limna_model::names::file_ending;
+use limna_model::{Decoding, Error, ErrorKind, Format, Result};
+
+use super::{BUFFER_BYTES, Task, Text, count_lines, csv, json, nmea, xml};
+use crate::input::{Archive, Content, Input, read_error, text};
+use crate::notes::Notes;
+
+const HEAD_BYTES: u64 = 64 << 10;
+/// Text with any other ending is a table only if it plainly looks like one.
+const ENDINGS_OF_TABLES: [&str; 7] = ["csv", "tsv", "tab", "psv", "txt", "dat", ""];
+
+pub(super) struct Sniffed {
+    /// Of an archive, any: its files tell.
+    pub(super) format: Format,
+    pub(super) is_zip: bool,
+    /// How `content` starts. Both are UTF-8 if it is text.
+    pub(super) head: Vec<u8>,
+    pub(super) is_whole: bool,
+    pub(super) content: Text,
+}
+
+fn head_of(content: &mut Content) -> Result<Vec<u8>> {
+    let mut head = Vec::new();
+    let outcome = content.by_ref().take(HEAD_BYTES).read_to_end(&mut head);
+    outcome.map_err(|cause| read_error(1 + count_lines(&head), &cause))?;
+    Ok(head)
+}
+
+pub(super) fn sniff(task: Task<'_>) -> Result<Sniffed> {
+    let (input, mut content) = (task.input, task.input.open()?.0);
+    let mut head = head_of(&mut content)?;
+    let is_text_stated = input.stated_format.is_some_and(|own| own.is_text() && own != Format::Kml);
+    let starts_as_zip = head.starts_with(b"PK\x03\x04") && !is_text_stated;
+    let document = if starts_as_zip { zipped_document(input, &head)? } else { None };
+    let is_zip = starts_as_zip && document.is_none();
+    let binary = match input.stated_format {
+        _ if starts_as_zip => document.or(Some(Format::Gtfs)),
+        Some(stated) => Some(stated).filter(|own| !own.is_text()),
+        None => binary_format(input, &head)?,
+    };
+    if binary.is_none()
+        && ((head.len() as u64) == HEAD_BYTES || std::str::from_utf8(&head).is_err() || head.contains(&0))
+    {
+        let whole = Box::new(Cursor::new(head.clone()).chain(content));
+        let notes = Some(task.notes).filter(|_| !input.is_message());
+        content = text::as_utf8(&head, whole, task.decoding.encoding.as_deref(), notes)?;
+        head = head_of(&mut content)?;
+    }
+    let is_whole = (head.len() as u64) < HEAD_BYTES;
+    if binary.is_none() && head.starts_with("\u{feff}".as_bytes()) {
+        head.drain(..3);
+    }
+    let format = match (binary, input.stated_format) {
+        (Some(binary), _) => binary,
+        (_, Some(Format::Json | Format::GeoJson | Format::MovingFeatures)) => json::sniff(&head, None),
+        (_, Some(Format::Xml)) => xml::sniff(&head).unwrap_or(Format::Xml),
+        (_, Some(stated)) => stated,
+        (None, None) => text_format(task, &head, is_whole)?,
+    };
+    let content: Text = match is_whole {
+        true => Box::new(Cursor::new(head.clone())),
+        false => Box::new(BufReader::with_capacity(BUFFER_BYTES, Cursor::new(head.clone()).chain(content))),
+    };
+    Ok(Sniffed { format, is_zip, head, is_whole, content })
+}
+
+/// Workbooks and other office documents are zip files too.
+fn zipped_document(input: &Input, head: &[u8]) -> Result<Option<Format>> {
+    let archive = Archive::of(input)?;
+    let is_open_document = memchr::memmem::find(&head[..head.len().min(200)], b"opendocument.spreadsheet").is_some();
+    if is_open_document || archive.has(|path| ["xl/workbook.xml", "xl/workbook.bin"].contains(&path)) {
+        return Ok(Some(Format::Excel));
+    }
+    let is_document = archive.has(|path| ["[Content_Types].xml", "mimetype"].contains(&path));
+    is_document.then(|| for_an_extractor(input, head)).transpose()
+}
+
+fn by_ending(name: &str) -> Option<Format> {
+    let ending = file_ending(name);
+    Format::ALL.into_iter().find(|format| format.endings().contains(&ending.as_str()))
+}
+
+/// None for text.
+fn binary_format(input: &Input, head: &[u8]) -> Result<Option<Format>> {
+    let (expected, has_zero) = (by_ending(&input.name), head[..head.len().min(1_024)].contains(&0));
+    let unreadable = |cause: String, remedy: &str| Err(Error::invalid(format!("line 1: {cause}. {remedy}")));
+    let is_workbook =
+        || matches!(infer::get(head).map(|own| own.extension()), Some("xls")) || expected == Some(Format::Excel);
+    Ok(Some(match head {
+        _ if head.trim_ascii().is_empty() => {
+            return unreadable("the file is empty".to_owned(), "Check how it was made or copied.");
+        }
+        _ if input.extractors.find(&input.name, guess(&input.name, head)).is_some() => Format::Blob,
+        [b'P', b'A', b'R', b'1', ..] if head.contains(&0) || expected == Some(Format::Parquet) => Format::Parquet,
+        [0xff, 0xff, 0xff, 0xff, ..] => Format::Arrow,
+        [b'O', b'b', b'j', 1, ..] => Format::Avro,
+        [0, 0, 0x27, 0x0a, ..] if file_ending(&input.name) != "shx" => Format::Shapefile,
+        [0xd0, 0xcf, 0x11, 0xe0, ..] if is_workbook() => Format::Excel,
+        _ if head.starts_with(b"SQLite format 3\0") && head.get(68..70) == Some(b"GP") => Format::GeoPackage,
+        // A header, whose first field is the version.
+        [0x0a, ..=0x7f, 0x0a, 1..=5, b'1' | b'2', ..] => Format::GtfsRealtime,
+        _ if let Some(own @ (Format::Parquet | Format::Avro | Format::GeoPackage | Format::Shapefile)) = expected => {
+            return unreadable(format!("it does not start as {} does", own.title()), "Get the file again.");
+        }
+        _ if text::wide_encoding(head).is_some() => return Ok(None),
+        _ if has_zero
+            && expected.is_some_and(|own| (own.is_text() && own != Format::Nmea) || own == Format::Excel)
+            && infer::get(head).is_none() =>
+        {
+            return unreadable(
+                "this is not text, nor a format that Limna reads".to_owned(),
+                "Check how the file was made or copied.",
+            );
+        }
+        _ if (has_zero && !nmea::is_log(head)) || head.starts_with(b"%PDF-") => for_an_extractor(input, head)?,
+        _ => return Ok(None),
+    }))
+}
+
+fn for_an_extractor(input: &Input, head: &[u8]) -> Result<Format> {
+    let media_type = guess(&input.name, head);
+    if input.extractors.find(&input.name, media_type).is_some() {
+        return Ok(Format::Blob);
+    }
+    Err(Error::new(ErrorKind::UnsupportedType, format!("no reader knows this file, which is {media_type}")))
+}
+
+fn text_format(task: Task<'_>, head: &[u8], is_whole: bool) -> Result<Format> {
+    let by_ending = by_ending(&task.input.name);
+    let expected = by_ending.or(task.decoding.format);
+    Ok(match head.trim_ascii_start() {
+        [] => return Err(Error::invalid("line 1: the file is empty. Check how it was made or copied.")),
+        [b'<', b'?' | b'!' | b'_' | b'a'..=b'z' | b'A'..=b'Z' | 0x80.., ..]
+            if by_ending != Some(Format::Csv) || !csv::is_table(head, is_whole) =>
+        {
+            match xml::sniff(head) {
+                Some(format) => format,
+                None if by_ending.is_some() => {
+                    return Err(Error::invalid(
+                        "line 1: this is a web page, perhaps an error in place of the file. Get it again.",
+                    ));
+                }
+                None => for_an_extractor(task.input, head)?,
+            }
+        }
+        [b'{', ..] => json::sniff(head, expected),
+        _ if nmea::is_log(head) => Format::Nmea,
+        // A header may start with a bracket too: `[time],[lon]`.
+        [b'[', rest @ ..] if expected != Some(Format::Csv) || rest.trim_ascii_start().starts_with(b"{") => {
+            let is_json =
+                by_ending.is_some_and(Format::is_json) || matches!(rest.trim_ascii_start(), [b'{' | b'[' | b']', ..]);
+            if is_json { Format::Json } else { table_or_not(task, head, is_whole)? }
+        }
+        _ if let Some(json) = by_ending.filter(|own| own.is_json()) => json,
+        _ => table_or_not(task, head, is_whole)?,
+    })
+}
+
+fn table_or_not(task: Task<'_>, head: &[u8], is_whole: bool) -> Result<Format> {
+    let is_named_so = ENDINGS_OF_TABLES.contains(&file_ending(&task.input.name).as_str())
+        || task.decoding.format == Some(Format::Csv);
+    if is_named_so || csv::is_table(head, is_whole) { Ok(Format::Csv) } else { for_an_extractor(task.input, head) }
+}
+
+/// Of content that may be of no format that Limna reads.
+pub(crate) fn guess(name: &str, head: &[u8]) -> &'static str {
+    let is_text = !head[..head.len().min(1_024)].contains(&0);
+    match (infer::get(head).map(|found| found.mime_type()), file_ending(name).as_str()) {
+        (_, "svg") if is_text => "image/svg+xml",
+        (Some(known), _) => known,
+        (None, "md") if is_text => "text/markdown",
+        _ if is_text => "text/plain",
+        _ => "application/octet-stream",
+    }
+}
+
+/// What a file is, by its content. Of a packed one, what is inside. Blocks.
+pub fn media_type(input: &Input) -> &'static str {
+    let task = Task { input, decoding: &Decoding::default(), notes: &Notes::default(), is_probe: true };
+    match sniff(task) {
+        Ok(Sniffed { is_zip: true, .. }) => "application/zip",
+        Ok(Sniffed { format: Format::Blob | Format::Excel, head, .. }) => guess(&input.name, &head),
+        Ok(known) => known.format.media_type(),
+        Err(_) => input
+            .open()
+            .and_then(|(mut content, _)| head_of(&mut content))
+            .map_or("application/octet-stream", |head| guess(&input.name, &head)),
+    }
+}
