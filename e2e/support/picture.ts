@@ -39,9 +39,9 @@ export class Picture {
     return pixel;
   }
 
-  colorAt(place: Place): Rgb {
+  colorAt(place: Place, pixelsDown = 0): Rgb {
     const { x, y } = this.pixelOf(place);
-    return rgb(this.image, Math.floor(x), Math.floor(y));
+    return rgb(this.image, Math.floor(x), Math.floor(y) + pixelsDown);
   }
 
   /** The centre of the colour around a place, to a fraction of a pixel. */

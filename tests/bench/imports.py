@@ -1,4 +1,6 @@
-"""One checked import of a fleet's CSV file by each side."""
+"""One checked import of a fleet's file by each side."""
+
+from pathlib import Path
 
 import duckdb
 
@@ -10,23 +12,23 @@ from bench.measure import Figures, mebibytes, warm
 
 
 class FleetImport:
-    def __init__(self, context: Context, fleet: Fleet) -> None:
+    def __init__(self, context: Context, fleet: Fleet, file: Path | None = None) -> None:
         self._context = context
-        self._csv = fleet.csv_file(context.work)
+        self._file = file or fleet.csv_file(context.work)
         self._expected = fleet.answer()
-        warm(self._csv)
+        warm(self._file)
 
     def by_limna(self) -> Figures:
         with self._context.scratch() as scratch:
             lake = self._context.limna.new_lake(scratch)
-            finished = lake.import_fleet(self._csv)
+            finished = lake.import_fleet(self._file)
             check_answer("Limna", lake.fleet_answer(), self._expected)
         return {"seconds": finished.seconds, "peak MiB": mebibytes(finished.peak_bytes)}
 
-    def by_duckdb(self) -> Figures:
+    def by_duckdb(self, reader: str = "read_csv") -> Figures:
         with self._context.scratch() as scratch, duckdb.connect() as connection:
             parquet = scratch / "fleet.parquet"
-            figures = peers.duckdb_copy(f"FROM read_csv({peers.sql_text(self._csv)})", parquet)
+            figures = peers.duckdb_copy(f"FROM {reader}({peers.sql_text(self._file)})", parquet)
             [row] = connection.execute(answer_sql("read_parquet(?)"), [str(parquet)]).fetchall()
             check_answer("DuckDB", Answer(*row), self._expected)
         return figures

@@ -39,8 +39,8 @@ class Lake:
     binary: Path
     folder: Path
 
-    def import_fleet(self, csv: Path) -> process.Finished:
-        return process.run(self.binary, "import", csv, "--name", "fleet", "--lake", self.folder)
+    def import_fleet(self, file: Path) -> process.Finished:
+        return process.run(self.binary, "import", file, "--name", "fleet", "--lake", self.folder)
 
     def fleet_answer(self) -> Answer:
         sql = answer_sql("fixes('fleet')", id_column="id", time_column="t")

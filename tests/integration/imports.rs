@@ -187,7 +187,7 @@ async fn an_unreadable_file_names_file_line_and_cause_and_stays_in_raw() {
         ("cut.json", b"[\n{\"a\": 1},\n{\"a\": 2", &["line 3", "ends before"]),
         ("cut.jsonl.gz", &packed[..packed.len() / 2], &["line ", "cut off"]),
         ("fake.parquet", b"PAR1\0\0\0\0 and no more", &["not valid Parquet"]),
-        ("photo.jpg", b"\xff\xd8\xff\xe0\0\x10JFIF\0", &["line 1", "neither text nor Parquet"]),
+        ("photo.jpg", b"\xff\xd8\xff\xe0\0\x10JFIF\0", &["picture is damaged"]),
         ("empty.csv", b"", &["line 1", "empty"]),
     ];
     for (name, bytes, causes) in files {

@@ -5,6 +5,7 @@
 mod catalog;
 mod command_line;
 mod crashes;
+mod files;
 mod http;
 mod imports;
 mod landing;
@@ -12,7 +13,7 @@ mod live;
 mod moving;
 mod open_storage;
 mod pipelines;
-mod real_files;
+
 mod research;
 mod sql;
 mod streams;

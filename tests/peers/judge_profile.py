@@ -10,6 +10,8 @@ import duckdb
 
 TOLERANCE = 0.02
 TYPES = {"string": "VARCHAR", "empty": "VARCHAR", "timestamp": "TIMESTAMPTZ"}
+NOT_AVAILABLE = {"SOG": [102.3], "COG": [360, -49.6], "Heading": [511]}
+"""In NOAA's AIS files. Some have read the course's 12 bits as signed."""
 Json = dict[str, Any]
 
 
@@ -79,6 +81,8 @@ def main() -> None:
     for (original, limna_type), own in zip(given["columns"], given["profile"]["columns"], strict=True):
         sql_type = TYPES.get(limna_type, limna_type)
         connection.execute(f'CREATE OR REPLACE TABLE one AS SELECT "{original}"::{sql_type} AS v FROM source')
+        for number in NOT_AVAILABLE.get(original, []):
+            connection.execute("UPDATE one SET v = NULL WHERE v = ?", [number])
         judge_column(connection, sql_type, own, verdict)
     print(json.dumps(vars(verdict)))
 

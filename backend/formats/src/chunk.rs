@@ -197,7 +197,7 @@ impl Chunk {
     }
 
     pub(crate) fn reject(&self, row: usize, reason: String, delimiter: u8) -> Reject {
-        let fields: Vec<Vec<u8>> = match &self.body {
+        let mut fields: Vec<Vec<u8>> = match &self.body {
             Body::Text { text, records, .. } if !records.is_empty() => vec![records[row].bytes(text).to_vec()],
             Body::Text { text, columns, .. } => columns.iter().map(|cells| cells[row].bytes(text).to_vec()).collect(),
             Body::Typed(arrays) => {
@@ -205,6 +205,9 @@ impl Chunk {
                 arrays.iter().map(|array| text(array).unwrap_or_default().into_bytes()).collect()
             }
         };
+        if let Ok(ragged) = self.ragged.binary_search_by_key(&row, |own| own.row) {
+            fields.truncate(self.ragged[ragged].fields);
+        }
         Reject::new(self.places[row], reason, &fields.join(&delimiter)).within(self.member.as_deref())
     }
 }

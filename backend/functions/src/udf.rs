@@ -279,21 +279,26 @@ impl Accumulator for OneGroup {
     }
 
     fn state(&mut self) -> Result<Vec<ScalarValue>> {
-        Ok(vec![self.evaluate()?])
+        self.0.get_mut().state(EmitTo::All)?.iter().map(only_value).collect()
     }
 
     fn evaluate(&mut self) -> Result<ScalarValue> {
         let groups = self.0.get_mut();
+        let state = groups.state(EmitTo::All)?;
+        let only_group = vec![0; state[0].len()];
+        groups.merge_batch(&state, &only_group, only_group.len())?;
         let result = groups.evaluate(EmitTo::All)?;
-        if result.is_empty() {
-            return result.data_type().try_into();
-        }
         // A window asks again after more rows.
-        groups.merge_batch(&[Arc::clone(&result)], &[0], 1)?;
-        ScalarValue::try_from_array(&result, 0)
+        groups.merge_batch(&state, &only_group, only_group.len())?;
+        only_value(&result)
     }
 
     fn size(&self) -> usize {
         self.0.lock().size()
     }
+}
+
+/// Null for a group that has had no rows.
+fn only_value(array: &ArrayRef) -> Result<ScalarValue> {
+    if array.is_empty() { array.data_type().try_into() } else { ScalarValue::try_from_array(array, 0) }
 }

@@ -1,16 +1,17 @@
-//! The whole `limna` program, with one more transformer:
+//! The whole `limna` program, with an extractor for sound recordings and one more transformer:
 //!
 //! ```hocon
 //! transformers = [{ type = RustTransformer, registeredAs = compass, options.column = course }]
 //! ```
 
+use std::io::Read;
 use std::process::ExitCode;
 use std::sync::Arc;
 
 use limna::arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
 use limna::arrow::compute::cast;
 use limna::arrow::datatypes::{DataType, Float64Type};
-use limna::{Extensions, Options, Transformer, TransformerError};
+use limna::{Blob, Extensions, Extractor, ExtractorError, Options, Transformer, TransformerError};
 
 const POINTS: [&str; 8] = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
 
@@ -31,6 +32,23 @@ impl Transformer for Compass {
     }
 }
 
+/// Makes a row of a WAV file, with its length from a plain header of 44 bytes.
+struct Recording;
+
+impl Extractor for Recording {
+    fn takes(&self, _name: &str, media_type: &str) -> bool {
+        media_type == "audio/x-wav"
+    }
+
+    fn extract(&self, blob: &Blob<'_>) -> Result<String, ExtractorError> {
+        let mut header = [0; 44];
+        std::fs::File::open(blob.path)?.read_exact(&mut header)?;
+        let number = |at: usize| header[at..at + 4].try_into().map(u32::from_le_bytes);
+        let (sound_bytes, bytes_per_second) = (number(40)?, number(28)?);
+        Ok(format!(r#"{{"seconds": {}}}"#, f64::from(sound_bytes) / f64::from(bytes_per_second)))
+    }
+}
+
 fn main() -> ExitCode {
-    limna::main_with(Extensions::default().with_transformer("compass", Compass))
+    limna::main_with(Extensions::default().with_transformer("compass", Compass).with_extractor(Recording))
 }

@@ -33,3 +33,20 @@ fn a_registered_transformer_is_checked_and_run_like_any_other() {
     let rows = said("course", &["sql", "SELECT * FROM headings ORDER BY course", "--format", "csv"]);
     assert_eq!(rows, "course,compass\n100,E\n230,SW\n350,N\n");
 }
+
+#[test]
+fn a_registered_extractor_makes_a_row_of_its_kind_of_file() {
+    let folder = tempfile::tempdir().unwrap();
+    // One channel of 8,000 bytes a second.
+    let header = b"RIFF\xc4\x0f\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x40\x1f\0\0\x40\x1f\0\0\x01\0\x08\0data\xa0\x0f\0\0";
+    fs::write(folder.path().join("owl.wav"), [&header[..], &[128; 4_000]].concat()).unwrap();
+    let printed = |arguments: &[&str]| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_own-transformer"));
+        command.current_dir(&folder).args(arguments).args(["--lake", "lake"]).output().unwrap().stdout
+    };
+    printed(&["import", "owl.wav"]);
+    assert_eq!(
+        printed(&["sql", "SELECT file, seconds, bytes FROM owl", "--format", "csv"]),
+        b"file,seconds,bytes\nowl.wav,0.5,4044\n"
+    );
+}

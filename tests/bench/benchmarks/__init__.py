@@ -11,6 +11,7 @@ from bench.benchmarks import (
     fences,
     flow,
     following,
+    formats,
     geofences,
     grid,
     historize,
@@ -29,6 +30,7 @@ from bench.report import Section
 BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "import": csv_import.run,
     "memory": memory.run,
+    "formats": formats.run,
     "push": push.run,
     "latency": latency.run,
     "dry-run": dry_run.run,

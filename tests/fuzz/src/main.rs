@@ -1,6 +1,6 @@
 //! The fuzz targets. `LIMNA_FUZZ` names the one to run; see `./dev fuzz`.
 
-#![no_main]
+#![cfg_attr(not(test), no_main)]
 
 use std::sync::LazyLock;
 
@@ -9,19 +9,32 @@ use limna_formats::documents::{self, Path, Structure};
 use limna_formats::{Decoder, Input, Sample};
 use limna_model::{Decoding, ErrorKind, Overrides, Result};
 
-static TARGET: LazyLock<String> = LazyLock::new(|| std::env::var("LIMNA_FUZZ").unwrap_or_default());
 static FILE: LazyLock<std::path::PathBuf> =
     LazyLock::new(|| std::env::temp_dir().join(format!("limna-fuzz-{}", std::process::id())));
 
-libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
-    match TARGET.as_str() {
+#[cfg(not(test))]
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| run(&std::env::var("LIMNA_FUZZ").unwrap_or_default(), bytes));
+
+/// What the fuzzer has found is among the seeds.
+#[test]
+fn each_seed_passes_its_target() {
+    let listed = |folder: std::path::PathBuf| folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    for folder in listed(std::path::Path::new(env!("CARGO_MANIFEST_DIR")).join("seeds")) {
+        let target = folder.file_name().unwrap().to_str().unwrap();
+        listed(folder.clone()).for_each(|seed| run(target, &std::fs::read(seed).unwrap()));
+    }
+    std::fs::remove_file(&*FILE).unwrap();
+}
+
+fn run(target: &str, bytes: &[u8]) {
+    match target {
         "documents" => work_on_documents(&String::from_utf8_lossy(bytes)),
         "nmea" => import("log.nmea", &with_right_checksums(bytes)),
         // The values of one cell are cut up far more than a whole file ever would be.
         "values" => import("values.csv", &in_each_role(bytes)),
         ending => import(&format!("input.{ending}"), bytes),
     }
-});
+}
 
 /// Any input gives rows or a refusal. A panic aborts the fuzzer, even one that the product would have caught.
 fn import(name: &str, bytes: &[u8]) {

@@ -21,7 +21,7 @@ fn time(seconds: i64) -> String {
 }
 
 /// A stream, its table `id` with these further settings, and the copy between them.
-fn stream(id: &str, of_stream: &str, of_table: &str) -> String {
+pub fn stream(id: &str, of_stream: &str, of_table: &str) -> String {
     format!(
         "dataObjects.{id}-source {{ type = StreamDataObject\n{of_stream}\n}}
          dataObjects.{id} {{ type = DeltaLakeTableDataObject\n{of_table}\n}}
@@ -45,7 +45,7 @@ async fn replay(server: &Http, sql: &str) -> Vec<Event> {
 }
 
 /// Also while the table or its columns are not there yet.
-async fn wait_for_rows(server: &Http, sql: &str, expected: Value) {
+pub async fn wait_for_rows(server: &Http, sql: &str, expected: Value) {
     let mut last = String::new();
     let is_there = async || {
         let reply = server.query(sql, "application/json").await;

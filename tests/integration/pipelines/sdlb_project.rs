@@ -168,9 +168,7 @@ fn all_unsupported_parts_of_a_project_are_listed_at_once() {
     assert_eq!(ran.status, 1);
 
     // Each with the nearest way to do the same, where that is beyond doubt.
-    let parts: [(&str, &[&str]); 12] = [
-        ("objects.conf", &["ExcelFileDataObject"]),
-        ("objects.conf", &["XmlFileDataObject"]),
+    let parts: [(&str, &[&str]); 10] = [
         ("objects.conf", &["org.example.harbour.TideGaugeDataObject"]),
         ("objects.conf", &["hdfs"]),
         ("objects.conf", &["HiveTableDataObject", "DeltaLakeTableDataObject"]),

@@ -1,3 +1,4 @@
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -30,7 +31,7 @@ pub(super) async fn run(client: &Client, options: Import) -> Result<()> {
     };
     let decoding = Decoding::default().with(&request.overrides);
     let items = tokio::task::spawn_blocking(move || gather(&options.files, &decoding)).await??;
-    let mut failures = 0;
+    let (mut failures, mut told) = (0, HashSet::new());
     for item in &items {
         let request = ImportRequest { name: request.name.clone().or(item.name.clone()), ..request.clone() };
         if item.is_stray && file_ending(&item.paths[0].to_string_lossy()) == "txt" {
@@ -38,7 +39,9 @@ pub(super) async fn run(client: &Client, options: Import) -> Result<()> {
             continue;
         }
         match import(client, &item.paths, request).await {
-            Ok(report) => std::iter::once(&report).chain(&report.others).try_for_each(|table| tell(table, overlap))?,
+            Ok(report) => {
+                std::iter::once(&report).chain(&report.others).try_for_each(|table| tell(table, overlap, &mut told))?
+            }
             Err(error) if items.len() == 1 => return Err(error),
             Err(error) => {
                 failures += 1;
@@ -92,7 +95,8 @@ async fn import(client: &Client, paths: &[PathBuf], request: ImportRequest) -> R
     bail!("The server stopped during the import of {}. Import it again: nothing is added twice.", path.display())
 }
 
-fn tell(report: &ImportReport, rule: OverlapRule) -> Result<()> {
+/// What holds of a table as a whole is `told` for only the first of many files.
+fn tell(report: &ImportReport, rule: OverlapRule, told: &mut HashSet<(String, String)>) -> Result<()> {
     let (name, part) = (&report.name, report.part.as_ref().map(|part| format!(" ({part})")).unwrap_or_default());
     let file = printable(&format!("{}{part}", report.file_name)).to_string();
     if report.only_kept && !report.already_imported {
@@ -111,7 +115,8 @@ fn tell(report: &ImportReport, rule: OverlapRule) -> Result<()> {
     text += ".\n";
     if let Some(MovingPoint { id, time, lon, lat, max_gap_seconds, .. }) = &report.moving_point {
         let max_gap = max_gap_seconds.map(|seconds| format!(", maxGap = {}", duration(seconds))).unwrap_or_default();
-        text += &format!("  Moving point: id = {id}, time = {time}, lon = {lon}, lat = {lat}{max_gap}\n");
+        let roles = format!("  Moving point: id = {id}, time = {time}, lon = {lon}, lat = {lat}{max_gap}\n");
+        text += if told.insert((name.clone(), roles.clone())) { &roles } else { "" };
     }
     let (repeats, changed) = (report.overlap.repeats, report.overlap.changed);
     if repeats > 0 {
@@ -125,6 +130,8 @@ fn tell(report: &ImportReport, rule: OverlapRule) -> Result<()> {
             "  Same key as a stored row but other values: {rows}. To keep only the new, use --overlap replace.\n"
         );
     }
-    report.warnings.iter().for_each(|warning| warn(warning));
+    let is_a_count = |warning: &str| warning.starts_with(|first: char| first.is_ascii_digit());
+    let news = report.warnings.iter().filter(|&own| is_a_count(own) || told.insert((name.clone(), own.clone())));
+    news.for_each(|warning| warn(warning));
     print(text)
 }

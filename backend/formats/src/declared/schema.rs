@@ -198,7 +198,7 @@ fn ddl_is_read_with_nested_types_and_refused_with_its_place() {
     assert_eq!(
         read("`a b` LONG NOT NULL, c: Decimal(9, 2) comment 'x, y', d array<struct<e:map<string,varchar(8)>>>")
             .unwrap(),
-        "struct<a b: bigint, c: decimal(9,2), d: array<struct<e: map<string, string>>>>"
+        "struct<`a b`: bigint, c: decimal(9,2), d: array<struct<e: map<string, string>>>>"
     );
     for (text, complaint) in [
         ("a strng", "Did you mean string?"),

@@ -170,9 +170,9 @@ impl Place {
                 "Longitude and latitude look swapped: {reason}. If they are, give --lon \"{lat}\" --lat \"{lon}\"."
             ))
         };
-        if self.count(|lon, lat| lon.abs() <= 90.0 && lat.abs() > 90.0 && lat.abs() <= 180.0 && lat != 91.0) * 10
-            > total
-        {
+        let is_over = |degrees: f64| degrees.abs() > 90.0 && degrees != 91.0 && degrees != 181.0;
+        let too_far = self.count(|lon, lat| !is_over(lon) && is_over(lat) && lat.abs() <= 180.0);
+        if too_far * 10 > total && too_far > self.count(|lon, _| is_over(lon)) * 10 {
             swapped(&format!("{lat} has values over 90, and {lon} has not"))
         } else if self.count(|lon, lat| (-90.0..-65.0).contains(&lat) && (0.0..65.0).contains(&lon)) * 10 > total * 9 {
             swapped("the positions are in Antarctica, and would be in the Americas")

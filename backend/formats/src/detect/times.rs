@@ -40,8 +40,7 @@ enum Verdict {
 
 impl Time {
     pub(super) fn find(columns: &mut Candidates<'_>, wanted: Wanted<'_>) -> Result<Self> {
-        let candidates =
-            wanted.column.map_or_else(|| columns.ranked(vocabulary::time_rank), |own| own.into_iter().collect());
+        let candidates = wanted.column.map_or_else(|| without_clocks(columns), |own| own.into_iter().collect());
         let mut found = Self::default();
         for &own in &candidates {
             let is_named = wanted.column.is_some()
@@ -134,6 +133,14 @@ impl Time {
             .collect();
         Ok(())
     }
+}
+
+/// The columns that could hold a time, the likeliest first. `10.30.00` beside a date is its clock, and no October 30.
+fn without_clocks(columns: &Candidates<'_>) -> Vec<usize> {
+    let ranked = columns.ranked(vocabulary::time_rank);
+    let is_date = |own: usize| ["date", "datum", "dato"].iter().any(|word| columns.meaning(own).contains(word));
+    let has_date = ranked.iter().any(|&own| is_date(own));
+    ranked.into_iter().filter(|&own| !has_date || is_date(own) || !columns.mostly(own, time::is_clock)).collect()
 }
 
 /// Plain numbers are tried only if the column `is_named` as a time: an id would pass for one.

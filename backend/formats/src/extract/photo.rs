@@ -16,6 +16,7 @@ use super::{Blob, Extractor, ExtractorError};
 use crate::angle::rounded;
 use crate::time::is_iso;
 
+const WITH_THUMBNAILS: [&str; 3] = ["image/jpeg", "image/png", "image/webp"];
 const THUMBNAIL_PIXELS: u32 = 160;
 const THUMBNAIL_QUALITY: u8 = 70;
 
@@ -23,7 +24,7 @@ pub(super) struct Photo;
 
 impl Extractor for Photo {
     fn takes(&self, _: &str, media_type: &str) -> bool {
-        ["image/jpeg", "image/png", "image/webp", "image/heif", "image/avif", "image/tiff"].contains(&media_type)
+        WITH_THUMBNAILS.contains(&media_type) || ["image/heif", "image/avif", "image/tiff"].contains(&media_type)
     }
 
     fn extract(&self, blob: &Blob<'_>) -> Result<String, ExtractorError> {
@@ -50,6 +51,9 @@ impl Extractor for Photo {
             );
             (own, size)
         });
+        if picture.is_none() && tags.0.is_none() && WITH_THUMBNAILS.contains(&blob.media_type) {
+            return Err("the picture is damaged or too large, and has no EXIF".into());
+        }
         let position = tags.position();
         let is_below_sea = tags.whole(Tag::GPSAltitudeRef) == Some(1);
         let camera = [tags.text(Tag::Make), tags.text(Tag::Model)]

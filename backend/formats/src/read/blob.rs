@@ -9,7 +9,9 @@ use sha2::{Digest, Sha256};
 use super::rows::Sink;
 use super::{Task, json, sniff};
 use crate::chunk::Tag;
+use crate::documents::{Member, members};
 use crate::extract::Blob;
+use crate::time;
 
 pub(crate) const FILE: &str = "file";
 
@@ -40,6 +42,15 @@ pub(super) fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
         return Err(super::record_too_large(1, "Have its extractor give less."));
     }
     json::put_members(sink, document.trim()).map_err(|cause| failed(&cause))?;
+    let is_zoneless = |(name, value): &Member<'_>| {
+        name == "time" && time::form_of(value.trim_matches('"').as_bytes()).is_some_and(|form| !form.has_zone)
+    };
+    if task.decoding.time_zone.as_deref().is_none_or(|zone| zone == "UTC")
+        && members(&document).is_ok_and(|own| own.iter().any(is_zoneless))
+    {
+        task.notes
+            .add("A time that states no zone was read as UTC. If the clock was set to another, give --time-zone.");
+    }
     let own = serde_json::json!({ "media_type": media_type, "bytes": bytes, "sha256": checksum });
     json::put_members(sink, &own.to_string()).or_bug()?;
     sink.end(0, name.as_bytes())

@@ -52,10 +52,15 @@ pub(super) fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
             Sheets::Xlsx(own) => stream!(own),
             Sheets::Xlsb(own) => stream!(own),
             whole => {
-                let range = whole.worksheet_range(name).map_err(broken)?;
+                let (is_ods, range) = (matches!(whole, Sheets::Ods(_)), whole.worksheet_range(name).map_err(broken)?);
                 let (top, left) = range.start().unwrap_or_default();
                 range.used_cells().try_for_each(|(row, column, value)| {
-                    add((top + row as u32, left + column as u32), value.clone())
+                    let value = match value {
+                        // The library takes the line breaks around a paragraph's tags for text.
+                        Data::String(text) if is_ods && text.starts_with('\n') => Data::String(text.trim().to_owned()),
+                        other => other.clone(),
+                    };
+                    add((top + row as u32, left + column as u32), value)
                 })?;
             }
         }

@@ -47,6 +47,8 @@ struct Table {
     /// Rows of only a few words stand out as notes, since the others have numbers or dates.
     has_values: bool,
     header: String,
+    /// The number of its last row, while no empty row has come between any two.
+    unbroken_to: Option<u32>,
 }
 
 impl<'a> Sheet<'a> {
@@ -98,7 +100,11 @@ impl<'a> Sheet<'a> {
 
     fn take(&mut self, row: Row) -> Result<()> {
         let is_sparse = |table: &Table| table.has_values && row.cells.len() * 2 <= table.width && table.width > 2;
-        let may_be_note = self.table.as_ref().is_some_and(is_sparse) && !row.line().has_values();
+        let is_apart = |table: &Table| {
+            table.width > 1 && row.cells.len() == 1 && table.unbroken_to.is_some_and(|last| row.number > last + 1)
+        };
+        let may_be_note =
+            self.table.as_ref().is_some_and(|own| is_sparse(own) || is_apart(own)) && !row.line().has_values();
         self.held.push(row);
         if may_be_note && self.held.len() <= MAX_NOTE_ROWS {
             return Ok(());
@@ -106,6 +112,7 @@ impl<'a> Sheet<'a> {
         let Some(table) = &mut self.table else { return Ok(()) };
         table.has_values &= !may_be_note;
         for row in self.held.drain(..) {
+            table.unbroken_to = table.unbroken_to.filter(|last| row.number <= last + 1).map(|_| row.number);
             if row.cells.len() == table.width && table.header.starts_with(&row.cells[0].1) && row.text() == table.header
             {
                 self.sink.reject(u64::from(row.number) + 1, "it repeats the header", table.header.as_bytes())?;
@@ -151,6 +158,7 @@ impl<'a> Sheet<'a> {
             width: lines[start].filled,
             has_values: lines[start..].iter().any(Line::has_values),
             header: header.text(),
+            unbroken_to: below.first().map(|row| row.number),
         });
         below.into_iter().try_for_each(|row| self.take(row))
     }

@@ -152,7 +152,10 @@ pub(super) fn read(value: &[u8], order: Order) -> Option<(WrittenTime, bool)> {
         }
         _ => {
             let first = rest.field()?;
-            is_spaced = rest.skip("/-.: ,_") == " " && matches!(first, Field::Number { digits: 4, .. });
+            let (marks, is_year) = (rest.skip("/-.: ,_"), matches!(first, Field::Number { digits: 4, .. }));
+            // EXIF writes `2020:06:24`, but `10:30:00` is a clock.
+            (is_year || !marks.contains(':')).then_some(())?;
+            is_spaced = marks == " " && is_year;
             let second = rest.field()?;
             rest.skip("/-.: ,_");
             // C's `Thu Jun  4 03:07:16 2020` has its year last.

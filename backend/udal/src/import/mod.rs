@@ -221,7 +221,7 @@ impl Job {
             lake.configuration.declare(&lake.tables, target, Some((&route.settings, &staged.schema))).await?;
             let Merged { overlap, skipped, replaced, .. } = merged;
             let (added, rejected) = (staged.rows().saturating_sub(superseded_rows), staged.rejects.count);
-            let notes = notes(&staged);
+            let notes = notes(&staged, route.settings.decoding.format == Some(limna_model::Format::Blob));
             let file = RawFile {
                 added: staged.rows().cast_signed(),
                 rejected: rejected.cast_signed(),
@@ -339,7 +339,7 @@ impl Job {
     }
 }
 
-fn notes(staged: &Staged) -> Vec<String> {
+fn notes(staged: &Staged, is_blob: bool) -> Vec<String> {
     let rejects = staged.rejects.first.as_ref().map(|first| {
         format!(
             "{} went to system.rejects. The first is at {}.",
@@ -348,6 +348,12 @@ fn notes(staged: &Staged) -> Vec<String> {
         )
     });
     let not_fixes = (staged.not_fixes > 0).then(|| {
+        if is_blob {
+            return format!(
+                "{} without a time or a position. The timeline needs the one, and the map the other.",
+                counted(staged.not_fixes, "file")
+            );
+        }
         format!(
             "{} without a time or a possible position: in the table, but not on the map.",
             counted(staged.not_fixes, "row")

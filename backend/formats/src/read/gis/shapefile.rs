@@ -158,17 +158,20 @@ fn lines(mut parts: Vec<Vec<Position>>) -> GeometryValue {
 fn areas(rings: Vec<(bool, Vec<Position>)>) -> GeometryValue {
     let (outer, holes): (Vec<_>, Vec<_>) = rings.into_iter().partition(|(is_outer, _)| *is_outer);
     let mut polygons: Vec<Vec<Vec<Position>>> = outer.into_iter().map(|(_, ring)| vec![ring]).collect();
-    polygons.sort_by_cached_key(|own| {
-        own[0].windows(2).map(|edge| edge[0][0] * edge[1][1] - edge[1][0] * edge[0][1]).sum::<f64>().abs().to_bits()
+    let mut by_size: Vec<usize> = (0..polygons.len()).collect();
+    by_size.sort_by_cached_key(|&own| {
+        let edges = polygons[own][0].windows(2);
+        edges.map(|edge| edge[0][0] * edge[1][1] - edge[1][0] * edge[0][1]).sum::<f64>().abs().to_bits()
     });
     for (_, hole) in holes {
         // A hole may touch its border, so one corner would not tell.
         let corners = || hole.iter().take(3);
-        let is_only = polygons.len() == 1;
-        match polygons.iter_mut().find(|own| {
-            is_only || corners().filter(|corner| is_within(corner, &own[0])).count() * 2 > corners().count()
-        }) {
-            Some(polygon) => polygon.push(hole),
+        let is_around = |own: &usize| {
+            by_size.len() == 1
+                || corners().filter(|corner| is_within(corner, &polygons[*own][0])).count() * 2 > corners().count()
+        };
+        match by_size.iter().copied().find(is_around) {
+            Some(own) => polygons[own].push(hole),
             None => polygons.push(vec![hole]),
         }
     }

@@ -40,6 +40,10 @@ pub(super) fn sniff(head: &[u8], expected: Option<Format>) -> Format {
     }
     let mut lines = head.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty());
     let first = lines.next().unwrap_or_default();
+    if first.windows(2).any(|pair| pair == b"\r{") {
+        // Lines that end in a carriage return alone are read as objects one after another.
+        return Format::Json;
+    }
     let is_one_line = Scanner::default().end_of_value(first) == Some(first.len());
     let next_is_record = lines.next().is_some_and(|line| line.starts_with(b"{") && line.ends_with(b"}"));
     let is_lines = is_one_line || (next_is_record && !first.ends_with(b"[") && !first.ends_with(b","));

@@ -67,7 +67,7 @@ impl<'a> Sentence<'a> {
         let (body, after) = checked(rest.strip_prefix(['!', '$']).ok_or(NONE)?)?;
         let (address, fields) = body.split_once(',').unwrap_or((body, ""));
         if !address.bytes().all(|byte| byte.is_ascii_alphanumeric()) || address.len() < 4 {
-            return Err(NONE);
+            return Err("it does not start with a talker and a type, as !AIVDM does");
         }
         (own.kind, own.fields) = (if address.starts_with('P') { address } else { &address[2..] }, fields);
         // The US Coast Guard adds the station and the time, and other loggers only the time.

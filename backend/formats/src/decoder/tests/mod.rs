@@ -1,7 +1,10 @@
+mod readings;
+mod variants;
+
 use std::io::Write;
 
 use arrow::datatypes::Schema;
-use limna_model::{Decoding, Format, MovingPoint, Overrides, Result};
+use limna_model::{Decoding, Error, ErrorKind, Format, MovingPoint, Overrides, Result};
 use serde_json::{Value, json};
 
 use crate::{Decoder, Input, ResultWriter, Sample};
@@ -12,20 +15,48 @@ struct Read {
     rejects: Vec<(u64, String)>,
     roles: Option<MovingPoint>,
     question: Option<String>,
+    warnings: String,
+}
+
+impl Read {
+    /// Time, longitude and latitude of each row. Null if it has no roles.
+    fn places(&self) -> Value {
+        let of = |roles: &MovingPoint| {
+            let place = |row: &Value| json!([row[&roles.time], row[&roles.lon], row[&roles.lat]]);
+            self.rows.as_array().unwrap().iter().map(place).collect()
+        };
+        self.roles.as_ref().map_or(Value::Null, of)
+    }
+
+    fn column(&self, name: &str) -> Value {
+        self.rows.as_array().unwrap().iter().map(|row| row[name].clone()).collect()
+    }
 }
 
 fn read(file_name: &str, content: impl AsRef<[u8]>) -> Result<Read> {
+    read_with(file_name, content, json!({}))
+}
+
+/// What no reader knows is refused here, and kept by the lake.
+fn is_refusal(error: &Error) -> bool {
+    matches!(error.kind, ErrorKind::Invalid | ErrorKind::UnsupportedType)
+}
+
+/// The options are as the API has them.
+fn read_with(file_name: &str, content: impl AsRef<[u8]>, options: Value) -> Result<Read> {
+    let options: Overrides = serde_json::from_value(options).unwrap();
     let mut file = tempfile::NamedTempFile::new().unwrap();
     file.write_all(content.as_ref()).unwrap();
     let input = Input::file(file_name, file.path().to_owned());
-    let detection = Sample::read(&input, &Decoding::default())?.detect(&Overrides::default())?;
+    let detection = Sample::read(&input, &Decoding::default().with(&options))?.detect(&options)?;
     let mut decoder = Decoder::new(&input, &detection.settings, &Schema::empty())?;
     let (mut rows, mut rejects) = (Vec::new(), Vec::new());
     while let Some(part) = decoder.next_batch()? {
         rows.extend(serde_json::from_slice::<Vec<Value>>(&ResultWriter::encode(Format::Json, &part.batch)?).unwrap());
         rejects.extend(part.rejects.into_iter().map(|reject| (reject.line.unwrap_or(0), reject.reason)));
     }
-    Ok(Read { rows: rows.into(), rejects, roles: detection.settings.roles, question: detection.question })
+    let warnings = [detection.warnings, decoder.notes()].concat().join("\n");
+    Ok(Read { rows: rows.into(), rejects, roles: detection.settings.roles, question: detection.question, warnings })
 }
 
 #[test]
@@ -73,7 +104,8 @@ fn a_first_line_of_data_is_not_taken_for_a_header() {
 
 #[test]
 fn rejects_know_their_line_past_blank_lines_and_quoted_breaks() {
-    let csv = read("a.csv", b"a,b\r\n\"two\r\nlines\",1\r\n\r\nshort\r\n\xff,2\r\nok,3\r\ncut,\"off").unwrap();
+    let text = b"a,b\r\n\"two\r\nlines\",1\r\n\r\nshort\r\n\xff,2\r\nok,3\r\ncut,\"off";
+    let csv = read_with("a.csv", text, json!({ "encoding": "utf-8" })).unwrap();
     let lines: Vec<u64> = csv.rejects.iter().map(|(line, _)| *line).collect();
     assert_eq!((csv.rows, lines), (json!([{ "a": "two\r\nlines", "b": 1 }, { "a": "ok", "b": 3 }]), vec![5, 6, 8]));
 
@@ -99,8 +131,8 @@ fn geojson_streams_its_features_wherever_they_stand() {
     );
     assert_eq!(features.rejects.len(), 1);
 
-    let projected = text.replacen('{', r#"{"crs": {"properties": {"name": "EPSG:25832"}},"#, 1);
-    assert!(read("a.geojson", projected).err().unwrap().message.contains("WGS84"));
+    let unknown = text.replacen('{', r#"{"crs": {"properties": {"name": "EPSG:1"}},"#, 1);
+    assert!(read("a.geojson", unknown).err().unwrap().message.contains("EPSG:1"));
 }
 
 #[test]
@@ -132,12 +164,6 @@ fn ids_are_whole_numbers_or_text_but_never_doubles() {
 }
 
 #[test]
-fn a_date_beside_a_clock_is_not_taken_for_midnight() {
-    let read = read("a.csv", "date,time,lon,lat\n2020-06-04,10:00:00,1,2\n").unwrap();
-    assert!(read.roles.is_none() && read.question.unwrap().contains("separate columns"));
-}
-
-#[test]
 fn mangled_input_gives_rows_or_an_error_but_never_a_panic() {
     let seeds: [&[u8]; 3] = [
         b"id,time,lon,lat,note\n1,2020-06-04 10:00:00,1.5,2.5,\"a\nb\"\n2,2020-06-04T10:00:01Z,3,4,\xc3\xa5\n",
@@ -157,11 +183,7 @@ fn mangled_input_gives_rows_or_an_error_but_never_a_panic() {
             }
         }
         let outcome = read("a.dat", &bytes);
-        assert!(
-            outcome.as_ref().err().is_none_or(|error| error.kind == limna_model::ErrorKind::Invalid),
-            "{}",
-            bytes.escape_ascii()
-        );
+        assert!(outcome.as_ref().err().is_none_or(|error| is_refusal(error)), "{}", bytes.escape_ascii());
         outcomes[usize::from(outcome.is_ok())] += 1;
     }
     assert!(outcomes.iter().all(|&count| count > 300), "{outcomes:?}");
@@ -179,9 +201,7 @@ fn a_damaged_arrow_stream_gives_rows_or_an_error() {
     let is_refused = |at: &usize| {
         let mut damaged = whole.clone();
         damaged[*at] ^= 0x20;
-        read("a.arrow", damaged)
-            .inspect_err(|error| assert_eq!(error.kind, limna_model::ErrorKind::Invalid, "{error}"))
-            .is_err()
+        read("a.arrow", damaged).inspect_err(|error| assert!(is_refusal(error), "{error}")).is_err()
     };
     assert!((0..whole.len()).filter(is_refused).count() > 50);
 }
