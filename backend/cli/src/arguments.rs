@@ -14,7 +14,7 @@ pub(crate) enum Command {
     Init(Init),
     /// Serve the workbench and the HTTP API
     Serve(Serve),
-    /// Take in files: CSV, TSV, JSON, JSON Lines, GeoJSON or Parquet, packed or not
+    /// Take in files, folders or patterns: tables, workbooks, JSON, XML, GIS files, tracks, AIS logs, photos or any other
     Import(Import),
     /// Run a query
     Sql(Sql),

@@ -90,13 +90,12 @@ struct Pass<'a> {
 impl<'a> Pass<'a> {
     fn run(&mut self, column: &Column, spelling: &Spelling<'_>) -> Result<ArrayRef> {
         let (is_known, time, mark) = (column.is_strict(), spelling.time, spelling.decimal_mark);
+        let is_id = column.role == Some(Role::Id);
         Ok(match &column.kind {
             Kind::Integer if is_known => {
                 Arc::new(self.numbers::<Int64Type>(|value, tag| mark.read(value, tag, kind::any_integer)))
             }
-            Kind::Integer if column.role == Some(Role::Id) => {
-                Arc::new(self.numbers::<Int64Type>(|value, _| kind::integer(whole_id(value))))
-            }
+            Kind::Integer if is_id => Arc::new(self.numbers::<Int64Type>(|value, _| kind::integer(whole_id(value)))),
             Kind::Integer => Arc::new(self.numbers::<Int64Type>(|value, tag| mark.read(value, tag, kind::integer))),
             Kind::Double if matches!(column.role, Some(Role::Lon | Role::Lat)) => {
                 let axis = if column.role == Some(Role::Lon) { Axis::Lon } else { Axis::Lat };
@@ -114,9 +113,9 @@ impl<'a> Pass<'a> {
                 Arc::new(self.numbers::<TimestampMicrosecondType>(parse).with_timezone("UTC"))
             }
             Kind::Boolean => Arc::new(BooleanArray::from(self.values(|value, _| kind::boolean(value.trim_ascii())))),
-            Kind::Text => self.text(|_, tag| tag != Tag::Geometry)?,
-            Kind::NullWords => self.text(|value, _| is_null_word(value.trim_ascii()))?,
-            Kind::Unknown => self.text(|_, _| false)?,
+            Kind::Text => self.text(is_id, |_, tag| tag != Tag::Geometry)?,
+            Kind::NullWords => self.text(is_id, |value, _| is_null_word(value.trim_ascii()))?,
+            Kind::Unknown => self.text(is_id, |_, _| false)?,
             Kind::Other(DataType::Binary) => {
                 Arc::new(BinaryArray::from(self.values(|value, tag| (tag == Tag::Geometry).then_some(value))))
             }
@@ -170,7 +169,8 @@ impl<'a> Pass<'a> {
         PrimitiveArray::new(values.into(), nulls.finish())
     }
 
-    fn text(&mut self, fits: impl Fn(&[u8], Tag) -> bool) -> Result<ArrayRef> {
+    /// Spaces around an id only pad it, as those of a call sign do.
+    fn text(&mut self, is_id: bool, fits: impl Fn(&[u8], Tag) -> bool) -> Result<ArrayRef> {
         let (mut bytes, mut lengths) = (Vec::new(), Vec::with_capacity(self.rejected.len()));
         let mut nulls = NullBufferBuilder::new(self.rejected.len());
         self.each(
@@ -180,7 +180,7 @@ impl<'a> Pass<'a> {
                 if is_null { Some(None) } else { fits(value, tag).then_some(Some(value)) }
             },
             |value| {
-                let value = value.flatten();
+                let value = value.flatten().map(|own| if is_id { own.trim_ascii() } else { own });
                 nulls.append(value.is_some());
                 bytes.extend_from_slice(value.unwrap_or_default());
                 lengths.push(value.map_or(0, <[u8]>::len));

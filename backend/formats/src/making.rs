@@ -68,6 +68,11 @@ impl Maker {
                 return self.projection.1.write(shape, &mut wkb).ok().map(|()| (wkb, Tag::Geometry));
             }
             Take::DegreesE7 => kind::any_integer(value)? as f64 / 1e7,
+            Take::Semicircles => angle::rounded(kind::any_integer(value)? as f64 * 180.0 / 2_f64.powi(31)),
+            Take::Negated => -angle::read(value)?.0.abs(),
+            Take::Hh | Take::Hhmm | Take::Hhmmss | Take::DayFraction => {
+                return with_clock(take, value).map(|own| (own, Tag::Bare));
+            }
             Take::Longitude | Take::Latitude => {
                 let (x, y) = value.split_at(memchr::memchr(b' ', value)?);
                 let point = self.projection.1.point([kind::degrees(x)?, kind::degrees(y.trim_ascii())?])?;
@@ -76,6 +81,23 @@ impl Maker {
         };
         Some((format!("{degrees:?}").into_bytes(), Tag::Literal))
     }
+}
+
+/// With its last word, which is a number, spelled as a clock.
+fn with_clock(take: Take, value: &[u8]) -> Option<Vec<u8>> {
+    let (date, number) = value.split_at(memchr::memrchr(b' ', value)? + 1);
+    let [hour, minute, second] = match take {
+        Take::DayFraction => {
+            let seconds = (kind::degrees(number).filter(|own| (0.0..1.0).contains(own))? * 86_400.0).round() as i64;
+            [seconds / 3_600, seconds / 60 % 60, seconds % 60]
+        }
+        Take::Hh => [kind::any_integer(number)?, 0, 0],
+        _ => {
+            let packed = kind::any_integer(number)?.checked_mul(if take == Take::Hhmm { 100 } else { 1 })?;
+            [packed / 10_000, packed / 100 % 100, packed % 100]
+        }
+    };
+    Some([date, format!("{hour:02}:{minute:02}:{second:02}").as_bytes()].concat())
 }
 
 fn part(value: &[u8], path: &Path) -> Option<(Vec<u8>, Tag)> {

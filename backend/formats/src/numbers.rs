@@ -3,6 +3,7 @@
 use limna_model::{Error, Result};
 
 use crate::chunk::{Body, Chunk, Tag};
+use crate::detect::vocabulary;
 use crate::kind::is_null_word;
 
 const JUDGED_VALUES: usize = 2_000;
@@ -31,7 +32,7 @@ impl DecimalMark {
     pub(crate) fn of(chunk: &Chunk) -> (Self, Option<String>) {
         let Body::Text { text, columns, .. } = &chunk.body else { return (Self::Unknown, None) };
         let (mut has_commas, mut open) = (false, None);
-        for cells in columns {
+        for (cells, name) in columns.iter().zip(&chunk.names) {
             let bare = cells.iter().take(JUDGED_VALUES).filter(|cell| cell.tag == Tag::Bare);
             let (mut by_point, mut by_comma, mut marked) = (true, true, None);
             for value in bare.map(|cell| cell.bytes(text).trim_ascii()).filter(|value| !is_null_word(value)) {
@@ -47,6 +48,7 @@ impl DecimalMark {
             match (by_point, by_comma, marked) {
                 (true, false, _) => return (Self::Point, None),
                 (false, true, Some(_)) => has_commas = true,
+                (true, true, Some(_)) if vocabulary::is_in_degrees(name) => has_commas = true,
                 (true, true, Some(value)) => open = Some(String::from_utf8_lossy(value).into_owned()),
                 _ => {}
             }

@@ -56,6 +56,16 @@ words! {
         Latitude = "latitude",
         /// Degrees that are written as ten million times their value.
         DegreesE7 = "degreesE7",
+        /// Garmin's unit, of which 180 degrees have 2^31.
+        Semicircles = "semicircles",
+        /// Degrees west or south that are written without a sign.
+        Negated = "negated",
+        /// A date and a clock whose leading zeros may be gone, as in `2020-06-24 930`.
+        Hhmm = "hhmm",
+        Hhmmss = "hhmmss",
+        Hh = "hh",
+        /// A date and a spreadsheet's part of a day, as in `2020-06-24 0.5`.
+        DayFraction = "dayFraction",
     }
 }
 

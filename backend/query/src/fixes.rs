@@ -64,7 +64,7 @@ impl<'a> Fixes<'a> {
         let Some(roles) = &relation.roles else {
             return plan_err!(
                 "{name} has no fixes, since no columns are named as its time and position. Add \
-                 movingPoint {{ id, time, lon, lat }} to its configuration"
+                 movingPoint {{ id, time, lon, lat }} to its configuration, or import it anew with --time, --lon and --lat"
             );
         };
         Ok(Self { name, roles, plan: LogicalPlanBuilder::scan(name, provider_as_source(table), None)? })

@@ -63,7 +63,7 @@ pub(super) fn Zones() -> impl IntoView {
                     <div class="empty-icon"><Icon name="upload" /></div>
                     <div>
                         <h3>"Drop a file anywhere to begin"</h3>
-                        <p>"CSV, TSV, JSON, JSON Lines, GeoJSON or Parquet. Rows with a time and a position play on the map."</p>
+                        <p>"CSV, Excel, JSON, GPX, Shapefile, Parquet, AIS logs, photos and more. Rows with a time and a position play on the map."</p>
                     </div>
                     <ImportButton is_primary=true />
                 </div>

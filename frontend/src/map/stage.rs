@@ -83,7 +83,7 @@ impl Stage {
     }
 
     pub fn fit(self, Bounds { west, south, east, north }: Bounds, animate: bool) {
-        let padding = self.camera.get_untracked().map_or(0.0, |camera| camera.width_px.min(camera.height_px) / 12.0);
+        let padding = self.camera.get_untracked().map_or(0.0, |camera| camera.width_px.min(camera.height_px) / 10.0);
         self.with_basemap(|map| map.fit_bounds(west, south, east, north, padding, animate));
         self.read_camera();
     }

@@ -34,7 +34,5 @@ def run(context: Context) -> Section:
         "an import at ten times the size",
         (f"{fleets[0].rows:,} rows", f"{fleets[1].rows:,} rows"),
         comparisons,
-        [
-            f"Limna: the whole `limna import` process. DuckDB {duckdb.__version__}: its copy to Parquet."
-        ],
+        [f"Limna: the whole `limna import` process. DuckDB {duckdb.__version__}: its copy to Parquet."],
     )

@@ -32,7 +32,7 @@ fn documents_are_kept_whole_and_selected_projected_joined_and_unnested_by_path()
         ),
         (
             "SELECT a.document.ship.name AS a, b.document.ship.name AS b FROM voyages a
-             JOIN voyages b ON a.document.legs[1].port = b.document.legs[1].port AND a.document.id < b.document.id"
+             JOIN voyages b ON a.document.legs[1].port = b.document.legs[1].port AND a.document.id::int < b.document.id"
                 .into(),
             json!([["Tern", "Auk"]]),
         ),
@@ -58,6 +58,11 @@ fn documents_are_kept_whole_and_selected_projected_joined_and_unnested_by_path()
     ] {
         assert_eq!(lake.rows(&query), expected, "{query}");
     }
+    assert_eq!(lake.rows("SELECT document.ship.size.m - document.id FROM voyages LIMIT 1"), json!([[89.0]]));
+    assert_mentions(
+        &lake.run(&["sql", "SELECT document.id > document.ship.size.m FROM voyages"]).stderr,
+        &["::double"],
+    );
     assert_mentions(&lake.run(&["sql", "SELECT * FROM child_rows('voyages', 'logs', 'id')"]).stderr, &["logs", "legs"]);
 }
 

@@ -245,3 +245,15 @@ fn what_a_pipeline_writes_as_avro_excel_or_xml_other_programs_read() {
         assert_eq!(back, json!([[1, "=1+<Ærø>&", "2024-02-29T23:59:59Z"], [2, null, null]]), "{id}");
     }
 }
+
+#[test]
+fn a_second_file_has_the_zone_of_its_own_header_and_a_borrowed_date_order_is_told() {
+    let lake = TestLake::new();
+    lake.import("a.csv", "mmsi,Time (EDT),lon,lat\n1,23/02/2023 10:00,1,2\n", &["--name", "t"]);
+    let second = lake.import("b.csv", "mmsi,Time (UTC),lon,lat\n1,03/04/2023 10:00,1,2\n", &["--name", "t"]);
+    assert_mentions(&second.stderr, &["day_first", "--time-format"]);
+    let expected = json!([["2023-02-23T14:00:00Z"], ["2023-04-03T10:00:00Z"]]);
+    assert_eq!(lake.rows("SELECT t FROM fixes('t') ORDER BY t"), expected);
+    assert_eq!(lake.run(&["rebuild", "t"]).status, 0);
+    assert_eq!(lake.rows("SELECT t FROM fixes('t') ORDER BY t"), expected);
+}

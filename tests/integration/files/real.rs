@@ -30,6 +30,8 @@ fn amend(file: &str, facts: &mut Value) {
         "nmea/uscg_annotated.aivdm" => {
             (facts["rows_with_time_and_position"], facts["distinct_objects_with_valid_position"]) =
                 (30.into(), 27.into());
+            // Another ends 5 bits before its MMSI does, and so has none.
+            facts["distinct_mmsi_all_types"] = 201.into();
         }
         _ => {}
     }

@@ -47,6 +47,14 @@ impl<'a> Candidates<'a> {
         self.made(column).map(|own| &own.making)
     }
 
+    /// As the input spells its name, or the names of those that it is made of.
+    pub(super) fn originals(&self, column: usize) -> impl Iterator<Item = &String> {
+        let names = self.making(column).map_or(std::slice::from_ref(&self.names[column]), |making| &making.of);
+        names
+            .iter()
+            .filter_map(|name| Some(&self.sample.chunk.names[self.sample.names.iter().position(|own| own == name)?]))
+    }
+
     pub(super) fn meaning(&self, column: usize) -> &str {
         self.made(column).map_or(&self.names[column], |own| &own.meaning)
     }

@@ -52,6 +52,14 @@ impl Found {
         self.place.question.as_ref().or(self.time.question.as_ref())
     }
 
+    fn doubt_of_the_id(&self, columns: &Candidates<'_>) -> Option<String> {
+        let id = self.id.filter(|_| self.time.column.is_some())?;
+        let has_gaps = columns.cells(id).ok()?.values().any(|value| value.is_none());
+        let name = columns.expression(id);
+        has_gaps
+            .then(|| format!("Some rows have no {name}, and so are in no track. If another column has it, give --id."))
+    }
+
     /// All but the settings.
     pub(super) fn detection(&self, columns: &Candidates<'_>, given: &Overrides) -> Detection {
         let [id, time, lon, lat] = self.roles().map(|column| column.map(|own| columns.expression(own)));
@@ -59,9 +67,10 @@ impl Found {
         for choice in (0..columns.names.len()).map(|own| columns.expression(own)) {
             choices.extend((!choices.contains(&choice)).then_some(choice));
         }
+        let time_zone = given.time_zone.clone().or(self.time.zone.clone().map(|(zone, _)| zone));
         let is_plain_table = given.time.as_deref() == Some("");
         Detection {
-            found: Overrides { id, time, lon, lat, time_format: self.time.format.clone(), ..given.clone() },
+            found: Overrides { id, time, lon, lat, time_format: self.time.format.clone(), time_zone, ..given.clone() },
             choices,
             warnings: self
                 .place
@@ -70,6 +79,7 @@ impl Found {
                 .chain(&self.time.warnings)
                 .cloned()
                 .chain(self.place.doubt(columns))
+                .chain(self.doubt_of_the_id(columns))
                 .collect(),
             question: self.question().filter(|_| !is_plain_table).cloned(),
             time_readings: self.time.readings.clone(),

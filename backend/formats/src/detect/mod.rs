@@ -2,6 +2,7 @@
 
 mod ais;
 mod candidates;
+mod clocks;
 mod found;
 mod objects;
 mod positions;
@@ -115,7 +116,7 @@ impl Sample {
             format: Some(self.format),
             delimiter: (self.format == Format::Csv).then_some(char::from(self.delimiter)),
             records: self.decoding.records.clone().or(self.records.clone()),
-            time_zone: self.decoding.time_zone.clone().or(Some("UTC".to_owned())),
+            time_zone: self.decoding.time_zone.clone().or(detection.found.time_zone.clone()).or(Some("UTC".to_owned())),
             columns: Vec::new(),
             ..self.decoding.clone()
         };
@@ -281,6 +282,11 @@ impl Sample {
         let declared: Vec<String> = settings.decoding.columns.iter().map(|own| own.name.clone()).collect();
         let undeclared = |column: usize| Some(in_table[column].clone()).filter(|name| !declared.contains(name));
         self.add_conventions(&columns, &found, overrides, &mut settings.decoding, undeclared);
+        // For the table's own column its configuration stands, which a person may have corrected.
+        let is_new = |name: &str| table.fields().iter().all(|own| crate::original_name(own) != name);
+        if let Some((zone, _)) = found.time.zone.filter(|(_, name)| overrides.time_zone.is_none() && is_new(name)) {
+            settings.decoding.time_zone = Some(zone);
+        }
         settings.decoding.time_format = found.time.format.or(usual_format);
         Ok(Detection { settings, ..detection })
     }

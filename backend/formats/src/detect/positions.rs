@@ -123,9 +123,6 @@ impl Place {
                 cells.values().flatten().filter(|value| !fits(value)).count() * 100 <= cells.cells.len()
             })
         };
-        let is_precise = |value: &[u8]| {
-            value.iter().rposition(|byte| b".,".contains(byte)).is_some_and(|mark| value.len() - mark > 2)
-        };
         let is_angle = |column: usize| within(column, 180.0) && columns.mostly(column, is_precise);
         let Some(second) = (1..columns.sample.names.len()).find(|&own| is_angle(own - 1) && is_angle(own)) else {
             return;
@@ -178,19 +175,36 @@ impl Place {
             swapped("the positions are in Antarctica, and would be in the Americas")
         } else if self.count(|lon, lat| lon.abs() > 1_000.0 && lat.abs() > 1_000.0) * 2 > total {
             Some(format!("{lon} and {lat} are not degrees. If they are metres, give --projection, such as EPSG:25832."))
+        } else if self.count(|lon, lat| lon == 0.0 && lat == 0.0) > 0 {
+            Some(
+                "Some fixes are at (0, 0), which receivers write for none. movingPoint.valid can leave them out."
+                    .to_owned(),
+            )
         } else {
             None
         }
     }
 }
 
+fn is_precise(value: &[u8]) -> bool {
+    value.iter().rposition(|byte| b".,".contains(byte)).is_some_and(|mark| value.len() - mark > 2)
+        && angle::read(value).is_some()
+}
+
 fn named(columns: &Candidates<'_>, words: &[&str]) -> Option<usize> {
     columns.ranked(|name| vocabulary::coordinate_rank(words, name)).into_iter().find(|&column| {
         // `x` and `y` are as often metres or pixels.
         let limit = if columns.meaning(column).len() == 1 { 180.0 } else { f64::INFINITY };
-        (columns.is_empty(column) && limit.is_infinite())
-            || columns.mostly(column, |value| angle::read(value).is_some_and(|(degrees, _)| degrees.abs() <= limit))
+        let is_angle = |value: &[u8]| angle::read(value).is_some_and(|(degrees, _)| degrees.abs() <= limit);
+        !is_a_size(columns, column)
+            && ((columns.is_empty(column) && limit.is_infinite()) || columns.mostly(column, is_angle))
     })
+}
+
+/// In German, longitude and latitude are also a ship's length and width.
+fn is_a_size(columns: &Candidates<'_>, column: usize) -> bool {
+    ["länge", "breite"].iter().any(|word| columns.meaning(column).ends_with(word))
+        && !columns.mostly(column, is_precise)
 }
 
 /// As `buoy_lon` and `buoy_lat`, if no other place is named.
@@ -198,7 +212,7 @@ fn only_pair(columns: &Candidates<'_>) -> Option<(usize, usize)> {
     let [lons, lats] = [&LON_WORDS[..], &LAT_WORDS]
         .map(|words| columns.ranked(|name| vocabulary::owner_of_coordinate(words, name).map(|_| 0)));
     let (&[lon], &[lat]) = (&lons[..], &lats[..]) else { return None };
-    let is_angle = |column| columns.mostly(column, |value| angle::read(value).is_some());
+    let is_angle = |column| !is_a_size(columns, column) && columns.mostly(column, |value| angle::read(value).is_some());
     let is_pair = vocabulary::owner_of_coordinate(&LON_WORDS, columns.meaning(lon))
         == vocabulary::owner_of_coordinate(&LAT_WORDS, columns.meaning(lat));
     (is_pair && is_angle(lon) && is_angle(lat)).then_some((lon, lat))
@@ -238,13 +252,26 @@ fn in_degrees(columns: &mut Candidates<'_>, both: [usize; 2]) -> Result<[usize; 
             .into_iter()
             .filter(|&own| own < columns.sample.names.len() && vocabulary::may_be_a_side(&columns.names[own]))
             .find(is_side);
-        let other = if columns.meaning(column).ends_with("e7") && both.iter().any(|&own| exceeds(columns, own, 1_000.0))
-        {
+        let (meaning, is_large) = (columns.meaning(column), both.iter().any(|&own| exceeds(columns, own, 1_000.0)));
+        let has_word = |words: [&str; 2]| meaning.split('_').any(|word| words.contains(&word));
+        let [positive, negative] =
+            [[["e", "east"], ["w", "west"]], [["n", "north"], ["s", "south"]]][axis].map(has_word);
+        let has_no_sign = || {
+            columns
+                .cells(column)
+                .is_ok_and(|own| own.values().flatten().all(|value| kind::degrees(value).is_none_or(|own| own >= 0.0)))
+        };
+        let form = match meaning {
+            _ if is_large && meaning.ends_with("e7") => Some(Take::DegreesE7),
+            "position_lat" | "position_long" if is_large && !is_projected => Some(Take::Semicircles),
+            _ => (negative && !positive && side.is_none() && !is_large && has_no_sign()).then_some(Take::Negated),
+        };
+        let other = if form.is_some() {
             let making = columns
                 .making(column)
                 .cloned()
                 .unwrap_or(limna_model::Making { of: vec![columns.names[column].clone()], ..Default::default() });
-            Some(columns.add(name, limna_model::Making { take: Some(Take::DegreesE7), ..making }, "")?)
+            Some(columns.add(name, limna_model::Making { take: form, ..making }, "")?)
         } else if is_projected {
             columns.joined(name, &both, Some(take))?
         } else if let Some(side) = side {

@@ -4,6 +4,7 @@ use limna_model::wire::TimeReading;
 use limna_model::{Error, Result};
 
 use super::candidates::{Candidates, mostly};
+use super::clocks::{whole, without_clocks};
 use super::vocabulary;
 use crate::chunk::Cells;
 use crate::time::{self, EPOCH_FORMATS, ORDERS, TimeParser, rfc3339};
@@ -12,10 +13,14 @@ use crate::{kind, read};
 /// 1980 to 2100. Within this range a number fits one epoch unit only, or else is one of Excel's days.
 const PLAUSIBLE_MICROS: std::ops::Range<i64> = 315_532_800_000_000..4_102_444_800_000_000;
 
+const YEAR_FIRST: &str = "year_first";
+
 #[derive(Default)]
 pub(super) struct Time {
     pub(super) column: Option<usize>,
     pub(super) format: Option<String>,
+    /// The one that a column's name states, with that name.
+    pub(super) zone: Option<(String, String)>,
     pub(super) question: Option<String>,
     /// The answers, if the question is about day and month.
     pub(super) readings: Vec<TimeReading>,
@@ -56,7 +61,7 @@ impl Time {
             let column = if wanted.column.is_none() && is_named { whole(columns, own, &mut warnings)? } else { own };
             let Some(verdict) = verdict(&columns.cells(column)?, wanted, is_named)? else { continue };
             (found.column, found.warnings) = (Some(column), warnings);
-            found.settle(columns, column, verdict, wanted.usual_format)?;
+            found.settle(columns, column, verdict, wanted)?;
             return Ok(found);
         }
         let is_waiting =
@@ -76,10 +81,12 @@ impl Time {
         Ok(found)
     }
 
-    fn settle(&mut self, columns: &Candidates<'_>, column: usize, verdict: Verdict, usual: Option<&str>) -> Result<()> {
+    fn settle(&mut self, columns: &Candidates<'_>, column: usize, verdict: Verdict, wanted: Wanted<'_>) -> Result<()> {
         let cells = columns.cells(column)?;
         let has_no_zone = || mostly(&cells, |value| time::form_of(value).is_some_and(|form| !form.has_zone));
-        if columns.expression(column).contains("local")
+        self.zone = columns.originals(column).find_map(|name| Some((time::zone_in_name(name)?, name.clone())));
+        if self.zone.is_none()
+            && columns.expression(column).contains("local")
             && columns.sample.decoding.time_zone.as_deref().is_none_or(|zone| zone == "UTC")
             && has_no_zone()
         {
@@ -88,27 +95,61 @@ impl Time {
                 columns.expression(column)
             ));
         }
-        let formats = match verdict {
+        let mut formats = match verdict {
             Verdict::Sure(format) => vec![format],
             Verdict::Open(formats) => {
                 in_whole_input(columns, column, formats)?.into_iter().map(str::to_owned).collect()
             }
         };
-        let usual = usual.filter(|usual| {
+        if wanted.format.is_none() && wanted.usual_format.is_none_or(|usual| formats.iter().all(|own| own != usual)) {
+            self.consider_a_short_year_first(&cells, &mut formats);
+        }
+        let usual = wanted.usual_format.filter(|usual| {
             TimeParser::new(Some(usual), None).is_ok_and(|parser| mostly(&cells, |value| parser.parse(value).is_some()))
         });
         // Where dates have dots, the day comes first.
         let is_dotted = || mostly(&cells, |value| value.iter().find(|byte| !byte.is_ascii_digit()) == Some(&b'.'));
         self.format = match (&formats[..], usual) {
             ([one], _) => Some(one.clone()),
-            (_, Some(usual)) => Some(usual.to_owned()),
-            ([first, ..], _) if is_dotted() => Some(first.clone()),
+            (_, Some(usual)) => {
+                self.warnings.push(format!(
+                    "No date tells whether the day or the month is first, so they were read as the table's: {usual}. If that is wrong, give --time-format."
+                ));
+                Some(usual.to_owned())
+            }
+            ([first, ..], _) if is_dotted() && formats.iter().all(|own| own != YEAR_FIRST) => Some(first.clone()),
             _ => None,
         };
         if self.format.is_none() {
             self.ask(&cells, &columns.expression(column), formats)?;
         }
         Ok(())
+    }
+
+    /// `21/05/13` is seldom in 2021. But it may be if the dates then lie close together, and else years apart.
+    fn consider_a_short_year_first(&mut self, cells: &Cells<'_>, formats: &mut Vec<String>) {
+        let span = |format: &str| {
+            let parser = TimeParser::new(Some(format), None).ok()?;
+            let times =
+                cells.values().flatten().filter(|own| time::form_of(own).is_some()).map(|own| parser.parse(own));
+            let times: Vec<i64> = times.collect::<Option<_>>().unwrap_or_default();
+            times.iter().min().zip(times.iter().max()).map(|(first, last)| (*first, last - first))
+        };
+        let is_open =
+            ["day_first", "month_first"].contains(&formats[0].as_str()) && formats.iter().all(|own| own != YEAR_FIRST);
+        let Some(((start, usual), (other_start, other))) =
+            is_open.then(|| span(&formats[0]).zip(span(YEAR_FIRST))).flatten()
+        else {
+            return;
+        };
+        if other.saturating_mul(10) < usual {
+            formats.push(YEAR_FIRST.to_owned());
+        } else if other == usual && start != other_start && formats.len() == 1 {
+            self.warnings.push(format!(
+                "The times were read as starting on {}. If the year is first, give --time-format {YEAR_FIRST}.",
+                &rfc3339(start)[..10]
+            ));
+        }
     }
 
     fn ask(&mut self, cells: &Cells<'_>, name: &str, formats: Vec<String>) -> Result<()> {
@@ -133,14 +174,6 @@ impl Time {
             .collect();
         Ok(())
     }
-}
-
-/// The columns that could hold a time, the likeliest first. `10.30.00` beside a date is its clock, and no October 30.
-fn without_clocks(columns: &Candidates<'_>) -> Vec<usize> {
-    let ranked = columns.ranked(vocabulary::time_rank);
-    let is_date = |own: usize| ["date", "datum", "dato"].iter().any(|word| columns.meaning(own).contains(word));
-    let has_date = ranked.iter().any(|&own| is_date(own));
-    ranked.into_iter().filter(|&own| !has_date || is_date(own) || !columns.mostly(own, time::is_clock)).collect()
 }
 
 /// Plain numbers are tried only if the column `is_named` as a time: an id would pass for one.
@@ -175,13 +208,13 @@ fn verdict(cells: &Cells<'_>, wanted: Wanted<'_>, is_named: bool) -> Result<Opti
         let other = cells.values().flatten().find(|value| !time::is_iso(value) && time::form_of(value).is_some());
         let format = match other {
             None => "iso",
-            Some(value) if value.iter().take(4).all(u8::is_ascii_digit) => "year_first",
+            Some(value) if value.iter().take(4).all(u8::is_ascii_digit) => YEAR_FIRST,
             Some(value) if value[0].is_ascii_digit() => "day_first",
             Some(_) => "month_first",
         };
         return Ok(Some(Verdict::Sure(format.to_owned())));
     };
-    // Only with dashes is a short year ever first.
+    // With dashes a short year is often first.
     let formats = ORDERS.iter().map(|(name, _)| *name).take(if by_order.get(2) == Some(&b'-') { 3 } else { 2 });
     Ok(Some(Verdict::Open(best(formats.collect(), cells)?)))
 }
@@ -209,67 +242,15 @@ fn in_whole_input(
     let sample = columns.sample;
     let own = limna_model::Making { of: vec![columns.names[column].clone()], ..Default::default() };
     let making = columns.making(column).unwrap_or(&own);
-    let originals =
-        making.of.iter().filter_map(|name| Some(&sample.chunk.names[sample.names.iter().position(|own| own == name)?]));
     let (mut reader, mut maker) =
         (read::open(&sample.input, &sample.decoding)?, crate::making::Maker::new(making, None)?);
     // What is wrong further on is for the import proper to tell.
     while let (2.., Ok(Some(chunk))) = (formats.len(), reader.next_chunk()) {
-        let sources = originals.clone().map(|name| chunk.cells(chunk.names.iter().position(|own| own == name)?).ok());
+        let sources =
+            columns.originals(column).map(|name| chunk.cells(chunk.names.iter().position(|own| own == name)?).ok());
         if let Some(sources) = sources.collect::<Option<Vec<_>>>() {
             formats = best(formats, &maker.make(&sources))?;
         }
     }
     Ok(formats)
-}
-
-/// The column, or one made of it and of those that have the rest: the clock beside a date, and the offset beside both.
-fn whole(columns: &mut Candidates<'_>, column: usize, warnings: &mut Vec<String>) -> Result<usize> {
-    let own_columns = 0..columns.sample.names.len();
-    let named = |names: &[&str]| {
-        own_columns.clone().find(|&own| {
-            names.contains(&columns.names[own].as_str())
-                && columns.mostly(own, |value| kind::integer(value).is_some() || kind::degrees(value).is_some())
-        })
-    };
-    let mut parts = vec![column];
-    if vocabulary::DATE_PARTS[0].contains(&columns.meaning(column)) {
-        parts = vocabulary::DATE_PARTS.iter().map_while(|names| named(names)).collect();
-        if parts.len() < 3 {
-            return Ok(column);
-        }
-    }
-    let is_date = |value: &[u8]| time::form_of(value).is_some_and(|form| form.is_midnight && !form.has_zone);
-    let has_only_dates = columns.mostly(column, is_date)
-        && columns.cells(column)?.values().flatten().all(|value| is_date(value) || time::form_of(value).is_none());
-    if has_only_dates || parts.len() == 3 {
-        let is_clock = |&own: &usize| {
-            let has_name = vocabulary::time_rank(columns.meaning(own)) != Some(vocabulary::UNNAMED_TIME_RANK);
-            own != column
-                && own_columns.contains(&own)
-                && columns.mostly(own, |value| time::is_clock(value) && (has_name || value.contains(&b':')))
-        };
-        // `local_date` goes with `local_time`, and not with `utc_time`.
-        let twin = columns.names[column].replace("date", "time");
-        let clocks: Vec<usize> = columns.ranked(vocabulary::time_rank).into_iter().filter(is_clock).collect();
-        parts.extend(clocks.iter().find(|&&own| columns.names[own] == twin).or(clocks.first()));
-    }
-    let is_utc = parts.iter().any(|&own| ["utc", "gmt"].iter().any(|word| columns.names[own].contains(word)));
-    let has_clock =
-        parts.len() > 1 || columns.mostly(column, |value| value.contains(&b':') && time::form_of(value).is_some());
-    let has_zone = parts.iter().any(|&own| {
-        columns.mostly(own, |value| value.ends_with(b"Z") || time::form_of(value).is_some_and(|form| form.has_zone))
-    });
-    let is_offset = |&own: &usize| match columns.names[own].as_str() {
-        "offset" => columns.mostly(own, |value| matches!(value, [b'+' | b'-', ..]) && time::is_zone(value)),
-        name => vocabulary::is_zone_name(name) && columns.mostly(own, time::is_zone),
-    };
-    if let Some(offset) = own_columns.clone().find(is_offset).filter(|_| has_clock && !is_utc && !has_zone) {
-        warnings.push(format!(
-            "The times were read as local, with the offset in {}. If they are not, give --time without it.",
-            columns.names[offset]
-        ));
-        parts.push(offset);
-    }
-    Ok(if parts.len() > 1 { columns.joined("timestamp", &parts, None)?.unwrap_or(column) } else { column })
 }

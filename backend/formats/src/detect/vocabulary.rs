@@ -49,6 +49,12 @@ const ID_NAMES: &[&str] = &[
     "ship",
     "individual",
     "device",
+    "animal",
+    "collar",
+    "platform_id_no",
+    "fahrzeug",
+    "kennzeichen",
+    "véhicule",
 ];
 /// These may as well name the row as the object, so the values have to bear them out.
 const VAGUE_ID_NAMES: [&str; 9] = ["id", "uid", "sid", "object", "name", "user_id", "tag", "flight", "trip_id"];
@@ -97,17 +103,20 @@ const ZONE_NAMES: [&str; 9] = [
     "time_zone",
     "tz",
 ];
+pub(super) const DATE_WORDS: [&str; 4] = ["date", "datum", "dato", "fecha"];
+const CLOCK_WORDS: [&str; 12] =
+    ["time", "zeit", "uhrzeit", "heure", "hora", "ora", "tid", "tijd", "hour", "hr", "hhmm", "utc"];
 /// A time of something other than the fix.
 const OTHER_TIME_WORDS: [&str; 9] =
     ["eta", "etd", "scheduled", "arrival", "departure", "created", "until", "deploy", "expected"];
 
-pub(crate) const LON_WORDS: [&str; 9] =
-    ["longitude", "lon", "lng", "long", "longitud", "längengrad", "laengengrad", "lengdegrad", "x"];
-pub(crate) const LAT_WORDS: [&str; 6] = ["latitude", "lat", "latitud", "breitengrad", "breddegrad", "y"];
+pub(crate) const LON_WORDS: [&str; 10] =
+    ["longitude", "lon", "lng", "long", "longitud", "längengrad", "laengengrad", "lengdegrad", "länge", "x"];
+pub(crate) const LAT_WORDS: [&str; 7] = ["latitude", "lat", "latitud", "breitengrad", "breddegrad", "breite", "y"];
 pub(super) const EASTING_WORDS: [&str; 6] = ["easting", "east", "rechtswert", "longitude", "x", "e"];
 pub(super) const NORTHING_WORDS: [&str; 6] = ["northing", "north", "hochwert", "latitude", "y", "n"];
 /// Words that may stand beside a coordinate's name. Any other, as in `origin_longitude`, makes it another place.
-const POSITION_WORDS: [&str; 27] = [
+const POSITION_WORDS: [&str; 29] = [
     "location",
     "position",
     "pos",
@@ -129,6 +138,8 @@ const POSITION_WORDS: [&str; 27] = [
     "fix",
     "east",
     "north",
+    "west",
+    "south",
     "dms",
     "e7",
     "e",
@@ -154,7 +165,7 @@ const OTHER_PLACE_WORDS: [&str; 14] = [
     "shape",
 ];
 /// Of a column with both angles.
-const PAIR_NAMES: [&str; 17] = [
+const PAIR_NAMES: [&str; 21] = [
     "lat_lon",
     "lat_lng",
     "lat_long",
@@ -168,6 +179,10 @@ const PAIR_NAMES: [&str; 17] = [
     "coordinates",
     "coordinate",
     "coords",
+    "coordonnées",
+    "coordonnees",
+    "koordinaten",
+    "geo_point_2d",
     "geolocation",
     "gps",
     "point",
@@ -211,11 +226,27 @@ pub(super) fn time_rank(name: &str) -> Option<usize> {
     if name.split('_').any(|word| OTHER_TIME_WORDS.contains(&word)) {
         return None;
     }
-    let hint = ["time", "date", "utc", "epoch", "_at", "zeit", "datum"].iter().position(|word| name.contains(word));
-    let hint = hint.or(DATE_PARTS[0].contains(&name).then_some(9)).filter(|_| !is_zone_name(name));
-    // Of two that are alike, the one in UTC needs no zone.
-    let by_hint = hint.map(|rank| TIME_NAMES.len() + rank + if name.contains("local") { 20 } else { 0 });
-    Some(rank_in(&TIME_NAMES, name).or(by_hint).unwrap_or(UNNAMED_TIME_RANK))
+    let hint = ["time", "date", "utc", "epoch", "_at", "zeit", "datum", "dato", "fecha", "horodatage"]
+        .iter()
+        .position(|word| name.contains(word));
+    let hint = hint.or(DATE_PARTS[0].contains(&name).then_some(10)).filter(|_| !is_zone_name(name));
+    // Of two that are alike, the one in UTC needs no zone, and a receiver's clock may be off where its fix's is not.
+    let doubt =
+        if name.contains("local") { 40 } else { usize::from(!name.starts_with("fix") && !name.starts_with("gps")) };
+    Some(
+        rank_in(&TIME_NAMES, name)
+            .or(hint.map(|rank| TIME_NAMES.len() + 2 * rank + doubt))
+            .unwrap_or(UNNAMED_TIME_RANK),
+    )
+}
+
+/// Such as `acq_time`, but not `travel_time`.
+pub(super) fn is_clock_name(name: &str) -> bool {
+    let is_of_the_fix = |word: &str| {
+        CLOCK_WORDS.contains(&word)
+            || ["acq", "obs", "fix", "gps", "rtc", "gmt", "local", "lmt", "of", "day"].contains(&word)
+    };
+    name.split('_').any(|word| CLOCK_WORDS.contains(&word)) && name.split('_').all(is_of_the_fix)
 }
 
 pub(super) fn is_zone_name(name: &str) -> bool {
@@ -230,6 +261,12 @@ pub(crate) fn coordinate_rank(words: &[&str], name: &str) -> Option<usize> {
         .filter_map(|affix| word.strip_prefix(affix))
         .chain(affixes().filter_map(|affix| word.strip_suffix(affix)));
     [word].into_iter().chain(bare).find_map(|word| words.iter().position(|known| *known == word))
+}
+
+/// By its name in the input. An `x` or a `y` may have thousands.
+pub(crate) fn is_in_degrees(original: &str) -> bool {
+    let name = limna_model::names::column_name(original);
+    [&LON_WORDS[..4], &LAT_WORDS[..2]].iter().any(|words| coordinate_rank(words, &name).is_some())
 }
 
 /// The `buoy` of `buoy_lon`.
@@ -248,7 +285,7 @@ pub(super) fn grid_rank(words: &[&str], name: &str) -> Option<usize> {
     rank_in(words, &name.split('_').filter(|word| !is_filler(word)).collect::<String>())
 }
 
-pub(super) fn pair_rank(name: &str) -> Option<usize> {
+pub(crate) fn pair_rank(name: &str) -> Option<usize> {
     rank_in(&PAIR_NAMES, name)
         .or_else(|| rank_in(&PAIR_NAMES, name.strip_prefix("gps_").or(name.strip_prefix("geo_"))?))
 }

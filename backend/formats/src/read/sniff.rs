@@ -86,7 +86,10 @@ fn by_ending(name: &str) -> Option<Format> {
 
 /// None for text.
 fn binary_format(input: &Input, head: &[u8]) -> Result<Option<Format>> {
-    let (expected, has_zero) = (by_ending(&input.name), head[..head.len().min(1_024)].contains(&0));
+    let (expected, start) = (by_ending(&input.name), &head[..head.len().min(1_024)]);
+    // Some exports leave a stray zero in their text.
+    let controls = start.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
+    let has_zero = start.contains(&0) && !(expected.is_some_and(Format::is_text) && controls * 50 < start.len());
     let unreadable = |cause: String, remedy: &str| Err(Error::invalid(format!("line 1: {cause}. {remedy}")));
     let is_workbook =
         || matches!(infer::get(head).map(|own| own.extension()), Some("xls")) || expected == Some(Format::Excel);

@@ -31,7 +31,12 @@ pub(crate) const EPOCH_FORMATS: [(&str, i64); 4] =
 pub(crate) const ORDERS: [(&str, Order); 3] =
     [("day_first", Order::Day), ("month_first", Order::Month), ("year_first", Order::Year)];
 /// The abbreviations that stand for one offset only, with its hours.
-const ZONE_WORDS: [(&str, i32); 16] = [
+const ZONE_WORDS: [(&str, i32); 21] = [
+    ("MEZ", 1),
+    ("MESZ", 2),
+    ("AKST", -9),
+    ("AKDT", -8),
+    ("HST", -10),
     ("WET", 0),
     ("WEST", 1),
     ("CET", 1),
@@ -179,6 +184,18 @@ pub(crate) struct Form {
     /// The order of day and month has a say in it.
     pub(crate) is_by_order: bool,
     pub(crate) is_midnight: bool,
+}
+
+/// The zone that a column's name ends in, as `Time (GMT-08:00)` does, spelled as the setting takes it.
+pub(crate) fn zone_in_name(name: &str) -> Option<String> {
+    let last =
+        name.rsplit(['(', '[']).next().filter(|own| own.len() < name.len()).or(name.rsplit([' ', '_']).next())?;
+    let is_word = last.starts_with(|first: char| first.is_alphabetic() || "+-".contains(first));
+    Some(match zone_of(last).or_else(|| zone_of(&last.to_uppercase())).filter(|_| is_word)? {
+        Zone::Offset { seconds: 0 } => "UTC".to_owned(),
+        Zone::Offset { seconds } => chrono::FixedOffset::east_opt(seconds)?.to_string(),
+        Zone::Named(zone) => zone.name().to_owned(),
+    })
 }
 
 pub(crate) fn is_zone(value: &[u8]) -> bool {

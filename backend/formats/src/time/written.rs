@@ -82,7 +82,7 @@ impl<'a> Rest<'a> {
         Some(Field::Number { value: digits.parse().ok()?, digits: digits.len() })
     }
 
-    /// Microseconds since midnight. Spaces part its numbers only if they also parted the date's.
+    /// Microseconds since midnight. With `may_have_spaces`, `10 30` and `10` are clocks too.
     fn clock(&mut self, may_have_spaces: bool) -> Option<i64> {
         let digits = self.digits();
         let number: i64 = digits.parse().ok()?;
@@ -106,6 +106,11 @@ impl<'a> Rest<'a> {
             let digits = &digits[..digits.len().min(6)];
             micros = digits.parse::<i64>().ok()? * 10_i64.pow(6 - digits.len() as u32);
             *self = fraction;
+        }
+        let mut after_unit = *self;
+        after_unit.skip(" ");
+        if after_unit.word(&["uhr", "h", "hrs"]).is_some() {
+            *self = after_unit;
         }
         let half = self.half_of_the_day();
         if let Some(is_afternoon) = half {
@@ -143,7 +148,11 @@ pub(super) fn read(value: &[u8], order: Order) -> Option<(WrittenTime, bool)> {
         rest = after_weekday;
         rest.skip(",. ");
     }
-    let (mut clock, mut zone, mut is_spaced) = (None, None, false);
+    let (mut clock, mut zone) = (None, None);
+    if rest.0.bytes().take(3).any(|byte| byte == b':') {
+        clock = Some(rest.clock(false)?);
+        rest.skip(" ,");
+    }
     let number = |text: &str| Some(Field::Number { value: text.parse().ok()?, digits: text.len() });
     let fields = match Rest(rest.0).digits() {
         packed if matches!(packed.len(), 8 | 12 | 14) => {
@@ -152,10 +161,7 @@ pub(super) fn read(value: &[u8], order: Order) -> Option<(WrittenTime, bool)> {
         }
         _ => {
             let first = rest.field()?;
-            let (marks, is_year) = (rest.skip("/-.: ,_"), matches!(first, Field::Number { digits: 4, .. }));
-            // EXIF writes `2020:06:24`, but `10:30:00` is a clock.
-            (is_year || !marks.contains(':')).then_some(())?;
-            is_spaced = marks == " " && is_year;
+            rest.skip("/-.: ,_");
             let second = rest.field()?;
             rest.skip("/-.: ,_");
             // C's `Thu Jun  4 03:07:16 2020` has its year last.
@@ -179,13 +185,13 @@ pub(super) fn read(value: &[u8], order: Order) -> Option<(WrittenTime, bool)> {
     // A spreadsheet gives a date its midnight, and the true time may be joined on after that.
     while clock.is_none_or(|own| own == 0) && rest.0.starts_with(|letter: char| letter.is_ascii_digit()) {
         let mut ahead = rest;
-        let is_packed_minute =
-            clock.is_none() && value.iter().take(8).all(u8::is_ascii_digit) && value.get(8) != Some(&b' ');
         let next = match ahead.digits() {
-            packed if packed.len() == 4 && is_packed_minute => Rest(&format!("{packed}00")).clock(false),
+            packed if packed.len() == 4 && clock.is_none() => Rest(&format!("{packed}00")).clock(false),
+            // `2020-06-04 3` has been cut short, and `2020 6 4 3` has not.
+            hour if hour.len() == 1 && ahead.0.is_empty() && value.iter().any(u8::is_ascii_punctuation) => None,
             _ => {
                 ahead = rest;
-                ahead.clock(is_spaced)
+                ahead.clock(clock.is_none())
             }
         };
         let Some(next) = next else { break };

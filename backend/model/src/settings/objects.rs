@@ -170,7 +170,8 @@ blocks! {
         of: Vec<String>,
         /// Takes a part of that: a path into a document such as `position.lat`, or `[1]` or `[2]` of a pair.
         path: Option<String>,
-        /// Reads that as WKT or hexadecimal WKB, as an x and a y in `projection`, or as degrees times ten million.
+        /// Reads that as WKT or hexadecimal WKB, as an x and a y in `projection`, as degrees in another form, or as a date
+        /// and a clock that is a number.
         take: Option<Take>,
         /// Numbers that mean "not available".
         nulls: Vec<f64>,

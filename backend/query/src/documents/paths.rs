@@ -65,6 +65,16 @@ impl ExprPlanner for DocumentPaths {
     /// Beside a number, a path is one. Left alone, `draught > 7` would read 7.5 as an integer and fail.
     fn plan_binary_op(&self, raw: RawBinaryExpr, schema: &DFSchema) -> Result<PlannerResult<RawBinaryExpr>> {
         let RawBinaryExpr { op, left, right } = raw;
+        if is_path(&left) && is_path(&right) {
+            use BinaryOperator::{Divide, Gt, GtEq, Lt, LtEq, Minus, Modulo, Multiply, Plus};
+            if matches!(op, Lt | LtEq | Gt | GtEq) {
+                let path = left.schema_name();
+                return plan_err!("{op} cannot tell how to order {path}. Put ::double, ::timestamp or ::text after it");
+            } else if matches!(op, Plus | Minus | Multiply | Divide | Modulo) {
+                let [left, right] = [left, right].map(|own| cast(own, DataType::Float64));
+                return Ok(PlannerResult::Original(RawBinaryExpr { op, left, right }));
+            }
+        }
         let number_for = |own: &Expr, other: &Expr| {
             let other = (is_path(own) && op != BinaryOperator::StringConcat).then(|| other.get_type(schema).ok())??;
             let is_exact = other.is_integer() && matches!(op, BinaryOperator::Eq | BinaryOperator::NotEq);

@@ -20,6 +20,17 @@ fn a_time_is_put_together_from_its_columns() {
         ("year,month,day,hour,minute", "2020,6,24,10,30"),
         ("date,time", "24.6.2020,10.30.00"),
         ("date,time", "20200624,103000"),
+        ("Date,Time", "20200624,1030"),
+        ("Date,Heure", "24/06/2020,10h30"),
+        ("Datum,Uhrzeit", "24.06.2020,10:30 Uhr"),
+        ("date,hour,minute", "2020-06-24,10,30"),
+        ("date,time", "2020-06-24,0.4375"),
+        ("acq_date,acq_time,daynight", "2020-06-24,1030,D"),
+        ("Date,Time,AM/PM,UTC offset", "6/24/2020,1:30:00,PM,+3"),
+        ("Date Time (GMT-08:00)", "2020-06-24 02:30:00"),
+        ("Datum,Zeit (MESZ)", "24.06.2020,12:30"),
+        ("Date", "10:30:00 24-Jun-2020"),
+        ("RTC-date,RTC-time,FIX-date,FIX-time", "2020-06-24,10:29:58,2020-06-24,10:30:00"),
         ("time", "44006.4375"),
         ("time", "1592994600.0"),
         ("time", "1592994600000000"),
@@ -39,6 +50,42 @@ fn day_or_month_is_settled_by_the_whole_file_or_else_asked() {
     assert_has(&read("a.csv", open).unwrap().question.unwrap(), &["2020-06-04", "2020-04-06", "--time-format"]);
     let answered = read_with("a.csv", open, json!({ "timeFormat": "month_first" })).unwrap();
     assert_eq!(answered.rows[1]["time"], "2020-04-06T10:00:00Z");
+}
+
+#[test]
+fn a_clock_that_is_a_number_is_read_by_its_column_or_else_told_of() {
+    let with = |clocks: [&str; 2]| {
+        read(
+            "a.csv",
+            format!("id,date,time,lon,lat\n{}", clocks.map(|own| format!("A,2020-06-24,{own},1,2\n")).concat()),
+        )
+        .unwrap()
+    };
+    for (clocks, times) in [
+        (["5", "1830"], ["00:05:00", "18:30:00"]),
+        (["5", "18"], ["05:00:00", "18:00:00"]),
+        (["130", "93000"], ["00:01:30", "09:30:00"]),
+    ] {
+        assert_eq!(with(clocks).column("timestamp"), json!(times.map(|own| format!("2020-06-24T{own}Z"))));
+    }
+    assert_has(&with(["1875", "noon"]).warnings, &["midnight", "--time date,time"]);
+}
+
+#[test]
+fn a_short_year_that_may_be_first_is_asked_about_or_told() {
+    let with = |dates: [&str; 2]| {
+        read("a.csv", format!("id,time,lon,lat\n{}", dates.map(|own| format!("A,{own} 10:00,1,2\n")).concat())).unwrap()
+    };
+    assert_has(&with(["21/05/13", "21/05/14"]).question.unwrap(), &["2013-05-21", "2021-05-13", "year_first"]);
+    assert_has(&with(["21/05/13", "21/05/13"]).warnings, &["2013-05-21", "year_first"]);
+    let plain = with(["21/05/13", "22/05/13"]);
+    assert_eq!((plain.column("time")[1].as_str(), plain.warnings.as_str()), (Some("2013-05-22T10:00:00Z"), ""));
+}
+
+#[test]
+fn fixes_at_zero_and_rows_without_an_object_are_told() {
+    let read = read("a.csv", "animal,time,lon,lat\nA,2020-06-24,0,0\n,2020-06-25,1,2\n").unwrap();
+    assert_has(&read.warnings, &["(0, 0)", "no animal"]);
 }
 
 #[test]
@@ -76,6 +123,9 @@ fn a_position_is_read_in_each_of_its_forms() {
         ("lat;ns;lon;ew", "5915.000;N;11030.000;W"),
         ("latitudeE7;longitudeE7", "592500000;-1105000000"),
         ("lat;lon", "59.25;249.5"),
+        ("Latitude (N);Longitude (W)", "59.25;110.5"),
+        ("Breite;Länge", "59,2500;-110,5000"),
+        ("coordonnées", "59.25, -110.5"),
     ] {
         let values = if values.starts_with("SRID") { format!("\"{values}\"") } else { values.to_owned() };
         let text = format!("id;time;{header}\n{}", format!("A;2020-06-24T10:30:00Z;{values}\n").repeat(2));
@@ -85,6 +135,13 @@ fn a_position_is_read_in_each_of_its_forms() {
             "{values}"
         );
     }
+}
+
+#[test]
+fn semicircles_are_degrees_and_the_size_of_a_ship_is_no_position() {
+    let garmin = read("a.csv", "timestamp,position_lat,position_long\n2020-06-24,536870912,-1073741824\n").unwrap();
+    assert_eq!(garmin.places(), json!([["2020-06-24T00:00:00Z", -90.0, 45.0]]));
+    assert!(read("a.csv", "Schiff;Datum;Länge;Breite\nA;24.06.2020;120,5;20\n").unwrap().roles.is_none());
 }
 
 #[test]
@@ -149,6 +206,18 @@ fn ragged_rows_are_kept_only_where_no_value_can_land_in_a_wrong_column() {
 }
 
 #[test]
+fn padding_is_no_part_of_an_id_and_a_stray_zero_leaves_text_text() {
+    let text = "callsign,time,lon,lat,note\nSAS12   ,2020-06-24,1,2, a\nSAS12,2020-06-25,1,2,b\0\n";
+    let read = read("a.csv", text).unwrap();
+    assert_eq!((read.column("callsign"), read.column("note")), (json!(["SAS12", "SAS12"]), json!([" a", "b\0"])));
+}
+
+#[test]
+fn a_fault_in_a_record_of_many_lines_is_told_with_its_own() {
+    assert_has(&read("a.json", "[{\"a\": 1},\n{\"a\": 2,\n\"b\": NaN}]").unwrap().rejects[0].1, &["its line 2"]);
+}
+
+#[test]
 fn text_in_another_encoding_is_read_as_it_is_named() {
     let cyrillic = b"name,n\n\xca\xe8\xbf\xe2,1\n";
     assert_has(&read("a.csv", cyrillic).unwrap().warnings, &["--encoding"]);
@@ -165,6 +234,10 @@ fn records_are_found_inside_a_wrapper_and_roles_inside_a_record() {
         json!({ "status": "ok", "tags": ["a", "b", "c"], "response": { "page": 1, "items": [fix(0), fix(1)] } });
     let expected = json!([["2020-06-24T10:30:00Z", 0.0, 2.5], ["2020-06-24T10:30:01Z", 1.0, 2.5]]);
     assert_eq!(read("a.json", wrapped.to_string()).unwrap().places(), expected);
+
+    assert_eq!(read("a.json", json!([[fix(0)], [fix(1)]]).to_string()).unwrap().places(), expected);
+    let days = json!({ "days": [{ "path": [{ "point": "2.5°, 1.5°" }] }] });
+    assert_has(&read("a.json", days.to_string()).unwrap().warnings, &["--records days.path"]);
 
     let whole = read_with("a.json", wrapped.to_string(), json!({ "documents": true })).unwrap();
     assert_eq!(serde_json::from_str::<Value>(whole.rows[1]["document"].as_str().unwrap()).unwrap(), fix(1));

@@ -175,6 +175,10 @@ impl Records {
         let json = std::str::from_utf8(record).map_err(|_| "it is not UTF-8 text")?;
         let members = match record {
             [b'{', ..] => parse_members(json)?,
+            [b'[', rest @ ..] if may_unfold && rest.trim_ascii_start().starts_with(b"{") && self.names.is_empty() => {
+                let items = documents::items(json).ok_or("it is not a valid JSON array")?;
+                return Ok(Some(Box::new(items.into_iter().map(str::to_owned).collect::<Vec<_>>().into_iter())));
+            }
             [b'[', ..] if let Some(items) = documents::items(json) => {
                 let name =
                     |index: usize| self.names.get(index).cloned().unwrap_or_else(|| format!("column_{}", index + 1));
@@ -292,7 +296,8 @@ fn flatten_feature(members: Vec<Member<'_>>) -> Result<(Vec<Member<'_>>, Option<
 fn invalid(cause: &serde_json::Error) -> String {
     let message = cause.to_string();
     let without_place = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
-    format!("it is not valid JSON ({without_place}, at character {})", cause.column())
+    let line = if cause.line() > 1 { format!(" of its line {}", cause.line()) } else { String::new() };
+    format!("it is not valid JSON ({without_place}, at character {}{line})", cause.column())
 }
 
 fn parse_members(json: &str) -> Result<Vec<Member<'_>>, String> {

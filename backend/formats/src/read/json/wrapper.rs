@@ -130,6 +130,19 @@ impl Wrapper {
                 shown(array)
             ));
         }
+        let lists = members(&array.first).unwrap_or_default();
+        let has_fixes = |list: &str| {
+            let first = documents::items(list).and_then(|items| members(items.first()?).ok()).unwrap_or_default();
+            has_position(first.iter().map(|(name, _)| name.as_ref()))
+                || first.iter().any(|(name, _)| vocabulary::pair_rank(&column_name(name)).is_some())
+        };
+        let goes_deeper = named.is_some() && declared.is_some_and(|own| own.len() > array.path.len());
+        if let Some((list, _)) = lists.iter().find(|(_, value)| !goes_deeper && has_fixes(value)) {
+            notes.add(format!(
+                "Each has positions in {list}. For a row for each of those, give --records {}.{list}.",
+                shown(array)
+            ));
+        }
         let others: Vec<String> = candidates().filter(|other| other.path != array.path).map(shown).take(10).collect();
         if !others.is_empty() {
             notes.add(format!("Left out of the table: {}.", others.join(", ")));
