@@ -19,3 +19,4 @@ mod sql;
 mod streams;
 mod subscriptions;
 mod support;
+mod upkeep;

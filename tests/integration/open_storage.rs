@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use crate::support::{TestLake, assert_mentions, eventually, fixes, repository, shared_data};
 
 #[track_caller]
-fn assert_python_agrees(lake: &TestLake, table: &str) {
+pub fn assert_python_agrees(lake: &TestLake, table: &str) {
     let python = std::env::var("LIMNA_PYTHON")
         .expect("./dev test sets LIMNA_PYTHON to a Python with tests/peers/requirements.txt");
     let output = Command::new(python)

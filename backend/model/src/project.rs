@@ -287,6 +287,12 @@ impl DataObject {
         })
     }
 
+    /// How long the files of a Delta table's earlier versions are kept, if it says.
+    pub fn retention(&self) -> Option<std::time::Duration> {
+        let ObjectType::Delta(delta) = &self.settings.kind else { return None };
+        delta.retention_period.map(|hours| std::time::Duration::from_secs(u64::from(hours) * 3_600))
+    }
+
     pub fn moving_point(&self) -> Option<MovingPoint> {
         self.settings.moving_point.as_ref().map(|roles| MovingPoint {
             id: column_name(&roles.id),

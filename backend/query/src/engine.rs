@@ -117,9 +117,9 @@ impl Engine {
         let planning = self.spawn(async move {
             let (plan, _) = plan(&mut state, &planned_on, &sql).await?;
             let physical = state.create_physical_plan(&plan).await?;
-            execute_stream(physical, state.task_ctx())
+            execute_stream(Arc::clone(&physical), state.task_ctx()).map(|stream| (stream, physical))
         })?;
-        let mut stream = planning.await.or_bug()?.map_err(|error| explain(&error, &names))?;
+        let (mut stream, physical) = planning.await.or_bug()?.map_err(|error| explain(&error, &names))?;
 
         let schema = stream.schema();
         let (sender, receiver) = mpsc::channel(2);
@@ -129,6 +129,8 @@ impl Engine {
                     break;
                 }
             }
+            // The plan has kept its files from being deleted.
+            drop(physical);
         })?;
         // A panic must not pass for the end of the rows.
         let batches = futures::stream::unfold(Some((receiver, running)), |state| async move {

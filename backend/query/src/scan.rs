@@ -88,7 +88,7 @@ impl LakeTable {
             .map(|field| table.table_schema().index_of(field.name()))
             .collect::<Result<_, _>>()?;
         let listed = files.iter().map(|file| {
-            let mut listed = PartitionedFile::new("", file.bytes);
+            let mut listed = PartitionedFile::new("", file.bytes).with_extension(file.in_use.clone());
             (listed.object_meta.location, listed.arrow_schema) = (file.location.clone(), file.types.clone());
             for field in &constant {
                 listed

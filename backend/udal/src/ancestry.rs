@@ -70,7 +70,7 @@ impl Lake {
             let end = past.versions.partition_point(|own| own.number <= version);
             for own in past.versions[..end].iter().rev().take_while(|own| past.seen.insert(own.number)) {
                 let (made, at) = (&own.provenance, own.at);
-                if !matches!(made.cause, Cause::Import | Cause::Push) {
+                if !matches!(made.cause, Cause::Import | Cause::Push | Cause::Compaction) {
                     let (object, action) = (object.clone(), made.action.clone());
                     writes.push(AncestorWrite { object, version: own.number, run_id: made.run_id, action, at });
                 }

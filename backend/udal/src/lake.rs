@@ -29,7 +29,7 @@ use crate::metrics::Counters;
 use crate::pipelines::{self, Pipelines};
 use crate::profiles::{self, Profiles};
 use crate::room::Room;
-use crate::{flush, recovery, versions};
+use crate::{flush, recovery, upkeep, versions};
 
 pub(crate) const WATCH_INTERVAL: Duration = Duration::from_millis(500);
 const STARTER_FILES: [(&str, &str); 2] = [
@@ -172,11 +172,12 @@ impl Lake {
     }
 
     /// From now on, takes in the files that appear in `landing/`, follows edits to the configuration and the catalog,
-    /// and keeps up schedules, profiles, sources and continuous actions.
+    /// and keeps up tables, schedules, profiles, sources and continuous actions.
     pub fn watch(&self) {
         self.0.is_watched.store(true, Ordering::Relaxed);
         self.0.tasks.spawn(catalog::keep_up(self.clone()));
         self.0.tasks.spawn(profiles::keep_up(self.clone()));
+        self.0.tasks.spawn(upkeep::run(self.clone()));
         self.0.configuration.report_problems();
         self.0.tasks.spawn(pipelines::keep_schedules(self.clone()));
         self.0.tasks.spawn(live::keep_up(self.clone()));
@@ -232,4 +233,8 @@ impl Shared {
     pub(crate) async fn pause(&self, duration: Duration) -> bool {
         self.closing.run_until_cancelled(tokio::time::sleep(duration)).await.is_some()
     }
+}
+
+pub(crate) fn check_open(closing: &CancellationToken) -> Result<()> {
+    if closing.is_cancelled() { Err(Error::new(ErrorKind::Busy, "The lake is closing.")) } else { Ok(()) }
 }

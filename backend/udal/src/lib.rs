@@ -25,6 +25,7 @@ mod sql;
 mod summary;
 mod system;
 mod target;
+mod upkeep;
 mod versions;
 
 pub use import::ImportUpdate;

@@ -80,10 +80,10 @@ impl TestLake {
         lake
     }
 
-    /// `settings` go into `global.intake`.
+    /// `settings` go into `global.intake`. Compaction comes so often that a short test meets it.
     pub fn with_intake(settings: &str) -> Self {
         let lake = Self::new();
-        lake.write("config/lake.conf", format!("global.intake {{ {settings} }}"));
+        lake.write("config/lake.conf", format!("global.intake {{ {settings} }}\nglobal.upkeepInterval = 50ms"));
         lake
     }
 

@@ -6,6 +6,8 @@ blocks! {
     pub struct Global {
         /// How pushed rows are held and stored.
         intake: IntakeLimits,
+        /// How often a server looks for small files to compact. Each 60th time, it also deletes those of expired versions.
+        upkeep_interval: Duration = "10s",
         /// What queries and actions may use.
         query: QueryLimits,
         /// Where to send each run of an action as OpenLineage events.

@@ -12,15 +12,17 @@ use deltalake_core::kernel::transaction::{CommitBuilder, CommitProperties, Table
 use deltalake_core::kernel::{Action, Add, MetadataExt, Remove, StructType, Transaction, new_metadata};
 use deltalake_core::protocol::{DeltaOperation, SaveMode};
 use deltalake_core::{DeltaResult, DeltaTableBuilder, DeltaTableError};
-use limna_model::{Context, Result};
+use limna_model::{Context, Error, ErrorKind, Result};
 use object_store::ObjectStore;
 
+use super::compaction::MAX_BYTES;
 use super::history::{NOTE, Note};
+use super::retired::Retired;
 use super::snapshot::{self, IMPORT_MARKER, PUSH_MARKER, REBUILD_MARKER, REMOVAL_MARKER};
 use super::{DataFile, History, Provenance, StagedFile, Stored, needs_rewrite};
 use crate::{DataFolder, Sequence, blocking, durable, now_micros};
 
-/// A query may still be reading the version before.
+/// Another program may still be reading the version before.
 const SHORTEST_RETENTION: Duration = Duration::from_secs(600);
 const USUAL_RETENTION: Duration = Duration::from_secs(7 * 24 * 3_600);
 
@@ -39,6 +41,8 @@ pub enum Mark {
         pushed_through: Sequence,
         last_import: Sequence,
     },
+    /// The very same rows, in fewer files.
+    Compacted,
 }
 
 #[derive(Debug)]
@@ -64,6 +68,7 @@ pub struct DeltaTable {
     /// When its log had last changed, as it was loaded.
     loaded_as_of: Option<SystemTime>,
     stored: Arc<Stored>,
+    retired: Retired,
 }
 
 impl DeltaTable {
@@ -79,6 +84,7 @@ impl DeltaTable {
             table: None,
             loaded_as_of: None,
             stored,
+            retired: Retired::default(),
         };
         table.refresh().await?;
         Ok(table)
@@ -89,7 +95,7 @@ impl DeltaTable {
     }
 
     pub fn history(&self) -> History {
-        History { folder: self.folder.clone(), store: Arc::clone(&self.store) }
+        History { folder: self.folder.clone(), store: Arc::clone(&self.store), retired: self.retired.clone() }
     }
 
     fn log_changed_at(&self) -> Option<SystemTime> {
@@ -117,6 +123,7 @@ impl DeltaTable {
 
     async fn load(&mut self) -> DeltaResult<()> {
         self.table = None;
+        self.retired.watch(&self.stored.files);
         if self.log_changed_at().is_none() || !self.handle()?.verify_deltatable_existence().await? {
             self.stored = Arc::new(Stored::empty());
             return Ok(());
@@ -133,6 +140,11 @@ impl DeltaTable {
     /// After an error the commit may still have happened; [`Self::stored`] then shows its mark.
     pub async fn commit(&mut self, change: Change) -> Result<()> {
         let (stored, scratch, folder) = (self.stored(), self.scratch.clone(), self.folder.clone());
+        // Else their rows would live on in whatever has taken their place.
+        if stored.files.iter().filter(|file| change.remove.contains(&file.name)).count() < change.remove.len() {
+            let message = format!("The table in {} has changed meanwhile. Try again.", folder.display());
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
         let (change, names) = blocking(move || {
             let change = retype(change, &stored, &scratch)?;
             durable::create_folder(&folder).could_not(format_args!("make {}", folder.display()))?;
@@ -161,10 +173,13 @@ impl DeltaTable {
         let (schema, partition_columns) = (Arc::clone(&change.schema), change.partition_columns);
         let mut next = Stored { schema, partition_columns, ..Stored::clone(&self.stored) };
         let mut actions = schema_actions(self.handle()?, &next.schema, &next.partition_columns)?;
-        for removed in next.files.extract_if(.., |file| change.remove.contains(&file.name)) {
+        let data_change = !matches!(change.mark, Mark::Compacted);
+        let removed: Vec<_> = next.files.extract_if(.., |file| change.remove.contains(&file.name)).collect();
+        self.retired.watch(&removed);
+        for removed in removed {
             actions.push(Action::Remove(Remove {
                 path: removed.name.clone(),
-                data_change: true,
+                data_change,
                 deletion_timestamp: Some(now / 1_000),
                 ..Remove::default()
             }));
@@ -175,7 +190,7 @@ impl DeltaTable {
                 size: file.bytes.cast_signed(),
                 partition_values: file.partition.0.iter().cloned().collect(),
                 modification_time: now / 1_000,
-                data_change: true,
+                data_change,
                 stats: Some(file.statistics.without(&next.partition_columns).to_json()),
                 ..Add::default()
             }));
@@ -192,7 +207,10 @@ impl DeltaTable {
         }
         let mode = if change.remove.is_empty() { SaveMode::Append } else { SaveMode::Overwrite };
         let partition_by = Some(next.partition_columns.clone()).filter(|columns| !columns.is_empty());
-        let operation = DeltaOperation::Write { mode, partition_by, predicate: None };
+        let operation = match change.mark {
+            Mark::Compacted => DeltaOperation::Optimize { predicate: None, target_size: MAX_BYTES.cast_signed() },
+            _ => DeltaOperation::Write { mode, partition_by, predicate: None },
+        };
         let table = self.handle()?;
         let before = table.snapshot().ok().map(|snapshot| snapshot as &dyn TableReference);
         let builder = CommitBuilder::from(properties).with_actions(actions);
@@ -203,26 +221,34 @@ impl DeltaTable {
         Ok(())
     }
 
-    /// Deletes the files that Limna wrote and that left the table longer ago than this. One that resists stays.
+    /// Deletes the files that Limna wrote and that left the table longer ago than this. One that is being read stays.
     ///
     /// Without a stated time there is a limit on their size too, since a schedule may overwrite a table every second.
     pub fn vacuum(&self, retention: Option<Duration>) {
+        // Without its log, nothing tells which files a table needs.
+        if self.stored.version.is_none() {
+            return;
+        }
         let current: HashSet<&str> = self.stored.files.iter().map(|file| file.name.as_str()).collect();
         let unused = |entry: fs::DirEntry| {
-            entry.file_name().to_str().filter(|name| snapshot::is_own_file(name) && !current.contains(name))?;
+            let name = entry.file_name().into_string().ok();
+            let name = name.filter(|name| snapshot::is_own_file(name) && !current.contains(name.as_str()))?;
             let metadata = entry.metadata().ok()?;
-            Some((metadata.modified().ok()?.elapsed().ok()?, metadata.len(), entry.path()))
+            Some((metadata.modified().ok()?.elapsed().ok()?, metadata.len(), name))
         };
         let mut files: Vec<_> = fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(unused).collect();
         files.sort();
         let table_bytes = self.stored.bytes();
         let (allowance, mut kept_bytes) = (retention.map_or((10 * table_bytes).max(1 << 30), |_| u64::MAX), 0);
-        for (age, bytes, path) in files {
-            kept_bytes += bytes;
-            if age > SHORTEST_RETENTION && (age > retention.unwrap_or(USUAL_RETENTION) || kept_bytes > allowance) {
-                fs::remove_file(path).ok();
+        self.retired.with_those_in_use(|in_use| {
+            for (age, bytes, name) in files {
+                kept_bytes += bytes;
+                let is_due = age > retention.unwrap_or(USUAL_RETENTION) || kept_bytes > allowance;
+                if is_due && age > SHORTEST_RETENTION && !in_use.contains(name.as_str()) {
+                    fs::remove_file(self.folder.join(name)).ok();
+                }
             }
-        }
+        });
     }
 }
 
@@ -240,6 +266,7 @@ impl Stored {
             (marker, sequence)
         };
         match mark {
+            Mark::Compacted => Vec::new(),
             Mark::PushedThrough(sequence) => vec![set(PUSH_MARKER, &mut self.pushed_through, sequence)],
             Mark::Written(sequence) | Mark::Restored(sequence) if removes_rows || matches!(mark, Mark::Restored(_)) => {
                 vec![

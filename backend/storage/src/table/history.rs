@@ -12,6 +12,7 @@ use limna_model::{Context, Error, Result};
 use object_store::ObjectStore;
 use serde::{Deserialize, Serialize};
 
+use super::retired::Retired;
 use super::{Stored, delta, snapshot};
 use crate::blocking;
 
@@ -27,6 +28,8 @@ pub enum Cause {
     Rebuild,
     Restore,
     Housekeeping,
+    /// Small files became one, with the same rows.
+    Compaction,
     /// `CREATE TABLE … AS`.
     Query,
     /// Another program wrote it.
@@ -36,7 +39,8 @@ pub enum Cause {
 
 impl Cause {
     pub fn name(self) -> &'static str {
-        ["import", "push", "action", "rebuild", "restore", "housekeeping", "query", "outside"][self as usize]
+        ["import", "push", "action", "rebuild", "restore", "housekeeping", "compaction", "query", "outside"]
+            [self as usize]
     }
 }
 
@@ -116,6 +120,7 @@ struct MetaData {
 pub struct History {
     pub(super) folder: PathBuf,
     pub(super) store: Arc<dyn ObjectStore>,
+    pub(super) retired: Retired,
 }
 
 impl History {
@@ -141,6 +146,7 @@ impl History {
     pub async fn version(&self, version: i64) -> Result<Arc<Stored>> {
         let gone = |cause: &str| Error::not_found(format!("Version {version} cannot be read any more, since {cause}."));
         let stored = self.load(version).await.map_err(|_| gone("the table's log keeps 30 days. Choose a later one"))?;
+        self.retired.watch(&stored.files);
         if !stored.files.iter().all(|file| file.path.is_file()) {
             return Err(gone(
                 "its files have been cleared away. Choose a later one, and set retentionPeriod to keep more",

@@ -1,11 +1,13 @@
 //! Delta tables, and the view of one that a query holds.
 
+mod compaction;
 mod conform;
 mod delta;
 mod history;
 mod parquet;
 mod partitions;
 mod reading;
+mod retired;
 mod snapshot;
 mod statistics;
 mod tiles;
@@ -17,6 +19,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use limna_model::{Context, Partition, Result, stored};
 
+pub use self::compaction::{compact, worth_compacting};
 pub use self::conform::conform;
 pub use self::delta::{Change, DeltaTable, Mark};
 pub use self::history::{Cause, Commit, History, Provenance, VersionInput};
@@ -24,6 +27,7 @@ pub use self::parquet::{FileWriter, StagedFile};
 pub use self::partitions::{respell_partition, split_by_partition, typed_value, value_text, with_partition};
 use self::reading::count_rows;
 pub use self::reading::read_parquet;
+pub use self::retired::InUse;
 use self::statistics::Statistics;
 pub use self::statistics::ValueRange;
 pub use self::tiles::FEWEST_TILED_ROWS;
@@ -95,6 +99,7 @@ pub struct DataFile {
     pub origin: Option<Origin>,
     /// The types to scan its columns as, where they are not the file's own.
     pub types: Option<SchemaRef>,
+    pub in_use: InUse,
     statistics: Statistics,
 }
 
@@ -113,6 +118,7 @@ impl DataFile {
             partition,
             origin: None,
             types: None,
+            in_use: InUse::default(),
             statistics,
         })
     }

@@ -338,7 +338,8 @@ impl<'a> Pass<'a> {
         let settled = self.lake.repository.settle_rebuild(&table.name, delta.stored().last_rebuild.as_i64()).await;
         table.state.lock().archived_through = delta.stored().pushed_through;
         self.lake.tables.announce(table, delta.stored()).await?;
-        delta.vacuum(None);
+        let loaded = self.lake.configuration.current();
+        delta.vacuum(loaded.project.data_object(&self.target.id).and_then(limna_model::DataObject::retention));
         outcome.and(settled).map(|()| rebuilt)
     }
 }

@@ -151,7 +151,7 @@ impl Lake {
         let mut rows = self.rows(&Caller::system(), &object.id, &RowsRequest::default()).await?.result;
         let (mut sketch, locator) = (Sketch::default(), Locator::of(&rows.schema, object.moving_point().as_ref()));
         while let Some(batch) = rows.batches.try_next().await? {
-            sketching::check_open(&self.0.closing)?;
+            crate::lake::check_open(&self.0.closing)?;
             let locator = locator.clone();
             sketch =
                 blocking(move || sketch.add_rows(&batch, &locator).and(sketch.add_values(&batch)).map(|()| sketch))

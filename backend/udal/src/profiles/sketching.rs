@@ -4,12 +4,12 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
-use limna_model::{Error, ErrorKind, Result, stored};
+use limna_model::{Error, Result, stored};
 use limna_profile::{Locator, Sketch};
 use limna_storage::{DataFile, Stored, blocking};
 use tokio_util::sync::CancellationToken;
 
-use crate::lake::Shared;
+use crate::lake::{Shared, check_open};
 
 /// Smaller files share a sketch, since a feed makes one every few seconds.
 const SMALL_FILE_ROWS: u64 = 50_000;
@@ -31,10 +31,6 @@ impl Segment {
     fn has_room(&self) -> bool {
         self.rows < SEGMENT_ROWS.min(SMALL_FILE_ROWS * self.files.len() as u64) && self.files.len() < SEGMENT_FILES
     }
-}
-
-pub(super) fn check_open(closing: &CancellationToken) -> Result<()> {
-    if closing.is_cancelled() { Err(Error::new(ErrorKind::Busy, "The lake is closing.")) } else { Ok(()) }
 }
 
 /// Blocks.

@@ -1,7 +1,6 @@
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
@@ -9,7 +8,6 @@ use arrow::compute::filter_record_batch;
 use arrow::datatypes::SchemaRef;
 use limna_connectors::database::Rows;
 use limna_model::names::column_name;
-use limna_model::settings::ObjectType;
 use limna_model::{Context, DataObject, Error, Partition, Result};
 use limna_storage::{Cause, Change, DataFile, FileWriter, Mark, Provenance, Sequence, StagedFile, Stored};
 use limna_transform::Spooled;
@@ -230,10 +228,8 @@ pub(super) async fn commit(lake: &Lake, object: &DataObject, table: &Table, chan
     let mut delta = table.delta.lock().await;
     let outcome = delta.commit(change).await;
     lake.0.tables.announce(table, delta.stored()).await?;
-    if let (Ok(()), ObjectType::Delta(settings)) = (&outcome, &object.settings.kind) {
-        block_in_place(|| {
-            delta.vacuum(settings.retention_period.map(|hours| Duration::from_secs(u64::from(hours) * 3_600)))
-        });
+    if outcome.is_ok() {
+        block_in_place(|| delta.vacuum(object.retention()));
     }
     outcome
 }
