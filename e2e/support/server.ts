@@ -27,9 +27,13 @@ export class Server {
   }
 
   async push(stream: string, fixes: Fix[]): Promise<void> {
-    const lines = fixes.map((fix) => `${JSON.stringify(record(fix))}\n`);
+    await this.pushRecords(stream, fixes.map(record));
+  }
+
+  async pushRecords(stream: string, records: object[]): Promise<void> {
+    const lines = records.map((own) => `${JSON.stringify(own)}\n`);
     const answer = await this.post(`streams/${stream}`, 'application/x-ndjson', lines.join(''));
-    expect(answer).toMatchObject({ accepted: fixes.length, rejected: 0 });
+    expect(answer).toMatchObject({ accepted: records.length, rejected: 0 });
   }
 
   async sql<Row>(sql: string): Promise<Row[]> {

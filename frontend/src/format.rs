@@ -133,6 +133,7 @@ pub fn size(object: &ObjectSummary) -> String {
     use limna_model::wire::ObjectKind;
     match object.kind {
         ObjectKind::Table => units::counted(object.rows, "row"),
+        ObjectKind::TableSet => units::counted(object.rows, "table"),
         ObjectKind::Stream => units::counted(object.rows, "file"),
         ObjectKind::Files => "folder of files".to_owned(),
         ObjectKind::Database => "database table".to_owned(),

@@ -12,6 +12,7 @@ mod keeping;
 mod lake;
 mod live;
 mod map;
+mod replication;
 mod route;
 mod rows;
 mod runs;

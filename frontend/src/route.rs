@@ -11,6 +11,7 @@ pub enum View {
     Sql,
     Docs,
     Runs,
+    Replication,
     Import,
 }
 
@@ -20,6 +21,7 @@ impl View {
             Self::Lake => "lake",
             Self::Flow => "flow",
             Self::Runs => "runs",
+            Self::Replication => "replication",
             Self::Map => "map",
             Self::Sql => "sql",
             Self::Docs => "docs",
@@ -46,7 +48,7 @@ impl Route {
         let (path, query) = hash.split_once('?').unwrap_or((&hash, ""));
         let mut parts = path.split('/').skip(1).filter(|part| !part.is_empty());
         let name = parts.next();
-        let view = [View::Flow, View::Map, View::Sql, View::Docs, View::Runs, View::Import]
+        let view = [View::Flow, View::Map, View::Sql, View::Docs, View::Runs, View::Replication, View::Import]
             .into_iter()
             .find(|view| Some(view.name()) == name)
             .unwrap_or(View::Lake);

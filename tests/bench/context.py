@@ -24,6 +24,7 @@ class Scale:
     catalog_objects: tuple[int, int]
     grid_rows: tuple[int, int]
     map_fixes: tuple[int, int]
+    replicated_tables: int
     repeats: int
 
 
@@ -38,6 +39,7 @@ FULL = Scale(
     catalog_objects=(500, 5000),
     grid_rows=(1_000_000, 100_000_000),
     map_fixes=(1_000_000, 100_000_000),
+    replicated_tables=900,
     repeats=3,
 )
 QUICK = Scale(
@@ -51,6 +53,7 @@ QUICK = Scale(
     catalog_objects=(100, 300),
     grid_rows=(100_000, 2_000_000),
     map_fixes=(1_000_000, 3_000_000),
+    replicated_tables=90,
     repeats=1,
 )
 

@@ -29,6 +29,8 @@ SETTINGS = {
     "max_wal_size": "8GB",
     "checkpoint_timeout": "30min",
 }
+# A subscriber may be held for as long as a backlog takes to write.
+FOR_REPLICATION = {"wal_level": "logical", "wal_sender_timeout": "0", "wal_receiver_timeout": "0"}
 PATIENCE_SECONDS = 60
 
 
@@ -38,13 +40,13 @@ def description() -> str:
 
 
 @contextmanager
-def serve(work: Path) -> Iterator[str]:
+def serve(work: Path, more_settings: dict[str, str] | None = None) -> Iterator[str]:
     """Starts an empty server on the file system of `work`, and gives its connection string."""
     with tempfile.TemporaryDirectory(prefix="limna-bench-postgres-", dir=_reachable_folder(work)) as name:
         home = Path(name)
         password, port = _create_cluster(home), _free_port()
         settings = SETTINGS | {"listen_addresses": "127.0.0.1", "port": str(port), "unix_socket_directories": ""}
-        options = [f"--{name}={value}" for name, value in settings.items()]
+        options = [f"--{name}={value}" for name, value in (settings | (more_settings or {})).items()]
         conninfo = make_conninfo(
             hostaddr="127.0.0.1", port=port, user="bench", password=password, dbname="postgres", sslmode="disable"
         )

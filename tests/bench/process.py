@@ -49,9 +49,11 @@ class Running:
         seconds, peak_bytes = self.usage_file.read_text().split()
         return Finished(output, self.error_file.read_text(errors="replace"), float(seconds), int(peak_bytes))
 
+    def pid(self) -> int:
+        return int(Path(f"/proc/{self.launcher.pid}/task/{self.launcher.pid}/children").read_text())
+
     def _own_file(self, name: str) -> str:
-        [pid] = Path(f"/proc/{self.launcher.pid}/task/{self.launcher.pid}/children").read_text().split()
-        return Path(f"/proc/{pid}/{name}").read_text()
+        return Path(f"/proc/{self.pid()}/{name}").read_text()
 
     def cpu_seconds(self) -> float:
         """So far, on Linux."""

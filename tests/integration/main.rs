@@ -13,7 +13,7 @@ mod live;
 mod moving;
 mod open_storage;
 mod pipelines;
-
+mod replication;
 mod research;
 mod sql;
 mod streams;

@@ -10,7 +10,7 @@ import duckdb
 
 TOLERANCE = 0.02
 TYPES = {"string": "VARCHAR", "empty": "VARCHAR", "timestamp": "TIMESTAMPTZ"}
-NOT_AVAILABLE = {"SOG": [102.3], "COG": [360, -49.6], "Heading": [511]}
+NOT_AVAILABLE: dict[str, list[float]] = {"SOG": [102.3], "COG": [360, -49.6], "Heading": [511]}
 """In NOAA's AIS files. Some have read the course's 12 bits as signed."""
 Json = dict[str, Any]
 

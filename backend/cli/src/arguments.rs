@@ -31,6 +31,35 @@ pub(crate) enum Command {
     /// Check the catalog's pages, or export them
     #[command(subcommand)]
     Catalog(Catalog),
+    /// See how replicated tables are doing, or pause, resume, reload, rebuild or verify them
+    #[command(subcommand)]
+    Replication(Replication),
+}
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Replication {
+    /// List each table with its state, its counts and its delay
+    Status(LakeOption),
+    /// Let changes gather in raw, and leave the tables as they are
+    Pause(Replicated),
+    /// Go on after a pause, or try a failed table again
+    Resume(Replicated),
+    /// Copy tables from PostgreSQL anew. For a stream, with a new replication slot
+    Reload(Replicated),
+    /// Apply all that raw has anew
+    Rebuild(Replicated),
+    /// Compare tables with PostgreSQL by checksum, and fail if any differs
+    Verify(Replicated),
+    /// Drop a stream's replication slot and publication, before the stream is removed
+    Detach(Replicated),
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Replicated {
+    /// A table, or for all its tables a set, a ReplicateAction or a stream of changes
+    pub(crate) id: String,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
 }
 
 #[derive(Debug, Subcommand)]

@@ -24,18 +24,39 @@ pub struct Declaration {
 
 /// Adds entries to `config/NAME.conf`, durably. What a person wrote in that file stays.
 pub fn declare(lake: &Path, mut declaration: Declaration) -> Result<()> {
-    let (folder, name) = (lake.join(FOLDER), declaration.table_id.clone());
-    let path = folder.join(format!("{name}.conf"));
-    let mut write = || {
-        fs::create_dir_all(&folder)?;
-        let mut text = if path.exists() { fs::read_to_string(&path)? + "\n" } else { String::new() };
+    add_to_file(lake, &declaration.table_id.clone(), |text| {
         // A stream that has only had unreadable files is declared bare, and is completed by its first good one.
-        if text == render(&bare_stream(&declaration.stream_id)) + "\n" && declaration.stream.is_some() {
+        if *text == render(&bare_stream(&declaration.stream_id)) + "\n" && declaration.stream.is_some() {
             text.clear();
         } else if declaration.completes_stream {
             declaration.stream = None;
         }
         text.push_str(&render(&declaration));
+    })
+}
+
+/// Adds tables to `config/SET.tables.conf`, each given by its id and its name in the source.
+pub fn declare_replicas(lake: &Path, set_id: &str, tables: &[(String, String)]) -> Result<()> {
+    let line = |(id, table): &(String, String)| {
+        let (kind, set, table) =
+            (setting("type", "DeltaLakeTableDataObject"), setting("setId", set_id), setting("table", table));
+        format!("{} {{ {kind}, replicaOf {{ {set}, {table} }} }}", word(id))
+    };
+    add_to_file(lake, &format!("{set_id}.tables"), |text| {
+        if text.is_empty() {
+            text.push_str("# Limna adds each table of the source as it appears. What you add to one, such as a movingPoint, stays.\n");
+        }
+        text.push_str(&(block("dataObjects", tables.iter().map(line).collect()).join("\n") + "\n"));
+    })
+}
+
+fn add_to_file(lake: &Path, name: &str, add: impl FnOnce(&mut String)) -> Result<()> {
+    let folder = lake.join(FOLDER);
+    let path = folder.join(format!("{name}.conf"));
+    let write = || {
+        fs::create_dir_all(&folder)?;
+        let mut text = if path.exists() { fs::read_to_string(&path)? + "\n" } else { String::new() };
+        add(&mut text);
         let draft = folder.join(format!(".{name}.draft"));
         let mut file = fs::File::create(&draft)?;
         file.write_all(text.as_bytes())?;

@@ -17,7 +17,7 @@ mod validate;
 
 pub use edit::{Editor, merge, replace_file};
 pub use files::{Fingerprint, Sources};
-pub use generate::{Declaration, declare};
+pub use generate::{Declaration, declare, declare_replicas};
 pub use load::{Parsed, duration, load};
 pub use places::Places;
 pub use reference::reference_page;

@@ -186,7 +186,7 @@ fn expand(
     Some(checked)
 }
 
-/// Fills in what the object leaves to its connection.
+/// Fills in what the object leaves to its connection or its set.
 fn with_connection(mut settings: ObjectSettings, connections: &[(String, ConnectionSettings)]) -> ObjectSettings {
     let find = |id: Option<&String>| {
         connections
@@ -202,6 +202,8 @@ fn with_connection(mut settings: ObjectSettings, connections: &[(String, Connect
     };
     let files = match &mut settings.kind {
         ObjectType::Delta(delta) => {
+            let of_replica = delta.replica_of.as_ref().map(|own| format!("The replica of {}.", own.table));
+            settings.metadata.description = settings.metadata.description.or(of_replica);
             let connection = if let Some(ConnectionType::Delta(found)) = find(delta.connection_id.as_ref()) {
                 Some(found)
             } else {

@@ -22,6 +22,7 @@ impl Parsed {
         let mut nodes: Vec<FlowNode> = self.entries().map(node).collect();
         let actions = self.project.actions().iter().filter(|action| {
             action.settings.kind.continuous().is_some()
+                || action.settings.kind.replicating().is_some()
                 || action
                     .input_ids()
                     .iter()
@@ -64,7 +65,7 @@ impl Parsed {
         let stated = get(written, "zone").as_str().and_then(Zone::from_name);
         let usual = match type_name.as_str() {
             "StreamDataObject" => Zone::Raw,
-            "DeltaLakeTableDataObject" => Zone::Adjusted,
+            "DeltaLakeTableDataObject" | "TableSetDataObject" => Zone::Adjusted,
             _ => Zone::Landing,
         };
         let placed = || self.project.data_object(&entry.id).map(|object| object.zone).or(stated).unwrap_or(usual);
@@ -77,9 +78,11 @@ impl Parsed {
             inputs: ids("inputId"),
             recursive_inputs: ids("recursiveInputId"),
             outputs: ids("outputId"),
-            connection: text(get(written, "connectionId")),
+            connection: text(get(written, "connectionId"))
+                .or_else(|| text(get(get(written, "source"), "connectionId"))),
             steps: short.into_iter().chain(listed).collect(),
             is_streaming: false,
+            set: text(get(get(written, "replicaOf"), "setId")),
             feed: text(get(get(written, "metadata"), "feed")),
             position: None,
             type_name,

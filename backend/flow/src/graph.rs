@@ -52,6 +52,8 @@ pub struct Showing {
     /// Only this node, and what lies that way from it.
     pub focus: Option<(String, Direction)>,
     pub collapsed: BTreeSet<String>,
+    /// The keys of the sets whose tables are shown. Any other set stands for its tables.
+    pub expanded: BTreeSet<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -108,6 +110,10 @@ impl Graph {
             edges.extend(known(&action.outputs).into_iter().map(|to| Edge { from: index, to, kind }));
             let kind = EdgeKind::Recursive;
             edges.extend(known(&action.recursive_inputs).into_iter().map(|from| Edge { from, to: index, kind }));
+        }
+        for (to, node) in nodes.iter().enumerate() {
+            let set = node.written().and_then(|own| objects.get(&sql_name(own.set.as_ref()?)));
+            edges.extend(set.map(|&from| Edge { from, to, kind: EdgeKind::Streaming }));
         }
         let mut graph = Self::new(nodes, edges);
         for index in 0..graph.nodes.len() {
@@ -181,6 +187,14 @@ impl Graph {
         }
     }
 
+    /// The set that a replicated table belongs to.
+    pub fn set_of(&self, node: usize) -> Option<usize> {
+        self.next_to(node, Direction::Upstream)
+            .iter()
+            .copied()
+            .find(|&own| !self.nodes[own].is_action() && !self.nodes[node].is_action())
+    }
+
     pub fn shown(&self, showing: &Showing) -> Self {
         let focus = showing.focus.as_ref().and_then(|(key, direction)| Some(self.reach(self.find(key)?, *direction)));
         let is_in_feed = |&index: &usize| self.nodes[index].is_action() && self.nodes[index].feed == showing.feed;
@@ -189,8 +203,10 @@ impl Graph {
                 && (showing.feed.is_none() || self.neighbours[index].iter().flatten().chain([&index]).any(is_in_feed))
         };
         let (mut nodes, mut groups) = (Vec::<Node>::new(), HashMap::new());
+        let stand_in =
+            |index: usize| self.set_of(index).filter(|&set| !showing.expanded.contains(&self.nodes[set].key));
         let mut place = |(index, node): (usize, &Node)| {
-            if !is_shown(index) {
+            if !is_shown(index) || stand_in(index).is_some_and(is_shown) {
                 return None;
             }
             let Some(feed) = node.feed.as_ref().filter(|feed| showing.collapsed.contains(*feed)) else {
@@ -208,6 +224,10 @@ impl Graph {
             Some(at)
         };
         let places: Vec<Option<usize>> = self.nodes.iter().enumerate().map(&mut place).collect();
+        let places = Vec::from_iter(
+            (0..places.len())
+                .map(|index| places[index].or_else(|| places[stand_in(index).filter(|_| is_shown(index))?])),
+        );
         let edges =
             self.edges.iter().filter_map(|edge| Some(Edge { from: places[edge.from]?, to: places[edge.to]?, ..*edge }));
         Self::new(nodes, edges.collect())
@@ -217,6 +237,25 @@ impl Graph {
 #[cfg(test)]
 pub(crate) mod tests {
     use super::*;
+
+    #[test]
+    fn a_set_stands_for_its_tables_until_it_is_expanded() {
+        let member = |id| FlowNode { set: Some("Clinic".to_owned()), ..object(id, Zone::Adjusted) };
+        let [clinic, report] = ["clinic", "report"].map(|id| object(id, Zone::Adjusted));
+        let graph = Graph::of(&[member("wards"), clinic, member("beds"), action("count", "beds", "report"), report]);
+        let edges = |showing: Showing| {
+            let shown = graph.shown(&showing);
+            let named =
+                shown.edges.iter().map(|edge| [edge.from, edge.to].map(|end| shown.nodes[end].name()).join(">"));
+            (shown.nodes.len(), named.collect::<Vec<_>>().join(" "))
+        };
+        assert_eq!(edges(Showing::default()), (3, "clinic>count count>report".to_owned()));
+        let expanded = BTreeSet::from(["dataObjects.clinic".to_owned()]);
+        assert_eq!(
+            edges(Showing { expanded, ..Showing::default() }),
+            (5, "beds>count count>report clinic>wards clinic>beds".to_owned())
+        );
+    }
 
     pub(crate) fn object(id: &str, zone: Zone) -> FlowNode {
         FlowNode { zone: Some(zone), states_zone: true, entry: Entry::object(id), ..action(id, "", "") }
@@ -235,6 +274,7 @@ pub(crate) mod tests {
             connection: None,
             steps: Vec::new(),
             is_streaming: false,
+            set: None,
             feed: id.split_once('-').map(|(feed, _)| feed.to_owned()),
             position: None,
         }

@@ -55,6 +55,8 @@ const COPY: &str = "CopyAction";
 const CUSTOM: &str = "CustomDataFrameAction";
 const CONTINUOUS: &str = "ContinuousQueryAction";
 const TRANSFER: &str = "FileTransferAction";
+const REPLICATE: &str = "ReplicateAction";
+const TABLE_SET: &str = "TableSetDataObject";
 const QUERY: &str = "SQLDfTransformer";
 
 /// Whether an action has a list for its `input` or its `output`.
@@ -78,6 +80,8 @@ impl Tool {
         action("Geofence", "fence", CONTINUOUS, ["fence", "events", ""]),
         action("Merge or map", "merge", CONTINUOUS, ["merge", "merged", ""]),
         action("Stream to batch", "boxes", COPY, ["batch", "batches", ""]),
+        action("Replicate", "database-zap", REPLICATE, ["mirror", "mirrored", ""]),
+        object("Set of tables", "database-zap", TABLE_SET, "tables"),
         object("Stream", "files", "StreamDataObject", "stream"),
         object("CSV files", "folder", "CsvFileDataObject", "csv_files"),
         object("JSON files", "folder", "JsonFileDataObject", "json_files"),
@@ -117,6 +121,13 @@ impl Tool {
         let is_any = |type_name: &str, starts: &[&str]| starts.iter().any(|start| type_name.starts_with(start));
         let has_no_files = |type_name: &str| is_any(type_name, &["DeltaLake", "Jdbc", "Mqtt", "Kafka"]);
         match (node.entry.section, self.kind) {
+            (Section::DataObjects, ToolKind::Action) if self.type_name == REPLICATE => {
+                is_any(&node.type_name, &["Stream"])
+            }
+            (Section::Actions, ToolKind::Source | ToolKind::Table) if node.type_name == REPLICATE => {
+                is_any(self.type_name, &["DeltaLake", TABLE_SET])
+            }
+            _ if [self.type_name, node.type_name.as_str()].contains(&TABLE_SET) => false,
             (Section::DataObjects, ToolKind::Action) if self.type_name == CONTINUOUS || self.stem == "batch" => {
                 is_any(&node.type_name, &["DeltaLake", "Stream"])
             }

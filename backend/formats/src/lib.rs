@@ -4,6 +4,7 @@
 //! format's cells their names and types by the same rules.
 
 mod angle;
+pub mod changes;
 mod chunk;
 mod columns;
 mod convert;

@@ -30,13 +30,14 @@ pub use runs::{ActionRun, Attempt, AttemptId, ListedMetric, RunRecord};
 pub use versions::TableVersion;
 
 /// A released migration is never edited: sqlx compares its checksum.
-const MIGRATIONS: [(&str, &str); 6] = [
+const MIGRATIONS: [(&str, &str); 7] = [
     ("intake", include_str!("../migrations/0001_intake.sql")),
     ("pipelines", include_str!("../migrations/0002_pipelines.sql")),
     ("run logs", include_str!("../migrations/0003_run_logs.sql")),
     ("catalog", include_str!("../migrations/0004_catalog.sql")),
     ("streams", include_str!("../migrations/0005_streams.sql")),
     ("files", include_str!("../migrations/0006_files.sql")),
+    ("retention", include_str!("../migrations/0007_retention.sql")),
 ];
 const READ: &str = "read the metadata database";
 const WRITE: &str = "write the metadata database";

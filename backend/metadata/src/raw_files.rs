@@ -74,6 +74,7 @@ pub struct RawFile {
     pub overrides: Option<String>,
     pub media_type: Option<String>,
     pub part: Option<String>,
+    pub expired_at: Option<i64>,
 }
 
 impl FromRow<'_, SqliteRow> for RawFile {
@@ -106,6 +107,7 @@ impl FromRow<'_, SqliteRow> for RawFile {
             overrides: row.try_get("overrides")?,
             media_type: row.try_get("media_type")?,
             part: row.try_get("part")?,
+            expired_at: row.try_get("expired_at")?,
         })
     }
 }
@@ -219,6 +221,37 @@ impl Repository {
             .could_not(READ)
     }
 
+    /// The next originals after a sequence number that arrived before a time. Each is its own sequence number, its
+    /// checksum, and whether a newer one has the same bytes.
+    pub async fn originals_before(&self, time: i64, after: i64) -> Result<Vec<(i64, String, bool)>> {
+        let query = sqlx::query_as(
+            "SELECT first_seq, sha256, EXISTS (SELECT 1 FROM raw_files other WHERE other.sha256 = own.sha256
+                 AND (other.arrived_at >= $1 OR other.status = 'pending'))
+             FROM raw_files own WHERE first_seq > $2 AND arrived_at < $1 AND status <> 'pending' AND expired_at IS NULL
+             ORDER BY first_seq LIMIT 1000",
+        );
+        query.bind(time).bind(after).fetch_all(&self.readers).await.could_not(READ)
+    }
+
+    pub async fn mark_expired(&self, sequences: &[i64], at: i64) -> Result<()> {
+        let write = async {
+            let mut transaction = self.writer.begin().await?;
+            for sequence in sequences {
+                let query = sqlx::query("UPDATE raw_files SET expired_at = $2 WHERE first_seq = $1");
+                query.bind(sequence).bind(at).execute(&mut *transaction).await?;
+            }
+            transaction.commit().await
+        };
+        write.await.could_not(WRITE)
+    }
+
+    pub async fn has_expired_files(&self, stream_name: &str) -> Result<bool> {
+        let query = sqlx::query_scalar(
+            "SELECT EXISTS (SELECT 1 FROM raw_files JOIN streams ON streams.id = stream WHERE streams.name = $1 AND expired_at IS NOT NULL)",
+        );
+        query.bind(stream_name).fetch_one(&self.readers).await.could_not(READ)
+    }
+
     pub async fn highest_sequence(&self) -> Result<i64> {
         sqlx::query_scalar("SELECT coalesce(max(last_seq), 0) FROM raw_files")
             .fetch_one(&self.readers)
@@ -229,7 +262,7 @@ impl Repository {
     /// Of one stream or of all, by the stream's SQL name.
     pub async fn raw_totals(&self, stream_name: Option<&str>) -> Result<HashMap<String, RawTotals>> {
         let rows: Vec<(String, i64, i64, i64, Option<i64>)> = sqlx::query_as(
-            "SELECT streams.name, count(*), sum(bytes), sum(rejected), max(arrived_at)
+            "SELECT streams.name, count(*), sum(CASE WHEN expired_at IS NULL THEN bytes ELSE 0 END), sum(rejected), max(arrived_at)
              FROM streams JOIN raw_files ON streams.id = stream
              WHERE streams.name BETWEEN coalesce($1, '') AND coalesce($1, '~') GROUP BY streams.name",
         )

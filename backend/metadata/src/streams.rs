@@ -37,6 +37,19 @@ impl Repository {
         query.bind(owner).fetch_optional(&self.readers).await.could_not(READ)
     }
 
+    /// Those whose owners start alike, each with the rest of its owner.
+    pub async fn cursors_under(&self, prefix: &str) -> Result<Vec<(String, String)>> {
+        let query = sqlx::query_as(
+            "SELECT substr(owner, length($1) + 1), value FROM cursors WHERE substr(owner, 1, length($1)) = $1",
+        );
+        query.bind(prefix).fetch_all(&self.readers).await.could_not(READ)
+    }
+
+    pub async fn forget_cursors(&self, prefix: &str) -> Result<()> {
+        let query = sqlx::query("DELETE FROM cursors WHERE substr(owner, 1, length($1)) = $1");
+        query.bind(prefix).execute(&self.writer).await.map(drop).could_not(WRITE)
+    }
+
     /// The imported file of this number, or else the archive that has the message.
     pub async fn raw_file_with(&self, table_name: &str, sequence: i64) -> Result<Option<RawFile>> {
         let file = sqlx::query_as("SELECT * FROM raw_files WHERE table_name = $1 AND first_seq = $2");

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Format;
+use crate::{Format, stored};
 
 /// Declares a choice that stands both in the configuration and in the API.
 macro_rules! words {
@@ -119,6 +119,17 @@ pub struct Decoding {
 }
 
 impl Decoding {
+    /// A change log has the same columns, whatever its tables have.
+    #[must_use]
+    pub fn for_changes(self, format: Format) -> Self {
+        let columns = stored::CHANGE_COLUMNS.map(|(name, kind)| ColumnSetting {
+            name: name.to_owned(),
+            column_type: Some(kind),
+            ..ColumnSetting::default()
+        });
+        Self { format: Some(format), columns: columns.into(), ..self }
+    }
+
     /// With the options that say how to read in place of its own. Roles and the time format are detection's to apply.
     #[must_use]
     pub fn with(self, given: &Overrides) -> Self {

@@ -55,6 +55,10 @@ formats! {
     Nmea = "nmea", "NMEA", ["text/x-nmea"], ["nmea", "aivdm", "ais", "nm4", "log", "txt"];
     Gtfs = "gtfs", "GTFS", ["application/zip"], ["zip"];
     GtfsRealtime = "gtfsrt", "GTFS Realtime", ["application/x-protobuf", "application/protobuf", "application/x-google-protobuf"], ["pb", "pbf", "bin"];
+    /// Events of database changes, in JSON with or without their schema.
+    Debezium = "debezium", "Debezium", ["application/x-ndjson"], ["jsonl"];
+    /// The same as Oracle GoldenGate's JSON formatter writes them.
+    GoldenGate = "goldengate", "GoldenGate", ["application/x-ndjson"], ["jsonl"];
     /// A file that an extractor describes by one record, such as a photo.
     Blob = "blob", "Photo or other blob", ["image/jpeg", "image/png", "image/webp", "image/heic", "image/tiff"], [];
 }
@@ -79,7 +83,11 @@ impl Format {
     }
 
     pub fn is_json(self) -> bool {
-        matches!(self, Self::Json | Self::JsonLines | Self::GeoJson | Self::MovingFeatures)
+        matches!(self, Self::Json | Self::JsonLines | Self::GeoJson | Self::MovingFeatures) || self.is_of_changes()
+    }
+
+    pub fn is_of_changes(self) -> bool {
+        matches!(self, Self::Debezium | Self::GoldenGate)
     }
 
     pub fn is_xml(self) -> bool {

@@ -27,6 +27,19 @@ pub use zone::Zone;
 
 /// Names of the columns and field properties that Limna adds to a stored table.
 pub mod stored {
+    use crate::ColumnType;
+
+    /// Of a stream of database changes, whatever its source.
+    pub const CHANGE_COLUMNS: [(&str, ColumnType); 8] = [
+        ("source_table", ColumnType::String),
+        ("operation", ColumnType::String),
+        ("committed_at", ColumnType::Timestamp),
+        ("source_position", ColumnType::String),
+        ("before", ColumnType::String),
+        ("after", ColumnType::String),
+        ("description", ColumnType::String),
+        ("is_partial", ColumnType::Boolean),
+    ];
     /// The sequence number of the file or message that a row came from.
     pub const SEQUENCE_COLUMN: &str = "_seq";
     /// The row's place in that file or message, from 1, counting rejected records too.

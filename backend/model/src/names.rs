@@ -17,6 +17,23 @@ pub fn same_column(a: &str, b: &str) -> bool {
     a == b || a.chars().flat_map(char::to_lowercase).eq(b.chars().flat_map(char::to_lowercase))
 }
 
+/// `*` stands for any characters and `?` for one. Case does not count.
+pub fn matches_pattern(pattern: &str, name: &str) -> bool {
+    let [pattern, name] = [pattern, name].map(|text| Vec::from_iter(text.to_lowercase().chars()));
+    // For each length: whether the pattern so far matches that much of the name.
+    let mut reaches = Vec::from_iter((0..=name.len()).map(|length| length == 0));
+    for wanted in pattern {
+        if wanted == '*' {
+            (1..reaches.len()).for_each(|length| reaches[length] |= reaches[length - 1]);
+        } else {
+            reaches.rotate_right(1);
+            reaches[0] = false;
+            name.iter().zip(&mut reaches[1..]).for_each(|(&own, reach)| *reach &= wanted == '?' || wanted == own);
+        }
+    }
+    reaches[name.len()]
+}
+
 /// The choice that `written` is most likely a misspelling of.
 pub fn closest<'a>(written: &str, choices: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let written = written.to_lowercase();

@@ -6,9 +6,10 @@ use std::time::Duration;
 use crate::names::{column_name, same_id, sql_name};
 use crate::settings::{
     ActionSettings, ActionType, ConnectionSettings, ExecutionMode, Files, Global, MergeOptions, Nothing,
-    ObjectSettings, ObjectType, SaveMode, SaveModeOptions, Schedule, StreamSource, TableWriting, Topic,
+    ObjectSettings, ObjectType, PostgresSource, ReplicaOf, SaveMode, SaveModeOptions, Schedule, StreamSource,
+    TableWriting, Topic,
 };
-use crate::{ColumnSetting, Decoding, Making, MovingPoint, Zone};
+use crate::{ColumnSetting, Decoding, Format, Making, MovingPoint, Zone};
 
 /// Every id that it mentions is declared in it.
 #[derive(Clone, Debug)]
@@ -71,7 +72,10 @@ impl Project {
     }
 
     pub fn add(&mut self, object: DataObject) {
-        self.uses.entry(sql_name(&object.id)).or_default().object = Some(self.data_objects.len());
+        let of_set = object.replica_of().map_or(&[][..], |own| self.writers(&own.set_id)).to_vec();
+        let uses = self.uses.entry(sql_name(&object.id)).or_default();
+        uses.object = Some(self.data_objects.len());
+        uses.writers.extend(of_set);
         self.data_objects.push(object);
     }
 
@@ -202,6 +206,25 @@ impl Project {
         writers.find(|action| action.settings.kind.continuous().is_some())
     }
 
+    /// The ReplicateAction that writes a table or a set.
+    pub fn replicator(&self, id: &str) -> Option<&Action> {
+        let mut writers = self.writers(id).iter().map(|&index| &self.actions[index]);
+        writers.find(|action| action.settings.kind.replicating().is_some())
+    }
+
+    /// How long the files of a Delta table's earlier versions are kept, if it or its zone says.
+    pub fn retention(&self, object: &DataObject) -> Option<Duration> {
+        let ObjectType::Delta(delta) = &object.settings.kind else { return None };
+        let zones = &self.global.retention;
+        delta.retention_period.map(|hours| Duration::from_secs(u64::from(hours) * 3_600)).or(match object.zone {
+            Zone::Landing | Zone::Raw => None,
+            Zone::Adjusted => zones.adjusted,
+            Zone::Access => zones.access,
+            Zone::Research => zones.research,
+            Zone::Application => zones.application,
+        })
+    }
+
     /// The input that an execution mode looks at.
     pub fn main_input(&self, action: &Action) -> Option<&DataObject> {
         let custom = if let ActionType::Custom(custom) = &action.settings.kind { Some(custom) } else { None };
@@ -237,6 +260,20 @@ impl DataObject {
         if let ObjectType::Stream(stream) = &self.settings.kind { stream.source.as_ref() } else { None }
     }
 
+    pub fn postgres_source(&self) -> Option<&PostgresSource> {
+        if let StreamSource::Postgres(source) = self.source()? { Some(source) } else { None }
+    }
+
+    /// Whether it is a stream of database changes.
+    pub fn is_change_log(&self) -> bool {
+        let ObjectType::Stream(stream) = &self.settings.kind else { return false };
+        stream.format.is_some_and(Format::is_of_changes) || self.postgres_source().is_some()
+    }
+
+    pub fn is_table_set(&self) -> bool {
+        matches!(self.settings.kind, ObjectType::TableSet(_))
+    }
+
     pub fn topic(&self) -> Option<&Topic> {
         match &self.settings.kind {
             ObjectType::Mqtt(topic) => Some(topic),
@@ -252,6 +289,9 @@ impl DataObject {
 
     pub fn decoding(&self) -> Option<Decoding> {
         let ObjectType::Stream(stream) = &self.settings.kind else { return None };
+        if self.is_change_log() {
+            return Some(Decoding::from(stream.reading.clone()).for_changes(stream.format.unwrap_or(Format::Arrow)));
+        }
         let columns = stream.columns.iter().map(|(name, column)| ColumnSetting {
             name: name.clone(),
             from: column.from.clone(),
@@ -287,10 +327,8 @@ impl DataObject {
         })
     }
 
-    /// How long the files of a Delta table's earlier versions are kept, if it says.
-    pub fn retention(&self) -> Option<std::time::Duration> {
-        let ObjectType::Delta(delta) = &self.settings.kind else { return None };
-        delta.retention_period.map(|hours| std::time::Duration::from_secs(u64::from(hours) * 3_600))
+    pub fn replica_of(&self) -> Option<&ReplicaOf> {
+        if let ObjectType::Delta(delta) = &self.settings.kind { delta.replica_of.as_ref() } else { None }
     }
 
     pub fn moving_point(&self) -> Option<MovingPoint> {
@@ -364,10 +402,10 @@ impl Action {
         custom.input_ids_to_ignore_filter.iter().any(|id| same_id(id, input_id))
     }
 
-    /// Historizing and deduplicating count as merges.
+    /// Historizing, deduplicating and replicating count as merges.
     pub fn save_mode(&self, output: &DataObject) -> SaveMode {
         match &self.settings.kind {
-            ActionType::Historize(_) | ActionType::Deduplicate(_) => SaveMode::Merge,
+            ActionType::Historize(_) | ActionType::Deduplicate(_) | ActionType::Replicate(_) => SaveMode::Merge,
             ActionType::Continuous(_) => SaveMode::Append,
             ActionType::Copy(copy) => match &copy.save_mode_options {
                 Some(SaveModeOptions::Generic(options)) => options.save_mode,

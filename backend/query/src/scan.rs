@@ -10,6 +10,7 @@ use datafusion::common::stats::Precision;
 use datafusion::common::{DFSchema, ScalarValue, Statistics, project_schema};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::memory::MemorySourceConfig;
+use datafusion::datasource::physical_plan::parquet::ParquetRowSelection;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder, ParquetSource};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::datasource::table_schema::TableSchema;
@@ -90,6 +91,9 @@ impl LakeTable {
         let listed = files.iter().map(|file| {
             let mut listed = PartitionedFile::new("", file.bytes).with_extension(file.in_use.clone());
             (listed.object_meta.location, listed.arrow_schema) = (file.location.clone(), file.types.clone());
+            if let Some(rows) = file.selection() {
+                listed = listed.with_extension(ParquetRowSelection::new(rows));
+            }
             for field in &constant {
                 listed
                     .partition_values

@@ -4,8 +4,11 @@ use std::fmt::Write as _;
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
 
 use limna_model::{Context, Result};
+use parking_lot::RwLock;
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempPath};
 
@@ -15,6 +18,8 @@ use crate::{DataFolder, durable};
 pub struct Blobs {
     folder: PathBuf,
     scratch: PathBuf,
+    /// So that a blob is not deleted just as it comes again.
+    deleting: Arc<RwLock<()>>,
 }
 
 /// A blob being written.
@@ -39,7 +44,7 @@ pub(crate) fn scratch_file(scratch: &Path) -> Result<NamedTempFile> {
 
 impl Blobs {
     pub fn new(data: &DataFolder) -> Self {
-        Self { folder: data.path().join("blobs"), scratch: data.scratch() }
+        Self { folder: data.path().join("blobs"), scratch: data.scratch(), deleting: Arc::default() }
     }
 
     pub fn draft(&self) -> Result<BlobDraft> {
@@ -48,15 +53,26 @@ impl Blobs {
     }
 
     pub fn keep(&self, blob: &Blob) -> Result<()> {
-        let path = self.path(&blob.sha256);
+        let (path, _stays) = (self.path(&blob.sha256), self.deleting.read());
         match durable::link(&blob.path, &path) {
             // Whoever linked it first may not have made the name durable yet.
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists && path.is_file() => {
+                File::options().write(true).open(&path).and_then(|file| file.set_modified(SystemTime::now())).ok();
                 path.parent().map_or(Ok(()), durable::sync_folder)
             }
             outcome => outcome,
         }
         .could_not("store the original")
+    }
+
+    /// Leaves one that has been kept again within this time. Says whether it is gone.
+    pub fn delete_if_older(&self, sha256: &str, age: Duration) -> Result<bool> {
+        let (path, _alone) = (self.path(sha256), self.deleting.write());
+        match path.metadata().and_then(|file| file.modified()) {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(true),
+            Ok(kept_at) if kept_at.elapsed().unwrap_or_default() < age => Ok(false),
+            found => found.and_then(|_| std::fs::remove_file(path)).map(|()| true).could_not("delete an original"),
+        }
     }
 
     /// `sha256` must come from a [`Blob`], not from a caller.

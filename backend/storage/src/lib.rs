@@ -12,10 +12,10 @@ pub use blobs::{Blob, BlobDraft, Blobs};
 pub use folder::{DataFolder, FORMAT_VERSION};
 pub use log::{Envelope, Log, LogRecord, Recovery, Sequence};
 pub use table::{
-    Cause, Change, Commit, DataFile, DeltaTable, FEWEST_TILED_ROWS, FileWriter, History, InUse, Mark, Origin,
-    Provenance, StagedFile, Stored, TableView, ValueRange, VersionInput, compact, conform, needs_rewrite, read_ahead,
-    read_parquet, respell_partition, split_by_partition, typed_value, value_text, with_origin, with_origin_columns,
-    with_partition, worth_compacting,
+    Cause, Cell, Change, Commit, DataFile, DeltaTable, FEWEST_TILED_ROWS, FileWriter, History, InUse, KeyedRows,
+    KeyedView, Mark, Origin, Provenance, Removed, Replicated, Row, StagedFile, Stored, Storing, TableView, ValueRange,
+    VersionInput, Written, cell_at, compact, conform, needs_rewrite, read_ahead, read_parquet, respell_partition,
+    split_by_partition, typed_value, value_text, with_origin, with_origin_columns, with_partition, worth_compacting,
 };
 
 /// Runs blocking work without holding up the runtime's threads.

@@ -160,6 +160,34 @@ impl Configuration {
         let mut fingerprint = self.fingerprint.lock().await;
         self.reload(&mut fingerprint, tables).await;
         let Some(declaration) = target.missing_entries(&self.current().project, found) else { return Ok(()) };
+        self.write(&mut fingerprint, tables, move |root| limna_config::declare(root, declaration)).await
+    }
+
+    /// Each is an id, and the table's name in the source.
+    pub(crate) async fn declare_replicas(
+        &self,
+        tables: &Tables,
+        set_id: &str,
+        replicas: Vec<(String, String)>,
+    ) -> Result<()> {
+        let mut fingerprint = self.fingerprint.lock().await;
+        self.reload(&mut fingerprint, tables).await;
+        let (loaded, set_id) = (self.current(), set_id.to_owned());
+        if let Some((id, table)) = replicas.iter().find(|(id, _)| loaded.project.data_object(id).is_some()) {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                format!("The replica of {table} is called {id}, and another data object has taken that id. Rename it."),
+            ));
+        }
+        self.write(&mut fingerprint, tables, move |root| limna_config::declare_replicas(root, &set_id, &replicas)).await
+    }
+
+    async fn write(
+        &self,
+        fingerprint: &mut Fingerprint,
+        tables: &Tables,
+        write: impl FnOnce(&Path) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
         let blocked = |problem: Error| {
             Error::new(ErrorKind::Conflict, format!("Nothing new can be declared until this is mended. {problem}"))
         };
@@ -170,8 +198,8 @@ impl Configuration {
             )));
         }
         let root = self.root.clone();
-        blocking(move || limna_config::declare(&root, declaration)).await?;
-        self.reload(&mut fingerprint, tables).await;
+        blocking(move || write(&root)).await?;
+        self.reload(fingerprint, tables).await;
         self.problem().map(blocked).map_or(Ok(()), Err)
     }
 }
@@ -186,7 +214,11 @@ pub(crate) async fn parse(root: &Path, sources: &Sources) -> Result<Parsed> {
                 .into_iter()
                 .map(|error| error.in_setting(format_args!("dataObjects.{}", object.id)))
         });
-        parsed.errors.extend(faults.map(|error| parsed.places.locate(error)));
+        let of_actions = parsed.project.actions().iter().filter_map(|action| {
+            let error = crate::replication::check(action.settings.kind.replicating()?).err()?;
+            Some(error.in_setting(format_args!("actions.{}", action.id)))
+        });
+        parsed.errors.extend(faults.chain(of_actions).map(|error| parsed.places.locate(error)));
         Ok(parsed)
     })
     .await

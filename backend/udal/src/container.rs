@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex as AsyncMutex, watch};
 
 use crate::metrics::Rate;
+use crate::replication::Published;
 use crate::room::Held;
 
 /// How far into a table. A file takes its sequence number when its import starts, and may commit after messages with
@@ -32,6 +33,14 @@ impl Position {
     /// False for a cursor in a table that has since been deleted and begun anew.
     pub(crate) fn is_within(self, end: Self) -> bool {
         self.pushed <= end.pushed && self.imported <= end.imported
+    }
+
+    pub(crate) fn furthest(self, other: Self) -> Self {
+        Self { pushed: self.pushed.max(other.pushed), imported: self.imported.max(other.imported) }
+    }
+
+    pub(crate) fn nearest(self, other: Self) -> Self {
+        Self { pushed: self.pushed.min(other.pushed), imported: self.imported.min(other.imported) }
     }
 
     pub(crate) fn end_of(stored: &Stored) -> Self {
@@ -96,6 +105,8 @@ pub(crate) struct Table {
 
 pub(crate) struct State {
     pub(crate) stored: Arc<Stored>,
+    /// Of a replicated table that has changed since the lake was opened. It takes the place of `stored` for readers.
+    pub(crate) replica: Option<Arc<Published>>,
     /// In the order of the log.
     messages: VecDeque<Arc<Message>>,
     /// How many of them are durable, and so may be seen.
@@ -125,7 +136,17 @@ impl State {
     }
 
     pub(crate) fn visible_schema(&self) -> SchemaRef {
-        Arc::clone(self.visible().next_back().map_or(&self.stored.schema, |message| &message.schema))
+        let stored = self.replica.as_ref().map_or(&self.stored.schema, |own| &own.view.schema);
+        Arc::clone(self.visible().next_back().map_or(stored, |message| &message.schema))
+    }
+
+    pub(crate) fn is_replica(&self) -> bool {
+        self.replica.is_some() || self.stored.replicated.is_some()
+    }
+
+    /// Without those of the messages in memory.
+    pub(crate) fn stored_rows(&self) -> u64 {
+        self.replica.as_ref().map_or_else(|| self.stored.rows(), |own| own.view.rows())
     }
 
     pub(crate) fn visible(&self) -> impl DoubleEndedIterator<Item = &Arc<Message>> {
@@ -142,8 +163,15 @@ impl State {
         self.visible = self.visible.max(self.messages.partition_point(|message| message.record.sequence <= through));
     }
 
-    /// Up to the last rows that can be seen.
+    /// Up to the last rows that can be seen. That of a replica is in its change log.
     pub(crate) fn end(&self) -> Position {
+        let of_files =
+            || self.stored.replicated.as_ref().map(|own| Position { pushed: own.pushed, imported: own.imported });
+        if let Some(position) =
+            self.replica.as_ref().map(|own| own.position).or_else(of_files).filter(|_| self.visible == 0)
+        {
+            return position;
+        }
         let pushed = self.visible().next_back().map_or(self.stored.pushed_through, |message| message.record.sequence);
         Position { pushed, imported: self.stored.last_import }
     }
@@ -158,6 +186,9 @@ impl State {
     }
 
     pub(crate) fn view(&self) -> TableView {
+        if let Some(replica) = &self.replica {
+            return replica.as_table(&self.stored);
+        }
         let batches = self.visible().flat_map(|message| &message.batches).cloned().collect();
         TableView { schema: self.visible_schema(), stored: Arc::clone(&self.stored), batches }
     }
@@ -180,6 +211,8 @@ impl State {
             self.message_bytes -= message.memory.bytes;
             message.key().and_then(|key| self.by_key.remove(&key));
         }
+        // Something else has written it, and it is a replica no more.
+        self.replica.take_if(|_| stored.replicated.is_none() && stored.version != self.stored.version);
         (self.stored, self.unrecorded_since) = (stored, Some(Instant::now()));
     }
 
@@ -233,6 +266,7 @@ impl Tables {
         self.repository.settle_rebuild(name, delta.stored().last_rebuild.as_i64()).await?;
         let state = State {
             stored: delta.stored(),
+            replica: None,
             messages: VecDeque::new(),
             visible: 0,
             message_bytes: 0,

@@ -8,11 +8,12 @@ use arrow::datatypes::{DataType, Schema, SchemaRef};
 use bytes::Bytes;
 use limna_formats::{Decoded, Decoder, Input, Reject, Sample};
 use limna_model::wire::PushAnswer;
-use limna_model::{Context, DecodeSettings, Decoding, Error, ErrorKind, Format, Overrides, Result};
+use limna_model::{Context, DataObject, DecodeSettings, Decoding, Error, ErrorKind, Format, Overrides, Result};
 use limna_storage::{Envelope, LogRecord, Sequence, blocking, now_micros, with_origin, with_origin_columns};
 
 use crate::container::{Message, Table};
 use crate::lake::{Caller, Lake, Shared};
+use crate::replication;
 use crate::room::Held;
 use crate::target::{Route, Target};
 
@@ -43,10 +44,24 @@ impl Lake {
         if push.idempotency_key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_KEY_BYTES) {
             return Err(Error::invalid(format!("An Idempotency-Key must have 1 to {MAX_KEY_BYTES} characters.")));
         }
+        let loaded = self.0.configuration.current();
+        let is_replicated = |own: &DataObject| own.is_change_log() || loaded.project.replicator(&own.id).is_some();
+        let changes = loaded
+            .project
+            .data_object(name)
+            .filter(|own| is_replicated(own))
+            .map(|_| Target::of(&loaded.project, name));
+        let changes = changes
+            .map(|target| target.and_then(|own| own.admit(&loaded.project).map(|_| own.stream_id)))
+            .transpose()?;
         // A task of its own, so that a caller who leaves cannot stop it between the log and the container.
         let (lake, caller, name) = (self.clone(), caller.clone(), name.to_owned());
         let taking = async move { take_in(&lake.0, &caller, Destination::Named(&name), push).await };
-        self.0.tasks.spawn(taking).await.or_bug()?
+        let answer = self.0.tasks.spawn(taking).await.or_bug()??;
+        if let Some(stream_id) = changes {
+            replication::after_push(self, &stream_id).await;
+        }
+        Ok(answer)
     }
 
     /// For Limna's own sources and actions. `cursor` is an owner and how far it has got, and is stored with the message.
@@ -195,7 +210,9 @@ pub(crate) async fn route(lake: &Shared, name: &str, first: Option<&Push>) -> Re
     if let Some(route) = lake.configuration.current().routes.lock().get(name) {
         return Ok(Arc::clone(route));
     }
-    let target = Target::of(&lake.configuration.usable(&lake.tables).await?.project, name)?;
+    let loaded = lake.configuration.usable(&lake.tables).await?;
+    let target = Target::of(&loaded.project, name)?;
+    first.map(|_| target.admit(&loaded.project)).transpose()?;
     if let Some(push) = first.filter(|_| !target.is_connected) {
         declare_stream(lake, target, push).await?;
     }

@@ -28,6 +28,7 @@ use crate::live::{self, Live};
 use crate::metrics::Counters;
 use crate::pipelines::{self, Pipelines};
 use crate::profiles::{self, Profiles};
+use crate::replication::{self, Replication};
 use crate::room::Room;
 use crate::{flush, recovery, upkeep, versions};
 
@@ -90,6 +91,7 @@ pub(crate) struct Shared {
     pub(crate) uploads: Uploads,
     pub(crate) pipelines: Pipelines,
     pub(crate) live: Live,
+    pub(crate) replication: Replication,
     pub(crate) pages: Pages,
     pub(crate) profiles: Profiles,
     is_watched: AtomicBool,
@@ -158,6 +160,7 @@ impl Lake {
             flush_wanted: Notify::new(),
             uploads: Uploads::default(),
             live: Live::default(),
+            replication: Replication::default(),
             pages: Pages::default(),
             profiles: Profiles::default(),
             is_watched: AtomicBool::new(false),
@@ -168,6 +171,7 @@ impl Lake {
             data,
         }));
         lake.0.tasks.spawn(flush::run(lake.clone()));
+        replication::start(&lake).await;
         Ok(lake)
     }
 

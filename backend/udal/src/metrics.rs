@@ -5,19 +5,35 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use limna_model::wire::{ImportReport, PushAnswer};
+use limna_model::wire::{ImportReport, PushAnswer, ReplicaStatus, Replication};
 
-use crate::Lake;
+use crate::replication::BUCKETS;
+use crate::{Caller, Lake};
 
 const RATE_WINDOW: Duration = Duration::from_secs(10);
 const LIVE_FOR: Duration = Duration::from_secs(60);
 
-/// A counter if its name ends in `_total`, else a gauge.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum MetricKind {
+    Counter,
+    Gauge,
+    Histogram,
+}
+
+#[derive(Clone, Debug)]
 pub struct Metric {
     pub name: &'static str,
     pub help: &'static str,
-    pub value: u64,
+    pub kind: MetricKind,
+    /// Each with what follows the name, such as its labels. Those are ids, which need no escapes.
+    pub samples: Vec<(String, f64)>,
+}
+
+impl Metric {
+    fn new(name: &'static str, help: &'static str, samples: impl IntoIterator<Item = (String, f64)>) -> Self {
+        let kind = if name.ends_with("_total") { MetricKind::Counter } else { MetricKind::Gauge };
+        Self { name, help, kind, samples: samples.into_iter().collect() }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -70,8 +86,75 @@ impl Lake {
             ("limna_subscriptions", "Open subscriptions.", self.0.live.subscribers()),
             ("limna_shared_queries", "Continuous queries that subscribers share.", self.0.live.shared_queries()),
         ]
-        .map(|(name, help, value)| Metric { name, help, value })
-        .to_vec()
+        .into_iter()
+        .map(|(name, help, value)| Metric::new(name, help, [(String::new(), value as f64)]))
+        .chain(self.replication_metrics().into_iter().filter(|own| !own.samples.is_empty()))
+        .collect()
+    }
+
+    fn replication_metrics(&self) -> [Metric; 7] {
+        let all = self.replication(&Caller::system());
+        let tables = || all.iter().flat_map(|own| &own.tables);
+        let of_actions = |value: fn(&Replication) -> Option<u64>| {
+            all.iter().filter_map(move |own| Some((format!("{{action=\"{}\"}}", own.action), value(own)? as f64)))
+        };
+        let of_tables = |value: fn(&ReplicaStatus) -> Option<f64>| {
+            tables().filter_map(move |own| Some((format!("{{table=\"{}\"}}", own.id), value(own)?)))
+        };
+        let changes = tables().flat_map(|own| {
+            let counts = [
+                ("copy", own.copied),
+                ("insert", own.inserts),
+                ("update", own.updates),
+                ("delete", own.deletes),
+                ("truncate", own.truncates),
+            ];
+            counts.map(|(name, count)| (format!("{{table=\"{}\",operation=\"{name}\"}}", own.id), count as f64))
+        });
+        let states = tables().map(|own| (format!("{{table=\"{}\",state=\"{}\"}}", own.id, own.state.name()), 1.0));
+        let delays = self.0.replication.delays().into_iter().flat_map(|(action, delays)| {
+            let (ends, mut passed) =
+                (BUCKETS.map(|millis| (millis as f64 / 1e3).to_string()).into_iter().chain(["+Inf".to_owned()]), 0);
+            let mut samples = Vec::from_iter(ends.zip(delays.counts).map(|(end, count)| {
+                passed += count;
+                (format!("_bucket{{action=\"{action}\",le=\"{end}\"}}"), passed as f64)
+            }));
+            let totals = [("sum", delays.sum_seconds), ("count", passed as f64)];
+            samples.extend(totals.map(|(name, value)| (format!("_{name}{{action=\"{action}\"}}"), value)));
+            samples
+        });
+        [
+            Metric::new("limna_replica_changes_total", "Rows copied and changes applied.", changes),
+            Metric::new("limna_replica_state", "1 for the state that a table is in.", states),
+            Metric::new(
+                "limna_replica_delay_seconds",
+                "The delay of a table's latest change.",
+                of_tables(|own| own.delay_seconds),
+            ),
+            Metric::new(
+                "limna_replica_last_change_seconds",
+                "When the source committed that.",
+                of_tables(|own| Some(own.last_change_at? as f64 / 1e6)),
+            ),
+            Metric::new(
+                "limna_replication_backlog",
+                "Changes in raw that are yet to be applied.",
+                of_actions(|own| Some(own.backlog)),
+            ),
+            Metric::new(
+                "limna_replication_retained_bytes",
+                "The log that PostgreSQL keeps for the slot.",
+                of_actions(|own| own.slot.as_ref()?.retained_bytes),
+            ),
+            Metric {
+                kind: MetricKind::Histogram,
+                ..Metric::new(
+                    "limna_replication_delay_seconds",
+                    "From the source's commit until a change can be queried.",
+                    delays,
+                )
+            },
+        ]
     }
 }
 

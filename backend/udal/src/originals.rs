@@ -33,6 +33,9 @@ impl Lake {
         let missing =
             || Error::not_found(format!("{id} has no file with that checksum. SELECT * FROM raw.{name} lists them."));
         let file = self.0.repository.raw_files(&name, Some(key)).await?.pop().ok_or_else(missing)?;
+        if file.expired_at.is_some() {
+            return Err(Error::not_found(format!("{} has been deleted, as global.retention.raw says.", file.name)));
+        }
         Ok(Original { path: self.0.blobs.path(&file.sha256), bytes: file.bytes.unsigned_abs(), name: file.name })
     }
 

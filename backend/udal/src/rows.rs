@@ -79,13 +79,17 @@ impl Lake {
         let (mut offset, mut version) = (request.offset, None);
         let source = if object.table_name().is_some() || request.version.is_some() {
             let table = versions::table_of(objects, object).await?;
+            // A replica's rows in memory are in no version, and are not worth writing its files anew for.
+            let present = (request.version.is_none() && loaded.project.replicator(id).is_some())
+                .then(|| table.state.lock().view());
             let mut stored = match request.version {
                 Some(version) => versions::stored_as_of(&self.0, &table, AsOf::Version(version))
                     .await
                     .map_err(|error| error.within(id))?,
+                None if let Some(view) = &present => Arc::clone(&view.stored),
                 None => flush(&self.0, &table).await.map(|()| table.stored())?,
             };
-            version = stored.version.as_ref().map(|(_, version)| *version);
+            version = stored.version.as_ref().filter(|_| present.is_none()).map(|(_, version)| *version);
             if request.descending && request.sort.is_none() {
                 Arc::make_mut(&mut stored).files.sort_by_key(|file| std::cmp::Reverse(file.sequences().0));
             }
@@ -94,7 +98,7 @@ impl Lake {
             }
             let schema = schema_before_rows(&loaded.project, object, &stored.schema)
                 .unwrap_or_else(|| Arc::clone(&stored.schema));
-            Source::table(TableView { schema, stored, batches: Vec::new() })
+            Source::table(TableView { schema, stored, batches: present.map_or_else(Vec::new, |view| view.batches) })
         } else if object.is_stream() {
             system::raw_files(self, id)
         } else {

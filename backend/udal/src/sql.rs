@@ -158,6 +158,9 @@ async fn past_source(lake: Lake, id: String, table_name: String, when: AsOf) -> 
 pub(crate) async fn outside_source(lake: Lake, loaded: Arc<Loaded>, id: String) -> Result<Source> {
     let objects = Objects::new(&lake, &loaded.project);
     let object = objects.get(&id)?;
+    if let Some(members) = system::members_of(&lake, &loaded.project, object) {
+        return Ok(members);
+    }
     let opening = async {
         if let Some(name) = object.table_name() {
             return Ok(table_source(&*lake.0.tables.fresh(&name).await?, None));

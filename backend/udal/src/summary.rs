@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use arrow::datatypes::Schema;
 use limna_formats::{original_name, type_name};
 use limna_metadata::RawTotals;
-use limna_model::names::sql_name;
+use limna_model::names::{same_id, sql_name};
 use limna_model::settings::ObjectType;
 use limna_model::wire::{ColumnSummary, LakeSummary, ObjectKind, ObjectSummary};
 use limna_model::{DataObject, Project, Result, stored};
@@ -21,6 +21,7 @@ impl Lake {
         let totals = lake.repository.raw_totals(None).await?;
         let mut problems: Vec<String> = lake.configuration.problem().map(|error| error.message).into_iter().collect();
         problems.extend(lake.log.problems());
+        problems.extend(lake.replication.problems());
         problems.extend(lake.tables.all().iter().filter_map(|table| Some(table.state.lock().failure.clone()?.0)));
 
         let summarize = |object: &DataObject| {
@@ -64,6 +65,7 @@ impl Lake {
             kind: match object.settings.kind {
                 ObjectType::Stream(_) => ObjectKind::Stream,
                 ObjectType::Delta(_) => ObjectKind::Table,
+                ObjectType::TableSet(_) => ObjectKind::TableSet,
                 ObjectType::Database(_) => ObjectKind::Database,
                 ObjectType::Web(_) => ObjectKind::WebService,
                 ObjectType::Mqtt(_) | ObjectType::Kafka(_) => ObjectKind::Topic,
@@ -71,6 +73,8 @@ impl Lake {
             },
             made_from: made_from.into_iter().collect(),
             written_by: writers.map(|action| action.id.clone()).collect(),
+            replicated_by: project.replicator(&object.id).map(|action| action.id.clone()),
+            set: object.replica_of().and_then(|own| Some(project.data_object(&own.set_id)?.id.clone())),
             description: object.settings.metadata.description.clone(),
             tags: object.settings.metadata.tags.clone(),
             rows: raw.files.unsigned_abs(),
@@ -86,13 +90,18 @@ impl Lake {
             input: None,
             output: other_end,
         };
+        if object.is_table_set() {
+            let is_member = |own: &&DataObject| own.replica_of().is_some_and(|own| same_id(&own.set_id, &object.id));
+            summary.rows = project.data_objects().iter().filter(is_member).count() as u64;
+        }
         let Some(table) = object.table_name().and_then(|name| self.0.tables.get(&name)) else { return summary };
         let state = table.state.lock();
         let (files, schema) = (&state.stored.files, state.visible_schema());
         summary.input = summary.output.take();
-        summary.rows = files.iter().map(|file| file.rows()).sum();
+        summary.rows = state.stored_rows();
         summary.stored_bytes = files.iter().map(|file| file.bytes).sum();
-        summary.updated_at = files.iter().map(|file| file.written_at).max();
+        summary.updated_at =
+            state.replica.as_ref().map(|own| own.at).or(files.iter().map(|file| file.written_at).max());
         summary.rows_per_second = state.rate.rows_per_second();
         summary.columns = columns(&schema_before_rows(project, object, &schema).unwrap_or(schema));
         for message in state.visible() {

@@ -99,6 +99,18 @@ impl Target {
         })
     }
 
+    /// For a file or a push. Says whether it is a stream of changes.
+    pub(crate) fn admit(&self, project: &Project) -> Result<bool> {
+        let stream = project.data_object(&self.stream_id);
+        if stream.and_then(DataObject::postgres_source).is_some() {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                format!("{} takes changes from PostgreSQL alone. Use another name.", self.stream_id),
+            ));
+        }
+        Ok(stream.is_some_and(DataObject::is_change_log))
+    }
+
     /// What the configuration lacks of it, if anything. Without `found`, only a bare stream.
     pub(crate) fn missing_entries(
         &self,

@@ -1,23 +1,22 @@
-//! Keeps tables in shape while a server runs: compacts what feeds leave, and deletes the files of expired versions.
+//! Keeps tables in shape while a server runs: compacts what feeds leave, and has what has expired deleted.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use limna_model::Result;
-use limna_storage::{
-    Cause, Change, DataFile, Mark, Provenance, Sequence, blocking, compact, needs_rewrite, worth_compacting,
-};
+use limna_storage::{Cause, Change, DataFile, Mark, Provenance, blocking, compact, needs_rewrite, worth_compacting};
 
 use crate::container::{State, Table};
 use crate::lake::{Lake, Shared, check_open};
+use crate::retention;
 
 const SHORTEST_INTERVAL: Duration = Duration::from_millis(10);
 /// Expiring lists each table's folder, which may hold a week of replaced files.
 const ROUNDS_PER_EXPIRY: u64 = 60;
 
-pub(crate) async fn run(lake: Lake) {
-    let (lake, mut failing) = (&*lake.0, HashSet::new());
+pub(crate) async fn run(handle: Lake) {
+    let (lake, mut failing) = (&*handle.0, HashSet::new());
     for round in 0_u64.. {
         let loaded = lake.configuration.current();
         if !lake.pause(loaded.project.global.upkeep_interval.max(SHORTEST_INTERVAL)).await {
@@ -33,15 +32,15 @@ pub(crate) async fn run(lake: Lake) {
             }
         }
         if round % ROUNDS_PER_EXPIRY == 0 {
-            expire(lake).await;
+            retention::expire(&handle).await;
         }
     }
 }
 
-/// Pushed files only, and none across an import, since the order of files is that of their rows.
+/// Pushed files only, and none across an import, since the order of files is that of their rows. A replica sees to its own.
 fn next_to_compact(state: &State) -> Option<Vec<Arc<DataFile>>> {
     // Subscribers that are a little behind read the newest.
-    let (_, settled) = state.stored.files.split_last()?;
+    let (_, settled) = state.stored.files.split_last().filter(|_| !state.is_replica())?;
     let is_not_pushed = |file: &Arc<DataFile>| file.origin.is_some() || state.imports.contains_key(&file.sequences().0);
     settled.split(is_not_pushed).find_map(|files| Some(files[worth_compacting(files)?].to_vec()))
 }
@@ -72,26 +71,4 @@ async fn compact_all(lake: &Shared, table: &Table) -> Result<()> {
         outcome?;
     }
     Ok(())
-}
-
-/// A table that is not declared any more is left alone, since nothing says how long it wants its versions.
-async fn expire(lake: &Shared) {
-    let project = &lake.configuration.current().project;
-    let named = project.data_objects().iter().filter_map(|object| Some((project.table_of(object)?, object)));
-    let mut retentions = HashMap::new();
-    for (name, object) in named {
-        let longest: &mut Option<Duration> = retentions.entry(name).or_default();
-        *longest = object.retention().max(*longest);
-    }
-    for (name, retention) in retentions.into_iter().take_while(|_| !lake.closing.is_cancelled()) {
-        // One with a path may be another program's, unless a feed fills it.
-        let is_own = |table: Arc<Table>| !name.contains('/') || table.stored().pushed_through > Sequence::default();
-        // What keeps a table from opening is told to those who use it.
-        if lake.tables.get(&name).is_some_and(is_own)
-            && let Ok(table) = lake.tables.fresh(&name).await
-        {
-            let delta = table.delta.lock().await;
-            tokio::task::block_in_place(|| delta.vacuum(retention));
-        }
-    }
 }

@@ -31,6 +31,7 @@ export const ICON_NAMES = [
   'copy',
   'crosshair',
   'database',
+  'database-zap',
   'download',
   'ellipsis',
   'eye',

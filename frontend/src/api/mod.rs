@@ -3,6 +3,7 @@
 pub mod catalog;
 pub mod flow;
 pub mod objects;
+pub mod replication;
 pub mod research;
 pub mod runs;
 mod socket;

@@ -221,6 +221,22 @@ impl Scene {
         self.select(is_collapsed.then(|| format!("feeds.{feed}")).into_iter().collect());
     }
 
+    /// Whether the node is a set that has tables.
+    pub(super) fn can_expand(self, key: &str) -> bool {
+        let graph = self.session.graph.get_untracked();
+        graph.find(key).is_some_and(|set| {
+            graph.next_to(set, Direction::Downstream).iter().any(|&own| graph.set_of(own) == Some(set))
+        })
+    }
+
+    pub(super) fn toggle_expanded(self, key: &str) {
+        self.showing.update(|showing| {
+            if !showing.expanded.remove(key) {
+                showing.expanded.insert(key.to_owned());
+            }
+        });
+    }
+
     /// A run is of the saved files, so any changes are shown and saved first.
     pub(super) fn run(self, selector: Option<String>) {
         if untrack(|| self.session.is_changed()) {
@@ -280,6 +296,15 @@ impl Scene {
                 Command::new("arrow-right-to-line", "Show only downstream", move || {
                     self.focus_on(Direction::Downstream)
                 })
+            }),
+            node.map(|node| node.key.clone()).filter(|key| self.can_expand(key)).map(|key| {
+                let is_expanded = self.showing.with_untracked(|showing| showing.expanded.contains(&key));
+                let (icon, label) = if is_expanded {
+                    ("fold-vertical", "Hide its tables")
+                } else {
+                    ("unfold-vertical", "Show its tables")
+                };
+                Command::new(icon, label, move || self.toggle_expanded(&key))
             }),
             node.and_then(|node| node.feed.clone()).map(|feed| {
                 Command::new("fold-vertical", "Collapse its feed", move || self.set_collapsed(&feed, true))

@@ -140,10 +140,10 @@ impl Scene {
         let workbench = Workbench::get();
         let read = move |route: &Route| {
             let focus = [("upstream", Direction::Upstream), ("downstream", Direction::Downstream)];
-            let collapsed =
-                route.parameter("collapsed").and_then(|feeds| serde_json::from_str(&feeds).ok()).unwrap_or_default();
+            let [collapsed, expanded] = ["collapsed", "expanded"]
+                .map(|name| route.parameter(name).and_then(|all| serde_json::from_str(&all).ok()).unwrap_or_default());
             let focus = focus.into_iter().find_map(|(name, direction)| Some((route.parameter(name)?, direction)));
-            self.showing.set(Showing { feed: route.parameter("feed"), focus, collapsed });
+            self.showing.set(Showing { feed: route.parameter("feed"), focus, collapsed, expanded });
             self.selection.set(route.object().into_iter().collect());
             self.column.set(route.parameter("column"));
         };
@@ -159,12 +159,17 @@ impl Scene {
             let route = self.entry.get().iter().fold(route, |route, entry| route.at(&entry.to_string()));
             let focus =
                 |wanted| showing.focus.clone().filter(|(_, direction)| *direction == wanted).map(|(key, _)| key);
-            let collapsed = serde_json::to_string(&showing.collapsed).ok().filter(|_| !showing.collapsed.is_empty());
+            let [collapsed, expanded] = [&showing.collapsed, &showing.expanded]
+                .map(|all| serde_json::to_string(all).ok().filter(|_| !all.is_empty()));
             let route =
                 route.with("upstream", focus(Direction::Upstream)).with("downstream", focus(Direction::Downstream));
             if self.session.edited.with(Option::is_some) {
                 workbench.note_in_address(
-                    route.with("feed", showing.feed).with("collapsed", collapsed).with("column", self.column.get()),
+                    route
+                        .with("feed", showing.feed)
+                        .with("collapsed", collapsed)
+                        .with("expanded", expanded)
+                        .with("column", self.column.get()),
                 );
             }
         });
@@ -181,10 +186,10 @@ impl Scene {
 
     /// Shows the whole graph if the entry is not in this part of it.
     pub(super) fn go_to(self, key: String) {
-        if self.picture.get_untracked().graph.find(&key).is_none()
-            && self.session.graph.get_untracked().find(&key).is_some()
-        {
-            self.showing.set(Showing::default());
+        let whole = self.session.graph.get_untracked();
+        if let Some(index) = whole.find(&key).filter(|_| self.picture.get_untracked().graph.find(&key).is_none()) {
+            let expanded = whole.set_of(index).map(|set| whole.nodes[set].key.clone()).into_iter().collect();
+            self.showing.set(Showing { expanded, ..Showing::default() });
         }
         self.select(vec![key]);
         self.reveal_selection();

@@ -13,6 +13,7 @@ fn partner(feed: &FeedStatus) -> &'static str {
     match feed.partner.as_deref() {
         None => "pushes",
         Some("MqttSource") => "from MQTT",
+        Some("PostgresSource") => "from PostgreSQL",
         Some("KafkaSource") => "from Kafka",
         Some("WebSocketSource") => "from a WebSocket",
         Some("TcpSource") => "from TCP",

@@ -51,7 +51,7 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
         (ObjectKind::Stream, _) => &[Tab::RawFiles],
         (ObjectKind::Files, true) => &[Tab::Rows, Tab::Partitions, Tab::Files],
         (ObjectKind::Files, _) => &[Tab::Rows, Tab::Files],
-        (ObjectKind::Database | ObjectKind::WebService | ObjectKind::Topic, _) => &[Tab::Rows],
+        (ObjectKind::TableSet | ObjectKind::Database | ObjectKind::WebService | ObjectKind::Topic, _) => &[Tab::Rows],
     };
     let can_be_queried = first.kind.has_rows();
     let query = Route::to(View::Sql).with("q", Some(format!("SELECT *\nFROM {}\nLIMIT 100", sql_table(&first)))).href();
@@ -87,7 +87,8 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
         (Route::to(View::Map).at(&id).href(), Memo::new(move |_| object.with(|object| object.moving_point.is_some())));
     let lineage = Route::to(View::Flow).at(&Entry::object(&id).to_string()).href();
     let runs = move || {
-        let writers = Some(object.with(|object| object.written_by.join(","))).filter(|ids| !ids.is_empty());
+        let writers = object.with(|object| object.replicated_by.is_none().then(|| object.written_by.join(",")));
+        let writers = writers.filter(|ids| !ids.is_empty());
         writers.map(|ids| Route::to(View::Runs).with("actions", Some(ids)))
     };
     Some(view! {

@@ -91,6 +91,9 @@ fn nothing(object: &ObjectSummary) -> AnyView {
             ("No rows here", "A web service gives files. Look at the data object that an action downloads them to.")
         }
         (ObjectKind::Topic, _) => ("No rows here", "Rows are published to this topic, and the broker keeps them."),
+        _ if object.replicated_by.is_some() => {
+            ("No rows", "It mirrors its source. The Replicas view tells how that is going.")
+        }
         (ObjectKind::Table, true) => ("No rows yet", "Import a file under this name, or push to it."),
         (_, true) => ("No rows", "Its source has none at present."),
         (_, false) => ("No rows yet", "An action writes it. Start that in the flow, or with limna run."),

@@ -100,8 +100,9 @@ fn WaysIn() -> impl IntoView {
 fn ZoneCard(zone: Zone) -> impl IntoView {
     let workbench = Workbench::get();
     let (title, (icon, holds, hint)) = (format::zone_title(zone), about(zone));
-    let objects =
-        Memo::new(move |_| workbench.objects().into_iter().filter(|object| object.zone == zone).collect::<Vec<_>>());
+    let objects = Memo::new(move |_| {
+        workbench.objects().into_iter().filter(|object| object.zone == zone && object.set.is_none()).collect::<Vec<_>>()
+    });
     let waiting = Memo::new(move |_| {
         workbench.lake.with(|lake| {
             lake.as_ref().filter(|_| zone == Zone::Landing).map(|lake| lake.landing.clone()).unwrap_or_default()

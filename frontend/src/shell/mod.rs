@@ -17,19 +17,21 @@ use crate::format;
 use crate::import::{DropTarget, ImportButton, ImportStatus, ImportView, Imports, Reports};
 use crate::lake::LakeView;
 use crate::map::MapView;
+use crate::replication::ReplicationView;
 use crate::route::{Route, View};
 use crate::runs::RunsView;
 use crate::sql::SqlView;
 use crate::widgets::{Icon, IconButton, Loading, is_for_control};
 use crate::workbench::Workbench;
 
-const VIEWS: [(View, &str, &str); 6] = [
+const VIEWS: [(View, &str, &str); 7] = [
     (View::Lake, "Lake", "database"),
     (View::Flow, "Flow", "workflow"),
     (View::Map, "Map", "map"),
     (View::Sql, "SQL", "terminal"),
     (View::Docs, "Docs", "book-open"),
     (View::Runs, "Runs", "chart-gantt"),
+    (View::Replication, "Replicas", "database-zap"),
 ];
 
 #[component]
@@ -57,11 +59,15 @@ pub fn Shell() -> impl IntoView {
         Some(View::Lake) => view! { <LakeView /> }.into_any(),
         Some(View::Flow) => view! { <FlowView /> }.into_any(),
         Some(View::Runs) => view! { <RunsView /> }.into_any(),
+        Some(View::Replication) => view! { <ReplicationView /> }.into_any(),
         Some(View::Map) => view! { <MapView /> }.into_any(),
         Some(View::Sql) => view! { <SqlView /> }.into_any(),
         Some(View::Docs) => view! { <DocsView /> }.into_any(),
         Some(View::Import) => view! { <ImportView /> }.into_any(),
     };
+    let replicates = Memo::new(move |_| {
+        workbench.lake.with(|lake| lake.iter().flat_map(|lake| &lake.objects).any(|own| own.replicated_by.is_some()))
+    });
     let link = move |(target, label, icon): (View, &'static str, &'static str)| {
         let is_current = move || view.get() == Some(target);
         let last = move || workbench.last_routes.with(|routes| routes.get(&target).cloned());
@@ -70,10 +76,12 @@ pub fn Shell() -> impl IntoView {
             last().filter(|_| !(is_current() && target == View::Lake)).unwrap_or_else(|| Route::to(target)).href()
         };
         view! {
-            <a href=href aria-current=move || is_current().then_some("page")>
-                <Icon name=icon />
-                {label}
-            </a>
+            <Show when=move || target != View::Replication || replicates.get() || is_current()>
+                <a href=href aria-current=move || is_current().then_some("page")>
+                    <Icon name=icon />
+                    {label}
+                </a>
+            </Show>
         }
     };
     let by_theme = move |dark: &'static str, light: &'static str| {

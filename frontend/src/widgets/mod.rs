@@ -46,6 +46,7 @@ pub fn object_icon(object: &ObjectSummary) -> &'static str {
         (ObjectKind::Stream, _) => "files",
         (ObjectKind::Table, Some(_)) => "route",
         (ObjectKind::Table, None) => "table-2",
+        (ObjectKind::TableSet, _) => "database-zap",
         (ObjectKind::Files, _) => "folder",
         (ObjectKind::Database, _) => "database",
         (ObjectKind::WebService, _) => "globe",

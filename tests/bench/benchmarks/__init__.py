@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from bench.benchmarks import (
     aggregate,
+    backlog,
     catalog,
     csv_import,
     dry_run,
@@ -19,6 +20,8 @@ from bench.benchmarks import (
     memory,
     playing,
     push,
+    replication,
+    scattered,
     steady,
     subscribers,
     tracks,
@@ -48,4 +51,7 @@ BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "steady": steady.run,
     "playing": playing.run,
     "following": following.run,
+    "replication": replication.run,
+    "backlog": backlog.run,
+    "scattered": scattered.run,
 }

@@ -5,9 +5,10 @@
 use std::sync::LazyLock;
 
 use arrow::datatypes::Schema;
+use limna_formats::changes::Change;
 use limna_formats::documents::{self, Path, Structure};
 use limna_formats::{Decoder, Input, Sample};
-use limna_model::{Decoding, ErrorKind, Overrides, Result};
+use limna_model::{DecodeSettings, Decoding, ErrorKind, Format, Overrides, Result};
 
 static FILE: LazyLock<std::path::PathBuf> =
     LazyLock::new(|| std::env::temp_dir().join(format!("limna-fuzz-{}", std::process::id())));
@@ -30,6 +31,9 @@ fn run(target: &str, bytes: &[u8]) {
     match target {
         "documents" => work_on_documents(&String::from_utf8_lossy(bytes)),
         "nmea" => import("log.nmea", &with_right_checksums(bytes)),
+        "debezium" => read_changes(Format::Debezium, bytes),
+        "goldengate" => read_changes(Format::GoldenGate, bytes),
+        "pgoutput" => limna_connectors::database::capture::decode_all(bytes, is_readable),
         // The values of one cell are cut up far more than a whole file ever would be.
         "values" => import("values.csv", &in_each_role(bytes)),
         ending => import(&format!("input.{ending}"), bytes),
@@ -56,6 +60,25 @@ fn read(input: &Input, decoding: &Decoding) -> Result<()> {
     let mut decoder = Decoder::new(input, &settings, &Schema::empty())?;
     while decoder.next_batch()?.is_some() {}
     sample.adapt(&decoder.schema(), &settings, &Overrides::default()).map(drop)
+}
+
+/// Whoever applies a change relies on this.
+fn is_readable(change: Change<'_>) {
+    [change.before, change.after].into_iter().flatten().for_each(|row| assert!(documents::is_document(row), "{row}"));
+}
+
+fn read_changes(format: Format, bytes: &[u8]) {
+    let settings = DecodeSettings { decoding: Decoding::default().for_changes(format), roles: None };
+    let read_all = || -> Result<()> {
+        let input = Input::message("changes", Format::JsonLines, bytes.to_vec().into(), 0);
+        let mut decoder = Decoder::new(&input, &settings, &Schema::empty())?;
+        while let Some(part) = decoder.next_batch()? {
+            let change = |row| Change::of(&part.batch, row).expect("each row is a change");
+            (0..part.batch.num_rows()).map(change).for_each(is_readable);
+        }
+        Ok(())
+    };
+    read_all().unwrap_or_else(|error| assert!(matches!(error.kind, ErrorKind::Invalid), "{error}"));
 }
 
 /// Else nearly no changed sentence would get past its checksum.

@@ -47,6 +47,14 @@ pub struct Database {
 
 impl Database {
     pub fn postgres() -> Self {
+        Self::postgres_with("replica")
+    }
+
+    pub fn postgres_for_replication() -> Self {
+        Self::postgres_with("logical")
+    }
+
+    fn postgres_with(wal_level: &str) -> Self {
         let mut database = Self::new(Kind::Postgres);
         let password_file = database.write("password", &database.password);
         let mut create = database.as_server_user("initdb");
@@ -57,10 +65,57 @@ impl Database {
             let mut server = database.as_server_user("postgres");
             server.arg("-D").arg(database.path("data"));
             server.args(["--listen_addresses=127.0.0.1", "--unix_socket_directories=", "--timezone=Asia/Tokyo"]);
-            server.args(["--fsync=off", "--shared_buffers=16MB"]);
+            server.args(["--fsync=off", "--shared_buffers=16MB"]).arg(format!("--wal_level={wal_level}"));
             server
         });
         database
+    }
+
+    /// Kills one of PostgreSQL's processes. It then ends all others, and recovers from its log.
+    pub fn crash_and_recover(&mut self) {
+        let writer = self.rows("SELECT pid FROM pg_stat_activity WHERE backend_type = 'walwriter'");
+        let recoveries =
+            || fs::read_to_string(self.path("log")).unwrap().matches("ready to accept connections").count();
+        let (before, start) = (recoveries(), Instant::now());
+        output(Command::new("sh").arg("-c").arg(format!("kill -s KILL {}", writer[0][0].as_str().unwrap()))).unwrap();
+        while recoveries() == before {
+            assert!(start.elapsed() < PATIENCE, "PostgreSQL did not recover");
+            std::thread::sleep(Duration::from_millis(25));
+        }
+    }
+
+    /// Has PostgreSQL refuse plain connections. Gives the certificate that its own is signed with.
+    pub fn require_tls(&self) -> PathBuf {
+        let make = |name: &str, more: &str| {
+            let request = format!(
+                "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN={name} -keyout {name}.key -out {name}.crt {more}"
+            );
+            output(self.as_server_user("openssl").current_dir(self.path("data")).args(request.split_whitespace()))
+                .unwrap();
+        };
+        make("root", "");
+        make(
+            "server",
+            "-CA root.crt -CAkey root.key -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+        );
+        self.execute("ALTER SYSTEM SET ssl = on");
+        self.execute("COPY (SELECT 'hostssl all all 127.0.0.1/32 scram-sha-256') TO PROGRAM 'cat > pg_hba.conf'; SELECT pg_reload_conf()");
+        let start = Instant::now();
+        while output(&mut self.client("query", "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()")).as_deref()
+            != Ok("t\n")
+        {
+            assert!(start.elapsed() < PATIENCE, "PostgreSQL did not take up TLS");
+            std::thread::sleep(Duration::from_millis(25));
+        }
+        self.path("data/root.crt")
+    }
+
+    /// Runs a script in PostgreSQL, and goes on after any statement that fails.
+    pub fn try_each(&self, script: &str) {
+        let mut client = self.client("script", "");
+        let mut running = client.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+        std::io::Write::write_all(&mut running.stdin.take().unwrap(), script.as_bytes()).ok();
+        running.wait().unwrap();
     }
 
     pub fn mariadb() -> Self {
@@ -206,8 +261,11 @@ impl Database {
                 let sql = if mode == "query" { format!("COPY ({sql}) TO STDOUT") } else { sql.to_owned() };
                 let mut client = Command::new(program("psql"));
                 client.env("PGPASSWORD", &self.password).env("PGTZ", "UTC").env("PGCLIENTENCODING", "UTF8");
-                client.args(["--no-psqlrc", "--quiet", "--no-password", "--set=ON_ERROR_STOP=1"]).args(address);
-                client.args(["--username", USER, "--dbname=postgres", "--command"]).arg(sql);
+                client.args(["--no-psqlrc", "--quiet", "--no-password"]).args(address);
+                client.args(["--username", USER, "--dbname=postgres"]);
+                if mode != "script" {
+                    client.args(["--set=ON_ERROR_STOP=1", "--command"]).arg(sql);
+                }
                 client
             }
             Kind::MariaDb => {

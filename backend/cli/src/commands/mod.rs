@@ -2,6 +2,7 @@ mod catalog;
 mod files;
 mod import;
 mod replay;
+mod replication;
 mod run;
 mod serve;
 mod sql;
@@ -64,6 +65,10 @@ pub(crate) async fn run(command: Command, extensions: Extensions) -> Result<()> 
         }
         Command::Catalog(Catalog::Export { dir, lake }) => {
             with_lake(&lake.folder(), opening, async |client| catalog::export(client, &dir).await, interrupted).await
+        }
+        Command::Replication(command) => {
+            let (folder, order) = replication::order_of(command);
+            with_lake(&folder, opening, async |client| replication::run(client, order).await, interrupted).await
         }
         Command::Cancel(options) => run::cancel(options).await,
         Command::Replay(options) => {

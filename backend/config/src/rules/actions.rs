@@ -4,7 +4,7 @@ use limna_model::settings::{
 };
 use limna_model::{Action, DataObject};
 
-use super::{Rules, objects, streaming, timetable};
+use super::{Rules, objects, replication, streaming, timetable};
 
 pub(super) fn check(rules: &mut Rules<'_>, action: &Action) {
     let (inputs, outputs) =
@@ -14,6 +14,10 @@ pub(super) fn check(rules: &mut Rules<'_>, action: &Action) {
             key,
             format!("{} can only be published to. To read a topic, give a StreamDataObject a source.", input.id),
         );
+    }
+    replication::around(rules, action, &inputs, &outputs);
+    if let Some(settings) = action.settings.kind.replicating() {
+        return replication::action(rules, action, settings);
     }
     if let Some(settings) = action.settings.kind.continuous() {
         return streaming::action(rules, action, settings, &inputs, outputs.first().map(|(_, output)| *output));

@@ -2,6 +2,7 @@
 
 mod actions;
 mod objects;
+mod replication;
 mod streaming;
 mod zones;
 

@@ -1,22 +1,28 @@
 use std::collections::HashMap;
 
 use limna_model::DataObject;
-use limna_model::names::{check_id, column_name};
+use limna_model::names::{check_id, column_name, sql_name};
 use limna_model::settings::{AuthMode, ConnectionType, Expectation, Measure, ObjectType, SaveMode, Scope};
 
 use super::Rules;
 use crate::load::DeclaredIds;
 
 pub(super) fn check(rules: &mut Rules<'_>, connection_ids: &DeclaredIds) {
-    let mut tables = HashMap::new();
+    let (mut tables, mut replicas) = (HashMap::new(), HashMap::new());
     for object in rules.project.data_objects() {
         rules.path = format!("dataObjects.{}", object.id);
         if let Some(earlier) = object.table_name().and_then(|name| tables.insert(name, &object.id)) {
             rules.refuse("table.name", format!("It is the same table as {earlier}. Give each its own name or path."));
         }
+        if let Some(earlier) =
+            object.replica_of().and_then(|own| replicas.insert((sql_name(&own.set_id), &own.table), &object.id))
+        {
+            rules.refuse("replicaOf", format!("{earlier} is the replica of that table. Keep one."));
+        }
         connection(rules, object, connection_ids);
         own_settings(rules, object);
         super::streaming::object(rules, object, connection_ids);
+        super::replication::object(rules, object, connection_ids);
         for (index, expectation) in object.settings.expectations.iter().enumerate() {
             let key = format!("expectations[{index}]");
             let is_of_action = matches!(expectation.measure, Measure::TransferRate(_) | Measure::Completeness(_));

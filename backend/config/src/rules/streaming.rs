@@ -28,7 +28,10 @@ pub(super) fn object(rules: &mut Rules<'_>, object: &DataObject, connection_ids:
     rules.refuse_if(
         rules.project.readers(&object.id).is_empty(),
         "source",
-        "No action reads this stream, so its messages would reach no table. Add a CopyAction from it to one.",
+        &format!(
+            "No action reads this stream, so its messages would reach no table. Add a {} from it to one.",
+            if object.is_change_log() { "ReplicateAction" } else { "CopyAction" }
+        ),
     );
     match source {
         StreamSource::Mqtt(mqtt) => {
@@ -61,7 +64,19 @@ pub(super) fn object(rules: &mut Rules<'_>, object: &DataObject, connection_ids:
             let is_half = http.cursor_regex.is_some() != http.cursor_parameter.is_some();
             rules.refuse_if(is_half, "source.cursorRegex", "cursorRegex and cursorParameter go together. Set both.");
         }
-        StreamSource::WebSocket(_) => {}
+        StreamSource::WebSocket(_) | StreamSource::Postgres(_) => {}
+    }
+}
+
+pub(super) fn runs_all_the_time(rules: &mut Rules<'_>, action: &Action) {
+    let own = &action.settings;
+    for (key, is_set) in [
+        ("schedule", own.schedule.is_some()),
+        ("executionMode", own.execution_mode.is_some()),
+        ("executionCondition", own.execution_condition.is_some()),
+        ("metricsFailCondition", own.metrics_fail_condition.is_some()),
+    ] {
+        rules.refuse_if(is_set, key, "A continuous action runs all the time. Remove this.");
     }
 }
 
@@ -81,15 +96,7 @@ pub(super) fn action(
         "columns",
         "It cannot stand beside sql. Keep one.",
     );
-    let own = &action.settings;
-    for (key, is_set) in [
-        ("schedule", own.schedule.is_some()),
-        ("executionMode", own.execution_mode.is_some()),
-        ("executionCondition", own.execution_condition.is_some()),
-        ("metricsFailCondition", own.metrics_fail_condition.is_some()),
-    ] {
-        rules.refuse_if(is_set, key, "A continuous action runs all the time. Remove this.");
-    }
+    runs_all_the_time(rules, action);
     let Some(output) = output else { return };
     let (id, project) = (&output.id, rules.project);
     let other = project.writers(id).iter().map(|&index| &project.actions()[index]).find(|other| other.id != action.id);

@@ -24,11 +24,14 @@ type Reaching<'a> = HashMap<String, BTreeMap<Zone, (&'a str, &'a str)>>;
 pub(super) fn place_and_check(project: &mut Project, lineage: &Lineage, validation: &mut Validation) {
     let usual = |object: &DataObject| match object.settings.kind {
         ObjectType::Stream(_) => Zone::Raw,
-        ObjectType::Delta(_) => Zone::Adjusted,
+        ObjectType::Delta(_) | ObjectType::TableSet(_) => Zone::Adjusted,
         _ if project.writers(&object.id).is_empty() => Zone::Landing,
         _ => Zone::Adjusted,
     };
-    let start = |object: &DataObject| (sql_name(&object.id), given_zone(object).unwrap_or_else(|| usual(object)));
+    let of_set = |object: &DataObject| given_zone(project.data_object(&object.replica_of()?.set_id)?);
+    let start = |object: &DataObject| {
+        (sql_name(&object.id), given_zone(object).or_else(|| of_set(object)).unwrap_or_else(|| usual(object)))
+    };
     let mut zones: HashMap<String, Zone> = project.data_objects().iter().map(start).collect();
     let mut reaching = Reaching::new();
     for action in lineage.order().into_iter().map(|index| &project.actions()[index]) {

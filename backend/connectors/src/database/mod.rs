@@ -2,6 +2,7 @@
 //!
 //! Values go both ways as text, which every type of every database has, and which needs no code for each pair.
 
+pub mod capture;
 mod dialect;
 mod read;
 mod session;

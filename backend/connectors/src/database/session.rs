@@ -104,6 +104,10 @@ impl Server {
         Ok(Self { dialect, setting, options, init, timeout, secrets: secrets.clone() })
     }
 
+    pub(super) fn postgres_options(&self) -> Option<&PgConnectOptions> {
+        if let Options::Postgres(options) = &self.options { Some(options) } else { None }
+    }
+
     pub(super) fn place(&self) -> String {
         match &self.options {
             Options::Postgres(to) => {
@@ -255,6 +259,15 @@ impl Session {
                 .boxed(),
         };
         rows.map_err(move |fault| refused(secrets, fault)).boxed()
+    }
+
+    /// The lines of PostgreSQL's `COPY … TO STDOUT`.
+    pub(super) async fn copy_out(&mut self, sql: &str) -> Result<BoxStream<'_, Result<bytes::Bytes>>> {
+        let (Connection::Postgres(connection), secrets) = (&mut self.connection, &self.secrets) else {
+            return Err(Error::internal("only PostgreSQL has COPY"));
+        };
+        let lines = connection.copy_out_raw(sql).await.map_err(|fault| refused(secrets, fault))?;
+        Ok(lines.map_err(move |fault| refused(secrets, fault)).boxed())
     }
 
     /// For a small result.

@@ -30,7 +30,7 @@ pub struct Surroundings<'a> {
 }
 
 impl Surroundings<'_> {
-    fn connection(&self, id: &str) -> Option<&ConnectionType> {
+    pub(crate) fn connection(&self, id: &str) -> Option<&ConnectionType> {
         Some(&self.project.connection(id)?.kind)
     }
 
@@ -113,13 +113,14 @@ impl Reader {
         format: Option<Format>,
         cursor: Option<String>,
     ) -> Result<Self> {
-        let joins_lines = matches!(format, None | Some(Format::JsonLines));
+        let joins_lines = format.is_none_or(|own| own == Format::JsonLines || own.is_of_changes());
         let source: Box<dyn Source> = match source {
             StreamSource::Mqtt(settings) => Box::new(mqtt::Subscriber::new(settings, around, stream, cursor)?),
             StreamSource::Kafka(settings) => Box::new(kafka::Consumer::new(settings, around, cursor)?),
             StreamSource::WebSocket(settings) => Box::new(websocket::Socket::new(settings, around)?),
             StreamSource::Tcp(settings) => Box::new(tcp::Lines::new(settings, format)),
             StreamSource::Http(settings) => Box::new(http::Poller::new(settings, around, cursor)?),
+            StreamSource::Postgres(_) => return Err(Error::internal("a database's changes are no messages")),
         };
         Ok(Self { source, joins_lines, held: None })
     }
@@ -186,6 +187,7 @@ pub async fn reach_source(source: &StreamSource, around: Surroundings<'_>) -> Re
         StreamSource::Http(http) => {
             Ok(format!("It answers {}.", http::service(&http.endpoint, around)?.probe().await?))
         }
+        StreamSource::Postgres(postgres) => crate::database::capture::Source::new(postgres, around)?.examine().await,
         StreamSource::Tcp(tcp) if let Some(address) = &tcp.listen => {
             Ok(format!("Senders can connect to {address} once this is saved."))
         }

@@ -199,7 +199,7 @@ fn verdict(cells: &Cells<'_>, wanted: Wanted<'_>, is_named: bool) -> Result<Opti
             return Ok(Some(Verdict::Sure(format.to_owned())));
         }
     }
-    if !(is_named || !is_number) || !mostly(cells, |value| time::form_of(value).is_some()) {
+    if (is_number && !is_named) || !mostly(cells, |value| time::form_of(value).is_some()) {
         let by_pattern = usual.map(|usual| reads(usual, i64::MIN..i64::MAX)).transpose()?;
         return Ok(usual.filter(|_| by_pattern == Some(true)).map(|usual| Verdict::Sure(usual.to_owned())));
     }

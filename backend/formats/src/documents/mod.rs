@@ -7,7 +7,6 @@ mod writing;
 
 pub(crate) use self::algebra::object;
 pub use self::algebra::{includes, merge, nest};
-pub(crate) use self::path::{Member, members};
-pub use self::path::{Path, Step, as_text, items};
+pub use self::path::{Member, Path, Step, as_text, items, members};
 pub use self::structure::{JsonType, Structure};
 pub use self::writing::{is_document, of_values};

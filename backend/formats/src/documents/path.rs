@@ -8,7 +8,7 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
 /// A name, and the text that spells its value.
-pub(crate) type Member<'a> = (Cow<'a, str>, &'a str);
+pub type Member<'a> = (Cow<'a, str>, &'a str);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Step {
@@ -100,7 +100,7 @@ pub fn items(array: &str) -> Option<Vec<&str>> {
 }
 
 /// In their order, and with those that are there twice.
-pub(crate) fn members(object: &str) -> serde_json::Result<Vec<Member<'_>>> {
+pub fn members(object: &str) -> serde_json::Result<Vec<Member<'_>>> {
     #[derive(serde::Deserialize)]
     struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
 

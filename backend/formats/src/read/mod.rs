@@ -24,6 +24,7 @@ use limna_model::{Context, Decoding, Error, Format, Result};
 
 use self::rows::Sink;
 use self::sniff::Sniffed;
+use crate::changes::reader::ChangeReader;
 use crate::chunk::Chunk;
 use crate::input::Input;
 use crate::notes::Notes;
@@ -32,7 +33,7 @@ pub(crate) const BUFFER_BYTES: usize = 256 << 10;
 
 pub(crate) type Text = Box<dyn BufRead + Send>;
 
-trait ChunkReader: Send {
+pub(crate) trait ChunkReader: Send {
     fn next_chunk(&mut self) -> Result<Option<Chunk>>;
 }
 
@@ -137,6 +138,12 @@ fn start(task: Task<'_>) -> Result<Reader> {
     let Sniffed { format, head, is_whole, content, is_zip } = sniff::sniff(task)?;
     match format {
         _ if is_zip => archive::open(task),
+        _ if let Some(stated) = task.decoding.format.filter(|own| own.is_of_changes()) => {
+            Ok(Reader::new(task, stated, ChangeReader::new(stated, format, &head, content)?))
+        }
+        Format::Debezium | Format::GoldenGate => {
+            Ok(Reader::new(task, format, ChangeReader::new(format, format, &head, content)?))
+        }
         Format::Csv => csv::open(task, &head, is_whole, content),
         Format::Json | Format::JsonLines | Format::GeoJson | Format::MovingFeatures => {
             json::open(task, format, &head, content)

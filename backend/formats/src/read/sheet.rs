@@ -134,7 +134,7 @@ impl<'a> Sheet<'a> {
         let lines: Vec<Line> = rows.iter().map(Row::line).collect();
         let (start, has_header) = start_of_table(&rows, &lines);
         let mut below = rows.split_off(start);
-        let header = has_header.then(|| below.remove(0)).unwrap_or_default();
+        let header = if has_header { below.remove(0) } else { Default::default() };
         let mut names: Vec<(usize, String)> =
             header.cells.iter().map(|(column, name, _)| (*column, name.trim().to_owned())).collect();
         // Names that repeat are told apart by the row above them, whose each word spans the columns up to the next.

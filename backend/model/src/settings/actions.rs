@@ -1,6 +1,6 @@
 use super::{
-    Condition, ContinuousSettings, Either, Entries, ExecutionMode, Expectation, Options, SaveMode, Schedule, Sql,
-    Transformer,
+    Condition, ContinuousSettings, Either, Entries, ExecutionMode, Expectation, Options, ReplicateSettings, SaveMode,
+    Schedule, Sql, Transformer,
 };
 
 family! {
@@ -17,6 +17,8 @@ family! {
         Deduplicate(DeduplicateSettings) = "DeduplicateAction",
         /// Runs a query on each record as it arrives, and passes the results on.
         Continuous(ContinuousSettings) = "ContinuousQueryAction",
+        /// Applies a stream of database changes to a table, or to a set of tables, as they arrive.
+        Replicate(ReplicateSettings) = "ReplicateAction",
     }
 }
 
@@ -167,12 +169,17 @@ impl ActionType {
         match self {
             Self::Copy(copy) => Some(&copy.ends),
             Self::Transfer(transfer) => Some(&transfer.ends),
+            Self::Replicate(replicate) => Some(&replicate.ends),
             _ => self.keyed().map(|keyed| &keyed.ends),
         }
     }
 
     pub fn continuous(&self) -> Option<&ContinuousSettings> {
         if let Self::Continuous(continuous) = self { Some(continuous) } else { None }
+    }
+
+    pub fn replicating(&self) -> Option<&ReplicateSettings> {
+        if let Self::Replicate(replicate) = self { Some(replicate) } else { None }
     }
 
     pub fn keyed(&self) -> Option<&Keyed> {

@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{AuthMode, Bytes, Entries, WithSecrets};
+use super::{AuthMode, Bytes, Entries, WithSecrets, ZoneRetention};
 
 blocks! {
     pub struct Global {
@@ -8,6 +8,8 @@ blocks! {
         intake: IntakeLimits,
         /// How often a server looks for small files to compact. Each 60th time, it also deletes those of expired versions.
         upkeep_interval: Duration = "10s",
+        /// How long each zone keeps what is old.
+        retention: ZoneRetention,
         /// What queries and actions may use.
         query: QueryLimits,
         /// Where to send each run of an action as OpenLineage events.

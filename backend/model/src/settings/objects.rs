@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use super::{
     AuthMode, AvroOptions, Constraint, CsvOptions, Entries, EventTimeSettings, ExcelOptions, Expectation, JsonOptions,
-    KafkaTopic, ParquetOptions, Reading, Secret, Sql, StreamSource, Topic, WithSecrets, XmlOptions,
+    KafkaTopic, ParquetOptions, Reading, ReplicaOf, Secret, Sql, StreamSource, TableSet, Topic, WithSecrets,
+    XmlOptions,
 };
 use crate::{ColumnType, Decoding, Format, Take, Zone};
 
@@ -12,6 +13,8 @@ family! {
         Stream(StreamSettings) = "StreamDataObject",
         /// A Delta Lake table.
         Delta(DeltaSettings) = "DeltaLakeTableDataObject",
+        /// The tables that a ReplicateAction keeps for a whole database. Each is declared as it appears. Its rows list them.
+        TableSet(TableSet) = "TableSetDataObject",
         /// A folder of `*.csv*` files.
         Csv(CsvFiles) = "CsvFileDataObject",
         /// A folder of `*.csv*` files, in which a file may lack columns and a row may lack fields.
@@ -219,9 +222,11 @@ blocks! {
         connection_id: Option<String> => Connection,
         /// The columns that it is partitioned by.
         partitions: Vec<String> => Column,
-        /// For how many hours the files of earlier versions are kept. By default for a week, but only up to ten
-        /// times the table's size or 1 GiB, whichever is more.
+        /// For how many hours the files of earlier versions are kept. By default as `global.retention` says, or else for a
+        /// week, but only up to ten times the table's size or 1 GiB, whichever is more. A replica keeps them for 10 minutes.
         retention_period: Option<u32>,
+        /// Makes it one of a replicated database's tables.
+        replica_of: Option<ReplicaOf>,
     }
 
     pub struct DatabaseTable [writing: TableWriting] {
@@ -368,7 +373,8 @@ macro_rules! files_of {
             Self::Gpx(own) | Self::Kml(own) | Self::Tcx(own) | Self::GeoJson(own) | Self::MovingFeatures(own)
             | Self::GeoParquet(own) | Self::Shapefile(own) | Self::GeoPackage(own) | Self::Nmea(own) | Self::Gtfs(own)
             | Self::GtfsRealtime(own) | Self::Detected(own) => Some($($reference)+ own.files),
-            Self::Stream(_) | Self::Delta(_) | Self::Database(_) | Self::Web(_) | Self::Mqtt(_) | Self::Kafka(_) => None,
+            Self::Stream(_) | Self::Delta(_) | Self::TableSet(_) | Self::Database(_) | Self::Web(_) | Self::Mqtt(_)
+            | Self::Kafka(_) => None,
         }
     };
 }

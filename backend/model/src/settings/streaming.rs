@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use super::{AuthMode, Entries, Secret, Sql, WithSecrets};
+use super::{AuthMode, Entries, PostgresSource, Secret, Sql, WithSecrets};
 use crate::names::{quote_identifier, sql_name};
 
 family! {
@@ -15,6 +15,8 @@ family! {
         Tcp(TcpSource) = "TcpSource",
         /// Asks a URL again and again.
         Http(HttpSource) = "HttpSource",
+        /// Copies tables of a PostgreSQL database, and then takes their changes, for a ReplicateAction.
+        Postgres(PostgresSource) = "PostgresSource",
     }
 }
 

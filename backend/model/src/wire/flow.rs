@@ -69,12 +69,14 @@ wire_types! {
         pub inputs: Vec<String>,
         pub recursive_inputs: Vec<String>,
         pub outputs: Vec<String>,
-        /// Of a data object: its connection's id.
+        /// Of a data object: its connection's id, or its source's.
         pub connection: Option<String>,
         /// Of an action: the name of each transformer, or else its type.
         pub steps: Vec<String>,
         /// Of an action: it passes on a stream's rows as they arrive.
         pub is_streaming: bool,
+        /// Of a replicated table: the id of its set.
+        pub set: Option<String>,
         pub feed: Option<String>,
         pub position: Option<Position>,
     }

@@ -17,6 +17,7 @@ mod catalog;
 mod contents;
 mod flow;
 mod history;
+mod replication;
 mod research;
 mod runs;
 
@@ -24,6 +25,7 @@ pub use catalog::*;
 pub use contents::*;
 pub use flow::*;
 pub use history::*;
+pub use replication::*;
 pub use research::*;
 pub use runs::*;
 
@@ -111,7 +113,7 @@ wire_types! {
         pub kind: ObjectKind,
         pub description: Option<String>,
         pub tags: Vec<String>,
-        /// A table's rows, or the number of a stream's raw files. Zero for what is outside the lake.
+        /// A table's rows, or the number of a stream's raw files or of a set's tables. Zero for what is outside the lake.
         pub rows: u64,
         pub stored_bytes: u64,
         pub rejected: u64,
@@ -136,12 +138,18 @@ wire_types! {
         pub made_from: Vec<String>,
         /// The ids of those actions.
         pub written_by: Vec<String>,
+        /// Of a table or a set: the ReplicateAction that keeps it.
+        pub replicated_by: Option<String>,
+        /// Of a replicated table: the set that it belongs to.
+        pub set: Option<String>,
     }
 
     #[derive(Copy, Eq)]
     pub enum ObjectKind {
         Stream,
         Table,
+        /// The tables of a replicated database.
+        TableSet,
         /// A folder of files.
         Files,
         /// A table in a database outside the lake.

@@ -158,6 +158,11 @@ impl ContinuousQuery {
         !self.root.remembers && self.held.is_none()
     }
 
+    /// Whether it has a [`Self::snapshot`].
+    pub fn holds_result(&self) -> bool {
+        self.held.is_some()
+    }
+
     pub fn may_remove(&self) -> bool {
         self.root.retracts
     }

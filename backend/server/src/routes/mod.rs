@@ -7,6 +7,7 @@ mod lake;
 mod map;
 mod objects;
 mod operations;
+mod replication;
 mod research;
 mod runs;
 mod sql;
@@ -62,6 +63,8 @@ pub(crate) fn router(app: App) -> Router {
         .routes(routes!(runs::action_metrics))
         .routes(routes!(runs::cancel))
         .routes(routes!(runs::rebuild))
+        .routes(routes!(replication::status))
+        .routes(routes!(replication::control))
         .routes(routes!(lake::summary))
         .routes(routes!(objects::rows))
         .routes(routes!(objects::profile))

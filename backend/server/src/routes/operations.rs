@@ -5,7 +5,7 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::{Extension, Json};
 use limna_model::wire::Problem;
-use limna_udal::Metric;
+use limna_udal::{Metric, MetricKind};
 use utoipa::openapi::OpenApi;
 
 use crate::App;
@@ -35,9 +35,14 @@ pub(super) async fn health(State(app): State<App>) -> Result<&'static str, Failu
 /// Counters and gauges for Prometheus
 #[utoipa::path(get, path = "/metrics", responses((status = 200, description = "The metrics", body = String, content_type = "text/plain")))]
 pub(super) async fn metrics(State(app): State<App>) -> impl IntoResponse {
-    let lines = app.lake.metrics().into_iter().map(|Metric { name, help, value }| {
-        let kind = if name.ends_with("_total") { "counter" } else { "gauge" };
-        format!("# HELP {name} {help}\n# TYPE {name} {kind}\n{name} {value}\n")
+    let lines = app.lake.metrics().into_iter().map(|Metric { name, help, kind, samples }| {
+        let kind = match kind {
+            MetricKind::Counter => "counter",
+            MetricKind::Gauge => "gauge",
+            MetricKind::Histogram => "histogram",
+        };
+        let samples = samples.iter().map(|(labels, value)| format!("{name}{labels} {value}\n"));
+        format!("# HELP {name} {help}\n# TYPE {name} {kind}\n{}", samples.collect::<String>())
     });
     ([(header::CONTENT_TYPE, "text/plain; version=0.0.4")], lines.collect::<String>())
 }

@@ -18,7 +18,9 @@ use object_store::ObjectStore;
 use super::compaction::MAX_BYTES;
 use super::history::{NOTE, Note};
 use super::retired::Retired;
-use super::snapshot::{self, IMPORT_MARKER, PUSH_MARKER, REBUILD_MARKER, REMOVAL_MARKER};
+use super::snapshot::{
+    self, IMPORT_MARKER, PUSH_MARKER, REBUILD_MARKER, REMOVAL_MARKER, REPLICA_MARKERS, REPLICA_PROPERTY,
+};
 use super::{DataFile, History, Provenance, StagedFile, Stored, needs_rewrite};
 use crate::{DataFolder, Sequence, blocking, durable, now_micros};
 
@@ -27,7 +29,7 @@ const SHORTEST_RETENTION: Duration = Duration::from_secs(600);
 const USUAL_RETENTION: Duration = Duration::from_secs(7 * 24 * 3_600);
 
 /// What a commit contains. It is stored in that commit, so that after a crash the table itself tells.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub enum Mark {
     PushedThrough(Sequence),
     Import(Sequence),
@@ -43,6 +45,23 @@ pub enum Mark {
     },
     /// The very same rows, in fewer files.
     Compacted,
+    /// Old rows of a change log are gone, which nobody was yet to read.
+    Expired,
+    /// With how long its log is to keep earlier versions.
+    Replicated(Replicated, Duration),
+}
+
+/// How far a replica's files have got in the stream of its changes.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Replicated {
+    pub pushed: Sequence,
+    pub imported: Sequence,
+    /// The message that ended the copy which it comes of.
+    pub copied: Sequence,
+    /// That copy has the changes before this position in the source.
+    pub floor: u64,
+    /// Its source and its key, as JSON.
+    pub shape: String,
 }
 
 #[derive(Debug)]
@@ -149,7 +168,11 @@ impl DeltaTable {
             let change = retype(change, &stored, &scratch)?;
             durable::create_folder(&folder).could_not(format_args!("make {}", folder.display()))?;
             let place = |file: &StagedFile| {
-                let name = snapshot::file_name(file.origin);
+                let name = file.name.clone().unwrap_or_else(|| snapshot::file_name(file.origin));
+                if file.name.is_some() {
+                    // A commit that failed may have left it.
+                    fs::remove_file(folder.join(&name)).ok();
+                }
                 durable::link(&file.path, &folder.join(&name)).could_not("store a Parquet file").map(|()| name)
             };
             let names = change.add.iter().map(place).collect::<Result<Vec<_>>>()?;
@@ -172,7 +195,7 @@ impl DeltaTable {
         let now = now_micros();
         let (schema, partition_columns) = (Arc::clone(&change.schema), change.partition_columns);
         let mut next = Stored { schema, partition_columns, ..Stored::clone(&self.stored) };
-        let mut actions = schema_actions(self.handle()?, &next.schema, &next.partition_columns)?;
+        let mut actions = schema_actions(self.handle()?, &next.schema, &next.partition_columns, &change.mark)?;
         let data_change = !matches!(change.mark, Mark::Compacted);
         let removed: Vec<_> = next.files.extract_if(.., |file| change.remove.contains(&file.name)).collect();
         self.retired.watch(&removed);
@@ -202,7 +225,7 @@ impl DeltaTable {
         let note =
             serde_json::to_value(Note { provenance: change.provenance, rows: next.rows(), bytes: next.bytes() })?;
         let mut properties = CommitProperties::default().with_max_retries(0).with_metadata([(NOTE.to_owned(), note)]);
-        for (marker, sequence) in next.take_mark(change.mark, !change.remove.is_empty()) {
+        for (marker, sequence) in next.take_mark(change.mark.clone(), !change.remove.is_empty()) {
             properties = properties.with_application_transaction(Transaction::new(marker, sequence.as_i64()));
         }
         let mode = if change.remove.is_empty() { SaveMode::Append } else { SaveMode::Overwrite };
@@ -258,6 +281,26 @@ pub(super) fn handle(folder: &Path, store: &Arc<dyn ObjectStore>) -> DeltaResult
     DeltaTableBuilder::from_url(url.clone())?.with_storage_backend(Arc::clone(store), url).build()
 }
 
+impl Mark {
+    fn keeps_replica(&self) -> bool {
+        matches!(self, Self::Compacted | Self::Replicated(..))
+    }
+
+    /// The table's properties from this commit on.
+    fn properties(&self, mut own: HashMap<String, String>) -> HashMap<String, String> {
+        const RETENTIONS: [&str; 2] = ["delta.logRetentionDuration", "delta.deletedFileRetentionDuration"];
+        if let Self::Replicated(replicated, kept) = self {
+            own.insert(REPLICA_PROPERTY.to_owned(), replicated.shape.clone());
+            own.extend(
+                RETENTIONS.map(|key| (key.to_owned(), format!("interval {} hours", kept.as_secs() / 3_600 + 1))),
+            );
+        } else if !self.keeps_replica() && own.remove(REPLICA_PROPERTY).is_some() {
+            own.retain(|key, _| !RETENTIONS.contains(&key.as_str()));
+        }
+        own
+    }
+}
+
 impl Stored {
     /// Gives the markers to store.
     fn take_mark(&mut self, mark: Mark, removes_rows: bool) -> Vec<(&'static str, Sequence)> {
@@ -265,8 +308,14 @@ impl Stored {
             *slot = sequence;
             (marker, sequence)
         };
+        self.replicated.take_if(|_| !mark.keeps_replica());
         match mark {
-            Mark::Compacted => Vec::new(),
+            Mark::Compacted | Mark::Expired => Vec::new(),
+            Mark::Replicated(own, _) => {
+                let numbers = [own.pushed, own.imported, own.copied, Sequence(own.floor)];
+                self.replicated = Some(own);
+                REPLICA_MARKERS.into_iter().zip(numbers).collect()
+            }
             Mark::PushedThrough(sequence) => vec![set(PUSH_MARKER, &mut self.pushed_through, sequence)],
             Mark::Written(sequence) | Mark::Restored(sequence) if removes_rows || matches!(mark, Mark::Restored(_)) => {
                 vec![
@@ -290,11 +339,14 @@ fn schema_actions(
     table: &deltalake_core::DeltaTable,
     schema: &Schema,
     partitions: &[String],
+    mark: &Mark,
 ) -> DeltaResult<Vec<Action>> {
     let delta_schema = StructType::try_from_arrow(schema)?;
-    let fresh = || new_metadata(&delta_schema, partitions, HashMap::<String, String>::new());
+    let known = table.snapshot().map(|snapshot| snapshot.metadata().configuration().clone()).unwrap_or_default();
+    let properties = mark.properties(known.clone());
+    let fresh = || new_metadata(&delta_schema, partitions, properties.clone());
     Ok(match table.snapshot() {
-        Ok(snapshot) if snapshot.metadata().partition_columns() != partitions => {
+        Ok(snapshot) if snapshot.metadata().partition_columns() != partitions || properties != known => {
             vec![Action::Metadata(fresh()?.with_table_id(snapshot.metadata().id().to_owned())?)]
         }
         Ok(snapshot) if *snapshot.schema() == delta_schema => Vec::new(),

@@ -30,6 +30,8 @@ pub enum Cause {
     Housekeeping,
     /// Small files became one, with the same rows.
     Compaction,
+    /// A database's changes were applied.
+    Replication,
     /// `CREATE TABLE … AS`.
     Query,
     /// Another program wrote it.
@@ -39,8 +41,18 @@ pub enum Cause {
 
 impl Cause {
     pub fn name(self) -> &'static str {
-        ["import", "push", "action", "rebuild", "restore", "housekeeping", "compaction", "query", "outside"]
-            [self as usize]
+        [
+            "import",
+            "push",
+            "action",
+            "rebuild",
+            "restore",
+            "housekeeping",
+            "compaction",
+            "replication",
+            "query",
+            "outside",
+        ][self as usize]
     }
 }
 

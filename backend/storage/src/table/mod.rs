@@ -4,6 +4,7 @@ mod compaction;
 mod conform;
 mod delta;
 mod history;
+mod keyed;
 mod parquet;
 mod partitions;
 mod reading;
@@ -21,8 +22,9 @@ use limna_model::{Context, Partition, Result, stored};
 
 pub use self::compaction::{compact, worth_compacting};
 pub use self::conform::conform;
-pub use self::delta::{Change, DeltaTable, Mark};
+pub use self::delta::{Change, DeltaTable, Mark, Replicated};
 pub use self::history::{Cause, Commit, History, Provenance, VersionInput};
+pub use self::keyed::{Cell, KeyedRows, KeyedView, Removed, Row, Storing, Written, cell_at};
 pub use self::parquet::{FileWriter, StagedFile};
 pub use self::partitions::{respell_partition, split_by_partition, typed_value, value_text, with_partition};
 use self::reading::count_rows;
@@ -50,6 +52,8 @@ pub struct Stored {
     /// The latest write of an action that removed rows.
     pub last_removal: Sequence,
     pub last_rebuild: Sequence,
+    /// Of a table that mirrors a database's.
+    pub replicated: Option<Replicated>,
 }
 
 impl Stored {
@@ -75,6 +79,7 @@ impl Stored {
             last_import,
             last_removal,
             last_rebuild,
+            replicated: None,
         }
     }
 }
@@ -82,7 +87,7 @@ impl Stored {
 /// The write that a file's rows came with, and the place of its first row in that.
 pub type Origin = (Sequence, i64);
 
-/// A Parquet file of a table. Its rows are all pushed, or all of one import or write.
+/// A Parquet file of a table. Its rows are all pushed, all of one import or write, or a replica's.
 #[derive(Clone, Debug)]
 pub struct DataFile {
     /// Relative to the table.
@@ -100,6 +105,8 @@ pub struct DataFile {
     /// The types to scan its columns as, where they are not the file's own.
     pub types: Option<SchemaRef>,
     pub in_use: InUse,
+    /// Rows that changes in memory have taken out. Only the view of a replica has any.
+    removed: Option<Arc<Removed>>,
     statistics: Statistics,
 }
 
@@ -119,6 +126,7 @@ impl DataFile {
             origin: None,
             types: None,
             in_use: InUse::default(),
+            removed: None,
             statistics,
         })
     }
@@ -139,13 +147,18 @@ impl DataFile {
         schema: &SchemaRef,
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         let (partition, schema) = (self.partition.clone(), Arc::clone(schema));
-        Ok(reading::read_as_stored(&self.path, &schema)?.map(move |batch| with_partition(&batch?, &partition, &schema)))
+        Ok(reading::read_as_stored(&self.path, &schema, self.selection())?
+            .map(move |batch| with_partition(&batch?, &partition, &schema)))
     }
 
     /// Its rows in the order that they came in, with just the columns of `schema`. Blocks.
     pub fn read(&self, schema: &SchemaRef) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         let (partition, schema) = (self.partition.clone(), Arc::clone(schema));
-        Ok(read_parquet(&self.path, &schema)?.map(move |batch| with_partition(&batch?, &partition, &schema)))
+        let rows = match self.selection() {
+            None => Box::new(read_parquet(&self.path, &schema)?),
+            selection => reading::read_as_stored(&self.path, &schema, selection)?,
+        };
+        Ok(rows.map(move |batch| with_partition(&batch?, &partition, &schema)))
     }
 
     /// As [`Self::read`], with the hidden columns last. An action's rows have none, and are numbered as they are read.
@@ -191,7 +204,12 @@ impl DataFile {
     }
 
     pub fn rows(&self) -> u64 {
-        self.statistics.rows
+        self.statistics.rows - self.removed.as_ref().map_or(0, |removed| removed.count() as u64)
+    }
+
+    /// The rows that count, unless all do.
+    pub fn selection(&self) -> Option<::parquet::arrow::arrow_reader::RowSelection> {
+        Some(self.removed.as_ref()?.selection(self.statistics.rows as usize))
     }
 
     /// Bounds on a column's values, where they are known.

@@ -17,7 +17,7 @@ use tempfile::{NamedTempFile, TempPath};
 use super::reading::{read_parquet, tiled_by};
 use super::statistics::Statistics;
 use super::tiles::{self, Tiling};
-use super::{DataFile, Origin, ValueRange, conform, is_typed};
+use super::{DataFile, InUse, Origin, ValueRange, conform, is_typed};
 use crate::blobs::scratch_file;
 
 const FILE_BYTES: usize = 128 << 20;
@@ -35,6 +35,8 @@ pub struct StagedFile {
     pub(super) statistics: Statistics,
     pub partition: Partition,
     pub(super) origin: Option<Origin>,
+    /// What it is to be called in its table, if that is settled.
+    pub(super) name: Option<String>,
 }
 
 impl StagedFile {
@@ -53,13 +55,26 @@ impl StagedFile {
         let path =
             tempfile::Builder::new().make_in(scratch, link).could_not(format_args!("read {}", file.path.display()))?;
         let (statistics, partition) = (file.statistics.clone(), file.partition.clone());
-        Ok(Self { path: path.into_temp_path(), bytes: file.bytes, statistics, partition, origin: file.origin })
+        Ok(Self {
+            path: path.into_temp_path(),
+            bytes: file.bytes,
+            statistics,
+            partition,
+            origin: file.origin,
+            name: None,
+        })
     }
 
     /// Valid for as long as this is.
     pub fn as_data_file(&self) -> Result<DataFile> {
         let file = DataFile::outside(&self.path, self.bytes, self.rows(), self.partition.clone())?;
         Ok(DataFile { origin: self.origin, statistics: self.statistics.clone(), ..file })
+    }
+
+    /// A file that lasts for as long as it is used, with the name that a commit will give it.
+    pub(super) fn into_data_file(self) -> Result<DataFile> {
+        let (name, file) = (super::snapshot::file_name(None), self.as_data_file()?);
+        Ok(DataFile { name, written_at: crate::now_micros(), in_use: InUse::owning(self.path), ..file })
     }
 
     pub fn bytes(&self) -> u64 {
@@ -168,6 +183,7 @@ impl FileWriter {
             statistics,
             partition: Partition::default(),
             origin: None,
+            name: None,
         });
         Ok(())
     }

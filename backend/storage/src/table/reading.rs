@@ -10,19 +10,22 @@ use arrow::compute::{concat_batches, take_record_batch};
 use arrow::datatypes::SchemaRef;
 use limna_model::{Context, Result, stored};
 use parquet::arrow::ProjectionMask;
-use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReaderBuilder, RowSelection,
+};
 
 use super::conform;
 use super::tiles::{self, Tiling};
 
 const BATCH_ROWS: usize = 8_192;
 
-type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 struct Opened {
     path: PathBuf,
     file: File,
     footer: ArrowReaderMetadata,
+    selection: Option<RowSelection>,
 }
 
 impl Opened {
@@ -33,6 +36,7 @@ impl Opened {
             footer: ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).could_not(&attempt)?,
             file,
             path: path.to_owned(),
+            selection: None,
         })
     }
 
@@ -61,6 +65,7 @@ impl Opened {
         );
         let builder =
             builder.with_projection(projection).with_row_groups(row_groups.collect()).with_batch_size(BATCH_ROWS);
+        let builder = self.selection.iter().cloned().fold(builder, |builder, rows| builder.with_row_selection(rows));
         Ok(Box::new(builder.build().could_not(&attempt)?.map(move |batch| batch.could_not(&attempt))))
     }
 
@@ -111,8 +116,8 @@ pub fn read_parquet(
     })) as Batches)
 }
 
-pub(super) fn read_as_stored(path: &Path, schema: &SchemaRef) -> Result<Batches> {
-    Opened::new(path)?.all_rows(schema)
+pub(super) fn read_as_stored(path: &Path, schema: &SchemaRef, selection: Option<RowSelection>) -> Result<Batches> {
+    Opened { selection, ..Opened::new(path)? }.all_rows(schema)
 }
 
 pub(super) fn tiled_by(path: &Path) -> Result<Option<[String; 2]>> {

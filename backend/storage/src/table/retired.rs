@@ -4,15 +4,25 @@ use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
+use tempfile::TempPath;
 
 use super::DataFile;
 
 /// A file is not deleted while this, or a clone of it, is alive.
 #[derive(Clone, Debug, Default)]
-pub struct InUse(Arc<()>);
+pub struct InUse(Arc<Option<TempPath>>);
+
+impl InUse {
+    /// For a scratch file, which goes when the last clone does.
+    pub(super) fn owning(path: TempPath) -> Self {
+        Self(Arc::new(Some(path)))
+    }
+}
+
+type Readers = Weak<Option<TempPath>>;
 
 #[derive(Clone, Debug, Default)]
-pub(super) struct Retired(Arc<Mutex<Vec<(String, Weak<()>)>>>);
+pub(super) struct Retired(Arc<Mutex<Vec<(String, Readers)>>>);
 
 impl Retired {
     pub(super) fn watch<'a>(&self, files: impl IntoIterator<Item = &'a Arc<DataFile>>) {

@@ -9,13 +9,16 @@ use deltalake_core::kernel::scalars::ScalarExt;
 use deltalake_core::{DeltaResult, DeltaTableError};
 use limna_model::{Partition, stored};
 
-use super::{DataFile, Origin, Statistics, Stored, count_rows};
+use super::{DataFile, Origin, Replicated, Statistics, Stored, count_rows};
 use crate::Sequence;
 
 pub(super) const PUSH_MARKER: &str = "limna.push";
 pub(super) const IMPORT_MARKER: &str = "limna.import";
 pub(super) const REMOVAL_MARKER: &str = "limna.removal";
 pub(super) const REBUILD_MARKER: &str = "limna.rebuild";
+pub(super) const REPLICA_PROPERTY: &str = "limna.replica";
+pub(super) const REPLICA_MARKERS: [&str; 4] =
+    ["limna.replica.pushed", "limna.replica.imported", "limna.replica.copied", "limna.replica.floor"];
 
 /// An action's rows have no hidden columns. Their origin is in the name of their file instead.
 pub(super) fn file_name(origin: Option<Origin>) -> String {
@@ -85,7 +88,19 @@ pub(super) async fn read(table: &deltalake_core::DeltaTable, folder: &Path) -> D
         snapshot.transaction_version(&log, marker).await.map(|version| Sequence::from_i64(version.unwrap_or(0)))
     };
     let at_least = if foreign_rows > 0 { Stored::FOREIGN } else { Sequence::default() };
+    let mut replicated = None;
+    if let Some(shape) = snapshot.metadata().configuration().get(REPLICA_PROPERTY) {
+        let [pushed, imported, copied, floor] = REPLICA_MARKERS;
+        replicated = Some(Replicated {
+            pushed: marked(pushed).await?,
+            imported: marked(imported).await?,
+            copied: marked(copied).await?,
+            floor: marked(floor).await?.0,
+            shape: shape.clone(),
+        });
+    }
     Ok(Stored {
+        replicated,
         version: version_of(table),
         schema,
         partition_columns,

@@ -39,6 +39,7 @@ impl Job {
             Envelope { stream: route.stream, arrived_at, caller, decoding: route.decoding, ..Envelope::default() };
         let record = log.append(envelope, bytes::Bytes::new())?;
         log.wait_durable(record.sequence).await?;
+        let is_of_changes = route.settings.decoding.format.is_some_and(limna_model::Format::is_of_changes);
         Ok(RawFile {
             first_seq: record.sequence.as_i64(),
             last_seq: record.sequence.as_i64(),
@@ -51,7 +52,7 @@ impl Job {
             caller: record.envelope.caller,
             arrived_at,
             decoding: Some(route.decoding),
-            overlap: Some(rule_name(self.request.overlap).to_owned()),
+            overlap: Some(rule_name(if is_of_changes { OverlapRule::Append } else { self.request.overlap }).to_owned()),
             media_type: Some(self.media_type.to_owned()),
             part: self.request.overrides.part.clone(),
             overlap_key: Some(self.request.key.join(",")).filter(|key| !key.is_empty()),

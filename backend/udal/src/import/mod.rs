@@ -243,7 +243,8 @@ impl Job {
     }
 
     async fn target_named(&self, name: &str) -> Result<Target> {
-        Target::of(&self.lake.0.configuration.usable(&self.lake.0.tables).await?.project, name)
+        let loaded = self.lake.0.configuration.usable(&self.lake.0.tables).await?;
+        Target::of(&loaded.project, name).and_then(|target| target.admit(&loaded.project).map(|_| target))
     }
 
     fn shown_name(&self) -> String {
@@ -325,7 +326,10 @@ impl Job {
         stored_schema: &SchemaRef,
         settings: &DecodeSettings,
     ) -> Result<(Staged, Merged)> {
-        let rule = self.request.overlap;
+        // A change that equals an earlier one may well be a new one. Whoever applies them can tell.
+        let is_of_changes = settings.decoding.format.is_some_and(limna_model::Format::is_of_changes);
+        let (rule, stored) =
+            if is_of_changes { (OverlapRule::Append, Vec::new()) } else { (self.request.overlap, stored) };
         let key = key_columns(&self.request.key, settings.roles.as_ref(), rule)?;
         let merge = Merge {
             stored,

@@ -54,6 +54,16 @@ pub(crate) async fn rebuild_stream(
     if !is_forced && !lake.repository.has_files_elsewhere(&stream, &table.name).await? {
         return Ok(None);
     }
+    if lake.repository.has_expired_files(&stream).await? {
+        let cause = format!(
+            "{} cannot be read again, since global.retention.raw has deleted some of its originals.",
+            target.stream_id
+        );
+        return Err(Error::new(
+            ErrorKind::Conflict,
+            cause + " Keep it with the table that it had, or use a new stream.",
+        ));
+    }
     let progress = Progress { latest: watch::Sender::new(ImportProgress::default()), cancel: cancel.clone() };
     let mut schema = Arc::new(Schema::empty());
     loop {
@@ -339,7 +349,7 @@ impl<'a> Pass<'a> {
         table.state.lock().archived_through = delta.stored().pushed_through;
         self.lake.tables.announce(table, delta.stored()).await?;
         let loaded = self.lake.configuration.current();
-        delta.vacuum(loaded.project.data_object(&self.target.id).and_then(limna_model::DataObject::retention));
+        delta.vacuum(loaded.project.data_object(&self.target.id).and_then(|own| loaded.project.retention(own)));
         outcome.and(settled).map(|()| rebuilt)
     }
 }

@@ -186,7 +186,7 @@ pub(super) async fn run(
     let mut remembered = (start, Instant::now());
     loop {
         let (changes, events, idle_at);
-        changes = follower.changes();
+        changes = follower.compiled.changes();
         (follower, (events, idle_at)) =
             lake.0.engine.compute(move || gather(&mut follower, is_outside).map(|own| (follower, own))).await?;
         if events.iter().any(|event| event.kind == EventKind::Reset) {

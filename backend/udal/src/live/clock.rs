@@ -33,7 +33,7 @@ pub(super) fn newest_in(file: &DataFile, column: &FieldRef) -> Option<i64> {
     if let ValueRange::Time(_, newest) = file.range(column.name())? { Some(newest) } else { None }
 }
 
-pub(super) struct Clock {
+pub(crate) struct Clock {
     lake: Lake,
     table: Arc<Table>,
     pub(super) time: EventTime,

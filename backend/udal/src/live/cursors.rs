@@ -6,7 +6,7 @@ use crate::Lake;
 use crate::container::Table;
 
 /// `table` is where its messages go.
-pub(super) async fn recall(lake: &Lake, owner: &str, table: Option<&Table>) -> Result<Option<String>> {
+pub(crate) async fn recall(lake: &Lake, owner: &str, table: Option<&Table>) -> Result<Option<String>> {
     // Memory is asked first: a cursor leaves it only once the database has it.
     let in_memory = table.and_then(|table| {
         table.state.lock().messages().rev().find_map(|message| {
@@ -19,6 +19,6 @@ pub(super) async fn recall(lake: &Lake, owner: &str, table: Option<&Table>) -> R
 }
 
 /// For progress that came with no message. All that the owner has sent must be durable.
-pub(super) async fn remember(lake: &Lake, owner: &str, value: &str) -> Result<()> {
+pub(crate) async fn remember(lake: &Lake, owner: &str, value: &str) -> Result<()> {
     lake.0.repository.save_cursor(owner, lake.0.log.durable_through().as_i64(), value).await
 }

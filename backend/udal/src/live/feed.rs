@@ -23,9 +23,9 @@ type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// All that a table has after the position, of one kind, up to a sequence number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Step {
-    pub(super) through: Sequence,
-    pub(super) is_import: bool,
+pub(crate) struct Step {
+    pub(crate) through: Sequence,
+    pub(crate) is_import: bool,
 }
 
 /// Rows that have been read, and the rest of the files that they come from.
@@ -81,12 +81,12 @@ impl Ahead {
     }
 }
 
-pub(super) struct Feed {
+pub(crate) struct Feed {
     lake: Lake,
     pub(super) table: Arc<Table>,
     reads: SchemaRef,
     pub(super) clock: Option<Clock>,
-    pub(super) position: Position,
+    pub(crate) position: Position,
     /// It passes over the files that have nothing after this time.
     pub(super) since: Option<(arrow::datatypes::FieldRef, i64)>,
     /// Messages and ticks up to this one have been fetched.
@@ -98,7 +98,7 @@ pub(super) struct Feed {
 
 impl Feed {
     /// The clock must stand at the position.
-    pub(super) fn new(
+    pub(crate) fn new(
         lake: &Lake,
         table: &Arc<Table>,
         reads: &Schema,
@@ -181,7 +181,7 @@ impl Feed {
     }
 
     /// The next file, message or tick that is not beyond the limit. `limit.pushed` must be durable.
-    pub(super) fn peek(&mut self, limit: Position) -> Result<Option<Step>> {
+    pub(crate) fn peek(&mut self, limit: Position) -> Result<Option<Step>> {
         let pushed = loop {
             self.pushed.fill()?;
             let next = self.pushed.sequence_at(0)?.into_iter().chain(self.ticks.front().map(|tick| tick.0)).min();
@@ -206,7 +206,7 @@ impl Feed {
     }
 
     /// Lets a step of messages take in those that follow it, up to about a chunk, a tick or the limit.
-    pub(super) fn widen(&self, step: Step, limit: Sequence) -> Result<Step> {
+    pub(crate) fn widen(&self, step: Step, limit: Sequence) -> Result<Step> {
         let state = self.table.state.lock();
         let import = state.imports.range(self.position.imported.next()..).next().map(|(own, _)| *own);
         let stops = import.into_iter().chain(self.ticks.front().map(|tick| tick.0));
@@ -216,7 +216,7 @@ impl Feed {
     }
 
     /// Says whether it removed rows.
-    pub(super) fn begin(&mut self, step: Step) -> bool {
+    pub(crate) fn begin(&mut self, step: Step) -> bool {
         if !step.is_import {
             return false;
         }
@@ -227,7 +227,7 @@ impl Feed {
     }
 
     /// With which of them are in time. After the last, the position is past the step.
-    pub(super) fn next_chunk(&mut self, step: Step) -> Result<Option<(RecordBatch, Option<BooleanArray>)>> {
+    pub(crate) fn next_chunk(&mut self, step: Step) -> Result<Option<(RecordBatch, Option<BooleanArray>)>> {
         while !step.is_import && self.pushed.rows < CHUNK_ROWS && self.fetched < step.through {
             let before = self.fetched;
             self.pushed.fill()?;
@@ -249,7 +249,7 @@ impl Feed {
 }
 
 /// With the ticks, which the rows' own end leaves out.
-pub(super) fn end_of(table: &Table) -> Position {
+pub(crate) fn end_of(table: &Table) -> Position {
     let state = table.state.lock();
     Position { pushed: state.end().pushed.max(state.ticked_through), ..state.end() }
 }

@@ -82,6 +82,31 @@ impl Compiled {
         self.tables.iter().map(|table| end_of(table)).collect()
     }
 
+    /// They fire when there may be more to do.
+    pub(super) fn changes(&self) -> Vec<watch::Receiver<()>> {
+        let tables = self.tables.iter().chain(self.lookups.iter().map(|(table, _)| table));
+        tables.map(|table| table.changed.subscribe()).collect()
+    }
+
+    /// For each table that it follows, whether that is replicated.
+    pub(super) fn follows_replicas(&self) -> impl Iterator<Item = bool> {
+        self.query.followed.iter().map(|own| self.loaded.project.replicator(&own.object).is_some())
+    }
+
+    /// `start_up` is how long it takes to start over.
+    pub(super) fn is_outdated(&mut self, lake: &Lake, start_up: Duration) -> bool {
+        let loaded = lake.0.configuration.current();
+        if !Arc::ptr_eq(&loaded, &self.loaded) && self.settings(&loaded) == self.settings(&self.loaded) {
+            self.loaded = Arc::clone(&loaded);
+        }
+        let age = self.started.elapsed();
+        !Arc::ptr_eq(&loaded, &self.loaded)
+            || self.tables.iter().zip(&self.schemas).any(|(table, known)| table.state.lock().visible_schema() != *known)
+            || (self.query.goes_stale && age > STALE_AFTER.max(2 * start_up))
+            || (age > PATIENCE_WITH_LOOKUPS * start_up
+                && self.lookups.iter().any(|(table, end)| table.state.lock().end() != *end))
+    }
+
     fn settings(&self, loaded: &Loaded) -> String {
         let named = self.query.followed.iter().map(|own| &own.object).chain(&self.query.lookups);
         let objects = named.filter_map(|id| loaded.project.data_object(id));
@@ -92,7 +117,7 @@ impl Compiled {
             .collect()
     }
 
-    fn basis(&self, sql: &str) -> u32 {
+    pub(super) fn basis(&self, sql: &str) -> u32 {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
         sql.hash(&mut hasher);
         self.settings(&self.loaded).hash(&mut hasher);
@@ -132,6 +157,11 @@ pub(super) struct Follower {
 impl Follower {
     /// `is_resumed` if whoever asks has had the events up to the mark.
     pub(super) fn new(asked: Asked, compiled: Compiled, mark: Mark, is_resumed: bool) -> Result<Self> {
+        if compiled.follows_replicas().any(|is_one| is_one) {
+            return Err(Error::invalid(
+                "Rows of a replicated table also change and leave. Have the action read its stream of changes, or join a stream to it.",
+            ));
+        }
         let removals_known = (if is_resumed { mark.positions.clone() } else { compiled.ends() })
             .iter()
             .map(|own| own.imported)
@@ -168,12 +198,6 @@ impl Follower {
 
     fn mark_between_steps(&self) -> Mark {
         Mark { positions: self.positions(), basis: self.basis, within: None }
-    }
-
-    /// They fire when there may be more to do.
-    pub(super) fn changes(&self) -> Vec<watch::Receiver<()>> {
-        let tables = self.compiled.tables.iter().chain(self.compiled.lookups.iter().map(|(table, _)| table));
-        tables.map(|table| table.changed.subscribe()).collect()
     }
 
     pub(super) fn snapshot(&self) -> Result<Option<SubscriptionEvent>> {
@@ -251,21 +275,7 @@ impl Follower {
     }
 
     pub(super) fn is_outdated(&mut self) -> bool {
-        let (loaded, compiled) = (self.asked.lake.0.configuration.current(), &mut self.compiled);
-        if !Arc::ptr_eq(&loaded, &compiled.loaded) && compiled.settings(&loaded) == compiled.settings(&compiled.loaded)
-        {
-            compiled.loaded = Arc::clone(&loaded);
-        }
-        let age = compiled.started.elapsed();
-        !Arc::ptr_eq(&loaded, &compiled.loaded)
-            || compiled
-                .tables
-                .iter()
-                .zip(&compiled.schemas)
-                .any(|(table, known)| table.state.lock().visible_schema() != *known)
-            || (compiled.query.goes_stale && age > STALE_AFTER.max(2 * self.start_up))
-            || (age > PATIENCE_WITH_LOOKUPS * self.start_up
-                && compiled.lookups.iter().any(|(table, end)| table.state.lock().end() != *end))
+        self.compiled.is_outdated(&self.asked.lake, self.start_up)
     }
 
     fn renew(&mut self) -> Result<()> {

@@ -11,6 +11,7 @@ mod event;
 mod feed;
 mod follower;
 mod pace;
+mod replicas;
 mod shared;
 mod sources;
 mod status;
@@ -26,8 +27,9 @@ use parking_lot::Mutex;
 pub(crate) use self::actions::{catch_up, check_output};
 pub(crate) use self::changelog::output_schema;
 pub(crate) use self::clock::now_of;
+pub(crate) use self::cursors::{recall, remember};
 pub use self::event::{EventKind, SubscriptionEvent};
-pub(crate) use self::feed::rows_after;
+pub(crate) use self::feed::{Feed, end_of, rows_after};
 use self::shared::SharedQuery;
 use self::status::Status;
 pub use self::subscriptions::{Start, Subscription};
@@ -71,6 +73,6 @@ impl Live {
 }
 
 /// For the blocking threads on which feeds are read.
-fn wait_for<T>(work: impl Future<Output = T>) -> T {
+pub(crate) fn wait_for<T>(work: impl Future<Output = T>) -> T {
     tokio::runtime::Handle::current().block_on(work)
 }

@@ -61,7 +61,7 @@ impl SharedQuery {
             let pause = (PAUSE_PER_SUBSCRIBER * shared.news.receiver_count() as u32).min(LONGEST_PAUSE);
             let pumping = lake.0.engine.compute(move || {
                 let mut follower = shared.follower.lock();
-                let changes = follower.changes();
+                let changes = follower.compiled.changes();
                 shared.pump(&mut follower).map(|_| changes)
             });
             let Ok(changes) = pumping.await else { return };

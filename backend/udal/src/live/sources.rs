@@ -13,6 +13,9 @@ use crate::intake::route;
 
 /// One connection, from where the last one left off until it breaks.
 pub(super) async fn run(lake: &Lake, stream: &DataObject, status: &Status) -> Result<()> {
+    if stream.postgres_source().is_some() {
+        return Box::pin(crate::replication::capture(lake, stream, || status.works())).await;
+    }
     let (shared, loaded) = (&lake.0, lake.0.configuration.current());
     let source = stream.source().ok_or_else(|| Error::internal("a stream has no source"))?;
     let table = route(shared, &stream.id, None).await?.table.clone();

@@ -5,7 +5,8 @@ use std::sync::{Arc, Weak};
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
-use limna_model::{Error, Result};
+use limna_model::names::sql_name;
+use limna_model::{DataObject, Error, Result};
 use limna_storage::Sequence;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -14,7 +15,7 @@ use super::event::{EventKind, Mark, SubscriptionEvent, are_within};
 use super::feed::end_of;
 use super::follower::{Asked, Follower, rest};
 use super::shared::{Read, SharedQuery};
-use super::wait_for;
+use super::{replicas, wait_for};
 use crate::archive::arrivals;
 use crate::container::{Position, Table};
 use crate::sql::micros_of;
@@ -72,10 +73,35 @@ impl Lake {
             _counted: Arc::clone(&self.0.live.subscribers),
         };
         let secrets = self.0.pipelines.secrets.clone();
-        subscriber.start(start).await.map_err(|error| secrets.mask_error(error))?;
-        let events = futures::stream::try_unfold(subscriber, async |mut own| Ok(Some((own.next().await?, own))));
+        let starting = async {
+            if let Some(events) = self.follow_replicas(sql, &start).await? {
+                return Ok(events);
+            }
+            subscriber.start(start).await?;
+            Ok(futures::stream::try_unfold(subscriber, async |mut own| Ok(Some((own.next().await?, own)))).boxed())
+        };
+        let events = starting.await.map_err(|error| secrets.mask_error(error))?;
         let events = events.map(move |event| event.map_err(|error| secrets.mask_error(error)));
         Ok(events.take_until(self.0.closing.clone().cancelled_owned()).boxed())
+    }
+
+    /// None if the query follows no replicated table.
+    async fn follow_replicas(&self, sql: &str, start: &Start) -> Result<Option<Subscription>> {
+        let (loaded, words) = (self.0.configuration.current(), sql_name(sql));
+        let is_mentioned =
+            |own: &DataObject| words.contains(&sql_name(&own.id)) && loaded.project.replicator(&own.id).is_some();
+        if !loaded.project.data_objects().iter().any(is_mentioned) {
+            return Ok(None);
+        }
+        let asked =
+            Asked { lake: self.clone(), sql: sql.to_owned(), input_ids: None, cancel: self.0.closing.child_token() };
+        let start = start.clone();
+        let following = move || {
+            let compiled = asked.compile()?;
+            let has_any = compiled.follows_replicas().any(|is_one| is_one);
+            has_any.then(|| replicas::follow(asked, compiled, start)).transpose()
+        };
+        self.0.engine.compute(following).await
     }
 }
 
@@ -179,7 +205,7 @@ impl Subscriber {
 
     async fn work_alone(&mut self) -> Result<()> {
         let Way::Alone(mut follower, stops) = std::mem::replace(&mut self.way, Way::Behind) else { return Ok(()) };
-        let changes = follower.changes();
+        let changes = follower.compiled.changes();
         let working = self.lake.0.engine.compute(move || {
             let (mut events, mut bytes) = (Vec::new(), 0);
             while let Some(event) = (bytes < AHEAD_BYTES).then(|| follower.next()).transpose()?.flatten() {

@@ -38,6 +38,7 @@ fn jobs(project: &Project) -> HashMap<(&'static str, String), Job> {
             let connection = connection(match source {
                 StreamSource::Mqtt(mqtt) => Some(&mqtt.connection_id),
                 StreamSource::Kafka(kafka) => Some(&kafka.topic.connection_id),
+                StreamSource::Postgres(postgres) => Some(&postgres.connection_id),
                 _ => None,
             });
             jobs.insert(

@@ -153,8 +153,12 @@ impl Step<'_> {
                 ..Ended::new(RunState::Succeeded, None)
             });
         }
-        if let Some(settings) = self.action.settings.kind.continuous() {
-            let rows = self.unless_cancelled(crate::live::catch_up(&self.run.lake, self.action, settings)).await?;
+        let (lake, kind) = (&self.run.lake, &self.action.settings.kind);
+        if kind.continuous().is_some() || kind.replicating().is_some() {
+            let rows = match kind.continuous() {
+                Some(settings) => self.unless_cancelled(crate::live::catch_up(lake, self.action, settings)).await?,
+                None => self.unless_cancelled(Box::pin(crate::replication::catch_up(lake, self.action))).await?,
+            };
             let metrics = vec![metric(self.main_output, "records_written", rows)];
             return Ok(Ended { metrics, ..Ended::new(RunState::Succeeded, None) });
         }

@@ -100,7 +100,7 @@ async fn reach(run: &Run, object: &DataObject, is_written: bool) -> Result<bool>
                 (found, _) => Ok(found.is_some()),
             }
         }
-        ObjectType::Stream(_) | ObjectType::Mqtt(_) | ObjectType::Kafka(_) => Ok(true),
+        ObjectType::Stream(_) | ObjectType::TableSet(_) | ObjectType::Mqtt(_) | ObjectType::Kafka(_) => Ok(true),
         ObjectType::Delta(_) => {
             let has_columns = objects
                 .table(object)
@@ -265,6 +265,9 @@ impl<'a> Step<'a> {
         let Learnt { schemas: carried, links } = learnt;
         if let Some(settings) = self.action.settings.kind.continuous() {
             return Ok(Some(vec![Some(self.continuous_schema(settings, carried).await?)]));
+        }
+        if self.action.settings.kind.replicating().is_some() {
+            return Ok(Some(vec![self.carried_schema(self.main_output, carried).await?]));
         }
         let is_intake = self.run.project().is_intake(self.action);
         if is_intake || self.action.settings.kind.transforming().is_none() {

@@ -144,6 +144,7 @@ impl Lake {
 
     /// Where a stream's rows reach their table only by an action, an import includes that action.
     pub(crate) async fn run_after_import(&self, caller: &Caller, stream_id: &str) -> Result<()> {
+        crate::replication::after_import(self, stream_id).await?;
         let project = &self.0.configuration.current().project;
         let readers = project.readers(stream_id).iter().map(|&index| &project.actions()[index]);
         let following =

@@ -132,7 +132,9 @@ impl<'a> Objects<'a> {
             }
             ObjectType::Delta(_) => object.table_name()?,
             ObjectType::Database(_) => self.database(object).ok()?.identity(),
-            _ if object.is_stream() || object.has_no_rows() => format!("id {}", sql_name(&object.id)),
+            _ if object.is_stream() || object.is_table_set() || object.has_no_rows() => {
+                format!("id {}", sql_name(&object.id))
+            }
             _ => self.folder(object).ok()?.root.display().to_string(),
         })
     }
@@ -263,6 +265,10 @@ impl<'a> Objects<'a> {
         let Some((table, mut stored)) = self.table(object).await?.zip(self.stored(object).await?) else {
             return Ok(None);
         };
+        let mut batches = Vec::new();
+        if self.project.replicator(&object.id).is_some() {
+            TableView { stored, batches, .. } = table.state.lock().view();
+        }
         let schema =
             schema_before_rows(self.project, object, &stored.schema).unwrap_or_else(|| Arc::clone(&stored.schema));
         if schema.fields().iter().all(|field| stored::is_hidden(field.name())) {
@@ -270,10 +276,7 @@ impl<'a> Objects<'a> {
         }
         let taken = VersionInput { table: stored.version.clone(), ..VersionInput::default() };
         let Some(&Cut::Commits { after, through }) = cut else {
-            return Ok(Some(Rows {
-                taken,
-                ..Rows::of(Source::table(TableView { schema, stored, batches: Vec::new() }))
-            }));
+            return Ok(Some(Rows { taken, ..Rows::of(Source::table(TableView { schema, stored, batches })) }));
         };
         let imports = Arc::clone(&table.state.lock().imports);
         let is_new_import = |sequence: &Sequence| *sequence > after.imported && *sequence <= through.imported;

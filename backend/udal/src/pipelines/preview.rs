@@ -51,6 +51,11 @@ pub(crate) async fn preview(
         preview.obstacle = outcome.err().map(|error| lake.0.pipelines.secrets.mask(&error.message));
         return Ok(preview);
     }
+    if action.is_some_and(|action| action.settings.kind.replicating().is_some()) {
+        let obstacle =
+            Some("It applies changes as they arrive. Look at its output, or at the Replicas view.".to_owned());
+        return Ok(Preview { obstacle, ..Preview::default() });
+    }
     let parsed = if entry.section == Section::Actions {
         let entry = entry.clone();
         Arc::new(blocking(move || parsed.with_trial_of(&entry, steps.unwrap_or(usize::MAX))).await?)
@@ -197,7 +202,10 @@ impl<'a> Previewer<'a> {
             return Ok(frame.clone());
         }
         let objects = self.run.objects();
-        let stored = objects.rows(object, &[], None).await?.map(|rows| rows.source);
+        let stored = match crate::system::members_of(&self.run.lake, self.run.project(), object) {
+            None => objects.rows(object, &[], None).await?.map(|rows| rows.source),
+            members => members,
+        };
         let least = || objects.schema_setting(object, object.settings.schema_min.as_ref()).ok()?.map(Source::empty);
         let source =
             stored.or_else(least).ok_or_else(|| Error::not_found(objects.absence(object)).within(&object.id))?;

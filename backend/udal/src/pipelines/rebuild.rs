@@ -100,6 +100,7 @@ impl Verdicts<'_> {
             ActionType::Continuous(_) => {
                 Some("it is written as records arrive. Give the action a new output".to_owned())
             }
+            ActionType::Replicate(_) => Some("it is replicated. Use `limna replication rebuild`".to_owned()),
             ActionType::Transfer(_) => Some("its files would be delivered again".to_owned()),
             _ if !action.recursive_input_ids().is_empty() => Some("it builds on its own earlier rows".to_owned()),
             _ => action

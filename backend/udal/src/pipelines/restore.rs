@@ -30,6 +30,12 @@ async fn restore(lake: &Lake, caller: &Caller, id: &str, version: i64) -> Result
     let objects = Objects::new(lake, &loaded.project);
     let object = objects.named(id)?;
     let table = versions::table_of(objects, object).await?;
+    if loaded.project.replicator(id).is_some() {
+        return Err(Error::new(
+            ErrorKind::Conflict,
+            format!("{id} mirrors its source. Query the version, or copy it to a table of its own."),
+        ));
+    }
     let claiming = shared.pipelines.claims.claim(objects.place(object).into_iter().collect(), |_| ());
     let busy = |_| Error::new(ErrorKind::Busy, format!("A run is writing {id}. Wait for its end, or cancel it."));
     let _no_runs = tokio::time::timeout(PATIENCE, claiming).await.map_err(busy)?;

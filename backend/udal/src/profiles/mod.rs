@@ -57,7 +57,8 @@ impl Basis {
 }
 
 fn has_rows(object: &DataObject) -> bool {
-    !object.has_no_rows() && !matches!(object.settings.kind, ObjectType::Stream(_) | ObjectType::Raw(_))
+    !object.has_no_rows()
+        && !matches!(object.settings.kind, ObjectType::Stream(_) | ObjectType::TableSet(_) | ObjectType::Raw(_))
 }
 
 impl Lake {

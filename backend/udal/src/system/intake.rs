@@ -19,7 +19,7 @@ pub(crate) fn raw_files(lake: &Lake, stream_id: &str) -> Source {
         ("name", Text(|file| Some(&file.name))),
         ("arrived_at", Time(|file| Some(file.arrived_at))),
         ("source", Text(|file| Some(file.source.name()))),
-        ("status", Text(|file| Some(file.status.name()))),
+        ("status", Text(|file| Some(if file.expired_at.is_some() { "expired" } else { file.status.name() }))),
         ("media_type", Text(|file| file.media_type.as_deref())),
         ("bytes", Integer(|file| Some(file.bytes))),
         ("added", Integer(|file| Some(file.added))),

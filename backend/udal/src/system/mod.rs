@@ -7,12 +7,14 @@ mod intake;
 mod listing;
 mod objects;
 mod profiles;
+mod replication;
 mod runs;
 mod versions;
 
 use limna_query::Source;
 
 pub(crate) use self::intake::{landing_files, raw_files};
+pub(crate) use self::replication::members_of;
 use crate::Lake;
 
 type Open = fn(&Lake) -> Source;
@@ -39,6 +41,8 @@ pub(crate) const TABLES: &[(&str, Open)] = &[
     ("checks", runs::checks),
     ("rejects", intake::rejects),
     ("feeds", feeds::feeds),
+    ("replication", replication::actions),
+    ("replicas", replication::replicas),
     ("runs", runs::runs),
     ("attempts", runs::attempts),
     ("action_runs", runs::action_runs),

@@ -114,8 +114,11 @@ pub(super) fn press(scene: Scene, event: &PointerEvent) {
 }
 
 pub(super) fn open(scene: Scene, event: &MouseEvent) {
-    if let Some(feed) = node_at(scene, point(event)).as_ref().and_then(|key| key.strip_prefix("feeds.")) {
+    let Some(key) = node_at(scene, point(event)) else { return };
+    if let Some(feed) = key.strip_prefix("feeds.") {
         scene.set_collapsed(feed, false);
+    } else if scene.can_expand(&key) {
+        scene.toggle_expanded(&key);
     }
 }
 

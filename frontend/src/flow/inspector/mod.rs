@@ -147,7 +147,10 @@ fn Single(entry: Entry) -> impl IntoView {
         })
     };
     let can_be_tested = Memo::new(move |_| {
-        let is_in_lake = ["StreamDataObject", "DeltaLakeTableDataObject"].contains(&type_name.get().as_str());
+        let is_in_lake = match type_name.get().as_str() {
+            "StreamDataObject" => node.with(|node| node.as_ref().is_none_or(|own| own.connection.is_none())),
+            other => ["DeltaLakeTableDataObject", "TableSetDataObject"].contains(&other),
+        };
         section != Section::Actions && !is_in_lake && session.may_edit()
     });
     let place = move || {

@@ -183,7 +183,7 @@ fn mangled_input_gives_rows_or_an_error_but_never_a_panic() {
             }
         }
         let outcome = read("a.dat", &bytes);
-        assert!(outcome.as_ref().err().is_none_or(|error| is_refusal(error)), "{}", bytes.escape_ascii());
+        assert!(outcome.as_ref().err().is_none_or(is_refusal), "{}", bytes.escape_ascii());
         outcomes[usize::from(outcome.is_ok())] += 1;
     }
     assert!(outcomes.iter().all(|&count| count > 300), "{outcomes:?}");

@@ -164,7 +164,7 @@ impl Saving {
         for ((id, time, lon, lat), row) in TRACK.into_iter().zip(rows) {
             sheet.write(row, left, id).unwrap();
             match self.date {
-                0 => sheet.write_with_format(row, left + 1, &ExcelDateTime::parse_from_str(time).unwrap(), &as_time),
+                0 => sheet.write_with_format(row, left + 1, ExcelDateTime::parse_from_str(time).unwrap(), &as_time),
                 _ => sheet.write(row, left + 1, self.time(time)),
             }
             .unwrap();

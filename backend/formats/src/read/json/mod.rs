@@ -23,7 +23,7 @@ pub(crate) const DOCUMENT: &str = "document";
 type Unfolded = Box<dyn Iterator<Item = String> + Send>;
 
 /// Tells the three apart by the start of the text.
-pub(super) fn sniff(head: &[u8], expected: Option<Format>) -> Format {
+pub(crate) fn sniff(head: &[u8], expected: Option<Format>) -> Format {
     let head = head.trim_ascii_start();
     if !head.starts_with(b"{") {
         return Format::Json;
@@ -293,7 +293,7 @@ fn flatten_feature(members: Vec<Member<'_>>) -> Result<(Vec<Member<'_>>, Option<
     Ok((flat, shape))
 }
 
-fn invalid(cause: &serde_json::Error) -> String {
+pub(crate) fn invalid(cause: &serde_json::Error) -> String {
     let message = cause.to_string();
     let without_place = message.rsplit_once(" at line ").map_or(message.as_str(), |(cause, _)| cause);
     let line = if cause.line() > 1 { format!(" of its line {}", cause.line()) } else { String::new() };

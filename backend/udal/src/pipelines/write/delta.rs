@@ -229,7 +229,7 @@ pub(super) async fn commit(lake: &Lake, object: &DataObject, table: &Table, chan
     let outcome = delta.commit(change).await;
     lake.0.tables.announce(table, delta.stored()).await?;
     if outcome.is_ok() {
-        block_in_place(|| delta.vacuum(object.retention()));
+        block_in_place(|| delta.vacuum(lake.0.configuration.current().project.retention(object)));
     }
     outcome
 }
