@@ -6,7 +6,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 
 use crate::open_storage::assert_python_agrees;
-use crate::pipelines::kit::{files_in, filled, mode};
+use crate::pipelines::kit::{files_in, filled, mode, python};
 use crate::support::{Http, TestLake, assert_mentions, eventually, fixes};
 
 fn lake_with(more: &str) -> TestLake {
@@ -56,6 +56,65 @@ async fn a_feeds_files_become_few_and_each_reader_gets_each_row_once_and_in_orde
     assert_eq!(count(&server, "as_of('ships', 2)").await, 3);
     server.kill();
     assert_python_agrees(&lake, "ships");
+}
+
+#[tokio::test]
+async fn the_files_of_imports_and_writes_are_bundled_and_each_can_still_be_followed_and_replaced() {
+    let lake = lake_with("");
+    let rows = |numbers: std::ops::Range<u64>, note: &str| {
+        format!("n,odd,note\n{}", numbers.map(|n| format!("{n},{},{note}\n", n % 2)).collect::<String>())
+    };
+    let incremental = mode("DataObjectStateIncremental", "");
+    let pipeline = [
+        filled("parts", "halves", "saveMode = Append, partitions = [odd]", &incremental),
+        filled("halves", "late", "saveMode = Append", &incremental),
+    ];
+    let mut server = lake.serve();
+    let mut position = String::new();
+    for round in 0..12 {
+        lake.import(&format!("{round}.csv"), rows(round * 4..round * 4 + 4, "first"), &["--name", "parts"]);
+        lake.configure(&pipeline.concat());
+        lake.succeed(&["--feed-sel", if round == 2 { "ids:to-.*" } else { "ids:to-halves" }]);
+        if round == 2 {
+            let from_start = [("sql", "SELECT n FROM parts"), ("from", "start")];
+            position = server.subscribe(&from_start, &[]).await.numbers(12).await.1;
+        }
+    }
+    const COUNTS: &str = "SELECT count(*) FROM system.files WHERE object IN ('halves', 'parts') GROUP BY object";
+    let are_few = async |server: &Http| {
+        let counts = server.rows(COUNTS).await;
+        counts.as_array().unwrap().iter().all(|own| own[0].as_u64().unwrap() <= 6)
+    };
+    eventually("the files are few", async || are_few(&server).await).await;
+    server.kill();
+    server = lake.serve();
+
+    let all = Vec::from_iter(0..48_u64);
+    let mut resumed = server.subscribe(&[("sql", "SELECT n FROM parts")], &[("last-event-id", &position)]).await;
+    assert_eq!(resumed.numbers(36).await.0, all[12..]);
+    lake.succeed(&["--feed-sel", "ids:to-late"]);
+    for table in ["parts", "halves", "late"] {
+        assert_eq!(server.rows(&format!("SELECT array_agg(n ORDER BY n) FROM {table}")).await, json!([[all]]));
+        let some = format!("SELECT n FROM {table} WHERE odd = 1 AND (n BETWEEN 6 AND 9 OR n = 21) ORDER BY n");
+        assert_eq!(server.rows(&some).await, json!([[7], [9], [21]]), "{table}");
+    }
+    let grid = server.ask("objects/parts/rows", &[("offset", "6"), ("limit", "40")]).await.json();
+    assert_eq!(Vec::from_iter(grid.as_array().unwrap().iter().map(|row| row["n"].as_u64().unwrap())), all[6..46]);
+
+    const LATEST: &str = "SELECT max(version) FROM system.versions WHERE object = 'parts'";
+    let bundled = server.rows(LATEST).await[0][0].clone();
+    lake.import("again.csv", rows(5..10, "second"), &["--name", "parts", "--overlap", "replace", "--key", "n"]);
+    const NOTES: &str = "SELECT note, count(*), sum(n) FROM parts GROUP BY note ORDER BY note";
+    assert_eq!(server.rows(NOTES).await, json!([["first", 43, 1_093], ["second", 5, 35]]));
+    assert!(are_few(&server).await);
+    server.call("POST", &format!("objects/parts/versions/{bundled}/restore"), json!({})).await.json();
+    assert_eq!(server.rows(NOTES).await, json!([["first", 48, 1_128]]));
+    server.kill();
+    assert_python_agrees(&lake, "parts");
+    let odd = "import deltalake, sys
+rows = deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table(engine='datafusion').to_pylist()
+print(sorted(row['n'] for row in rows if row['odd']) == list(range(1, 48, 2)), len(rows))";
+    assert_eq!(python(odd, &lake.path().join("data/tables/halves")).trim(), "True 48");
 }
 
 #[tokio::test]

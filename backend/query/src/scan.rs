@@ -24,7 +24,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::union::UnionExec;
 use futures::StreamExt;
 use limna_model::stored;
-use limna_storage::{DataFile, FEWEST_TILED_ROWS, TableView, ValueRange, conform, typed_value};
+use limna_storage::{DataFile, FEWEST_TILED_ROWS, TableView, ValueRange, conform, files_to_scan, typed_value};
 
 use crate::Source;
 use crate::errors::pass_on;
@@ -88,7 +88,8 @@ impl LakeTable {
             .iter()
             .map(|field| table.table_schema().index_of(field.name()))
             .collect::<Result<_, _>>()?;
-        let listed = files.iter().map(|file| {
+        let on_disk = files_to_scan(files.iter().copied(), state.config().get_extension::<KeepsOrder>().is_some());
+        let listed = on_disk.iter().map(|file| {
             let mut listed = PartitionedFile::new("", file.bytes).with_extension(file.in_use.clone());
             (listed.object_meta.location, listed.arrow_schema) = (file.location.clone(), file.types.clone());
             if let Some(rows) = file.selection() {

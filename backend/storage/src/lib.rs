@@ -14,8 +14,9 @@ pub use log::{Envelope, Log, LogRecord, Recovery, Sequence};
 pub use table::{
     Cause, Cell, Change, Commit, DataFile, DeltaTable, FEWEST_TILED_ROWS, FileWriter, History, InUse, KeyedRows,
     KeyedView, Mark, Origin, Provenance, Removed, Replicated, Row, StagedFile, Stored, Storing, TableView, ValueRange,
-    VersionInput, Written, cell_at, compact, conform, needs_rewrite, read_ahead, read_parquet, respell_partition,
-    split_by_partition, typed_value, value_text, with_origin, with_origin_columns, with_partition, worth_compacting,
+    VersionInput, Written, bundle, cell_at, compact, conform, files_to_scan, needs_rewrite, read_ahead,
+    respell_partition, split_by_partition, typed_value, value_text, with_origin, with_origin_columns, with_partition,
+    worth_bundling, worth_compacting,
 };
 
 /// Runs blocking work without holding up the runtime's threads.

@@ -1,13 +1,16 @@
-//! Keeps tables in shape while a server runs: compacts what feeds leave, and has what has expired deleted.
+//! Keeps tables in shape while a server runs: compacts their small files, and has what has expired deleted.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use limna_model::Result;
-use limna_storage::{Cause, Change, DataFile, Mark, Provenance, blocking, compact, needs_rewrite, worth_compacting};
+use limna_model::{ErrorKind, Result};
+use limna_storage::{
+    Cause, Change, DataFile, Mark, Provenance, Sequence, Stored, blocking, bundle, compact, needs_rewrite,
+    worth_bundling, worth_compacting,
+};
 
-use crate::container::{State, Table};
+use crate::container::Table;
 use crate::lake::{Lake, Shared, check_open};
 use crate::retention;
 
@@ -37,38 +40,57 @@ pub(crate) async fn run(handle: Lake) {
     }
 }
 
-/// Pushed files only, and none across an import, since the order of files is that of their rows. A replica sees to its own.
-fn next_to_compact(state: &State) -> Option<Vec<Arc<DataFile>>> {
-    // Subscribers that are a little behind read the newest.
-    let (_, settled) = state.stored.files.split_last().filter(|_| !state.is_replica())?;
-    let is_not_pushed = |file: &Arc<DataFile>| file.origin.is_some() || state.imports.contains_key(&file.sequences().0);
-    settled.split(is_not_pushed).find_map(|files| Some(files[worth_compacting(files)?].to_vec()))
+enum Task {
+    Compact(Vec<Arc<DataFile>>),
+    Bundle(Vec<Arc<DataFile>>),
 }
 
-/// Pushes and flushes go on meanwhile.
+/// A table that another program writes is left to that.
+fn next_task(stored: &Stored, imports: &BTreeMap<Sequence, bool>) -> Option<Task> {
+    // Subscribers that are a little behind read the newest.
+    let (_, settled) = stored.files.split_last().filter(|_| !stored.files.iter().any(|file| file.is_foreign()))?;
+    let is_not_pushed = |file: &Arc<DataFile>| file.origin.is_some() || imports.contains_key(&file.sequences().0);
+    // None is compacted across an import, since the order of files is that of their rows.
+    let compacting = settled.split(is_not_pushed).find_map(|files| Some(files[worth_compacting(files)?].to_vec()));
+    let bundling = || worth_bundling(&settled[..=settled.iter().rposition(is_not_pushed)?]);
+    compacting.map(Task::Compact).or_else(|| bundling().map(Task::Bundle))
+}
+
+/// Pushes, flushes and actions go on meanwhile. A replica sees to its own files.
 async fn compact_all(lake: &Shared, table: &Table) -> Result<()> {
-    while next_to_compact(&table.state.lock()).is_some() {
+    let plan = || {
+        let state = table.state.lock();
+        let (stored, imports, is_replica) = (Arc::clone(&state.stored), Arc::clone(&state.imports), state.is_replica());
+        drop(state);
+        Some((Arc::clone(&stored.schema), (!is_replica).then(|| next_task(&stored, &imports))??))
+    };
+    while plan().is_some() {
         // An import, a rebuild or a restore has plans for the files as they are.
         let Ok(_no_imports) = table.importing.try_lock() else { break };
-        let (schema, files) = {
-            let state = table.state.lock();
-            (Arc::clone(&state.stored.schema), next_to_compact(&state))
-        };
-        let Some(files) = files else { break };
+        let Some((schema, task)) = plan() else { break };
+        let (Task::Compact(files) | Task::Bundle(files)) = &task;
         let remove = files.iter().map(|file| file.name.clone()).collect();
         let (written_for, scratch, closing) = (Arc::clone(&schema), lake.data.scratch(), lake.closing.clone());
-        let add = blocking(move || compact(&files, &schema, &scratch, || check_open(&closing))).await?;
+        let writing = blocking(move || match task {
+            Task::Compact(files) => compact(&files, &schema, &scratch, || check_open(&closing)),
+            Task::Bundle(files) => bundle(&files, &schema, &scratch, || check_open(&closing)).map(|file| vec![file]),
+        });
+        let add = writing.await?;
 
         let mut delta = table.delta.lock().await;
-        let schema = Arc::clone(&delta.stored().schema);
+        let Stored { schema, partition_columns, .. } = Stored::clone(&delta.stored());
         if needs_rewrite(&written_for, &schema) {
             continue;
         }
         let provenance = Provenance { cause: Cause::Compaction, ..Provenance::default() };
-        let change = Change { schema, partition_columns: Vec::new(), add, remove, mark: Mark::Compacted, provenance };
-        let outcome = delta.commit(change).await;
+        let outcome =
+            delta.commit(Change { schema, partition_columns, add, remove, mark: Mark::Compacted, provenance }).await;
         table.state.lock().swap(delta.stored());
-        outcome?;
+        match outcome {
+            // An action has replaced some of them.
+            Err(error) if error.kind == ErrorKind::Conflict => break,
+            outcome => outcome?,
+        }
     }
     Ok(())
 }

@@ -204,9 +204,7 @@ impl Debezium {
         Ok(Some(Event {
             table: joined(&["db", "schema", "table"], "."),
             operation,
-            committed_at: millis
-                .and_then(DateTime::from_timestamp_millis)
-                .map(|time| time.timestamp_micros()),
+            committed_at: millis.and_then(DateTime::from_timestamp_millis).map(|time| time.timestamp_micros()),
             position: Some(joined(&POSITIONS, ":")).filter(|own| !own.is_empty()),
             before: before.map(|own| own.0),
             after: after.map(|own| own.0),

@@ -10,10 +10,10 @@ use limna_model::Result;
 use super::{DataFile, FileWriter, StagedFile, reading};
 
 /// A subscriber that starts within a file reads it from its beginning, so none may grow large.
-const MAX_ROWS: u64 = 2_000_000;
+pub(super) const MAX_ROWS: u64 = 2_000_000;
 pub(super) const MAX_BYTES: u64 = 64 << 20;
 const FEWEST_FILES: usize = 10;
-const MOST_FILES: usize = 1_000;
+pub(super) const MOST_FILES: usize = 1_000;
 /// A row is written again only when its file grows this many times, so some 7 times in all.
 const GROWTH: u64 = 4;
 
@@ -23,7 +23,7 @@ pub fn worth_compacting(files: &[Arc<DataFile>]) -> Option<Range<usize>> {
 }
 
 /// The first run that is worth it, as long as it can be. Each size is rows and bytes.
-fn choose(sizes: &[(u64, u64)]) -> Option<Range<usize>> {
+pub(super) fn choose(sizes: &[(u64, u64)]) -> Option<Range<usize>> {
     (0..sizes.len()).find_map(|start| {
         let (mut rows, mut bytes, mut largest, mut best) = (0, 0, 0, None);
         for (count, (own_rows, own_bytes)) in (1..=MOST_FILES).zip(&sizes[start..]) {

@@ -1,6 +1,6 @@
 //! Commits to one Delta table. Within Limna, only the holder of the lake's lock writes it.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -21,7 +21,7 @@ use super::retired::Retired;
 use super::snapshot::{
     self, IMPORT_MARKER, PUSH_MARKER, REBUILD_MARKER, REMOVAL_MARKER, REPLICA_MARKERS, REPLICA_PROPERTY,
 };
-use super::{DataFile, History, Provenance, StagedFile, Stored, needs_rewrite};
+use super::{DataFile, History, Provenance, StagedFile, Stored, bundles, needs_rewrite};
 use crate::{DataFolder, Sequence, blocking, durable, now_micros};
 
 /// Another program may still be reading the version before.
@@ -165,7 +165,7 @@ impl DeltaTable {
             return Err(Error::new(ErrorKind::Conflict, message));
         }
         let (change, names) = blocking(move || {
-            let change = retype(change, &stored, &scratch)?;
+            let change = rebundle(retype(change, &stored, &scratch)?, &stored, &scratch)?;
             durable::create_folder(&folder).could_not(format_args!("make {}", folder.display()))?;
             let place = |file: &StagedFile| {
                 let name = file.name.clone().unwrap_or_else(|| snapshot::file_name(file.origin));
@@ -199,9 +199,9 @@ impl DeltaTable {
         let data_change = !matches!(change.mark, Mark::Compacted);
         let removed: Vec<_> = next.files.extract_if(.., |file| change.remove.contains(&file.name)).collect();
         self.retired.watch(&removed);
-        for removed in removed {
+        for name in BTreeSet::from_iter(removed.iter().map(|file| &file.on_disk().name)) {
             actions.push(Action::Remove(Remove {
-                path: removed.name.clone(),
+                path: name.clone(),
                 data_change,
                 deletion_timestamp: Some(now / 1_000),
                 ..Remove::default()
@@ -218,7 +218,8 @@ impl DeltaTable {
                 ..Add::default()
             }));
             let stored = file.as_data_file().and_then(|staged| staged.moved_to(&self.folder, name));
-            next.files.push(Arc::new(DataFile { written_at: now, ..stored.map_err(DeltaTableError::generic)? }));
+            let members = stored.and_then(|own| DataFile { written_at: now, ..own }.unbundled(&next.schema));
+            next.files.extend(members.map_err(DeltaTableError::generic)?);
         }
         next.files.sort_by_key(|file| file.order());
 
@@ -252,7 +253,7 @@ impl DeltaTable {
         if self.stored.version.is_none() {
             return;
         }
-        let current: HashSet<&str> = self.stored.files.iter().map(|file| file.name.as_str()).collect();
+        let current: HashSet<&str> = self.stored.files.iter().map(|file| file.on_disk().name.as_str()).collect();
         let unused = |entry: fs::DirEntry| {
             let name = entry.file_name().into_string().ok();
             let name = name.filter(|name| snapshot::is_own_file(name) && !current.contains(name.as_str()))?;
@@ -369,6 +370,15 @@ fn retype(mut change: Change, stored: &Stored, scratch: &Path) -> Result<Change>
                 change.add.extend(file.copy(scratch, &change.schema, Ok)?);
             }
         }
+    }
+    Ok(change)
+}
+
+/// Extends the change so that the other members of a bundle outlive one that goes.
+fn rebundle(mut change: Change, stored: &Stored, scratch: &Path) -> Result<Change> {
+    for members in bundles::survivors(&stored.files, &change.remove) {
+        change.add.push(bundles::bundle(&members, &change.schema, scratch, || Ok(()))?);
+        change.remove.extend(members.iter().map(|file| file.name.clone()));
     }
     Ok(change)
 }

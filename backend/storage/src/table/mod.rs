@@ -1,5 +1,6 @@
 //! Delta tables, and the view of one that a query holds.
 
+mod bundles;
 mod compaction;
 mod conform;
 mod delta;
@@ -20,6 +21,7 @@ use arrow::array::{ArrayRef, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use limna_model::{Context, Partition, Result, stored};
 
+pub use self::bundles::{bundle, files_to_scan, worth_bundling};
 pub use self::compaction::{compact, worth_compacting};
 pub use self::conform::conform;
 pub use self::delta::{Change, DeltaTable, Mark, Replicated};
@@ -27,8 +29,7 @@ pub use self::history::{Cause, Commit, History, Provenance, VersionInput};
 pub use self::keyed::{Cell, KeyedRows, KeyedView, Removed, Row, Storing, Written, cell_at};
 pub use self::parquet::{FileWriter, StagedFile};
 pub use self::partitions::{respell_partition, split_by_partition, typed_value, value_text, with_partition};
-use self::reading::count_rows;
-pub use self::reading::read_parquet;
+use self::reading::{count_rows, read_parquet};
 pub use self::retired::InUse;
 use self::statistics::Statistics;
 pub use self::statistics::ValueRange;
@@ -87,10 +88,10 @@ impl Stored {
 /// The write that a file's rows came with, and the place of its first row in that.
 pub type Origin = (Sequence, i64);
 
-/// A Parquet file of a table. Its rows are all pushed, all of one import or write, or a replica's.
+/// A Parquet file of a table, or a member of a bundle. Its rows are all pushed, all of one import or write, or a replica's.
 #[derive(Clone, Debug)]
 pub struct DataFile {
-    /// Relative to the table.
+    /// Relative to the table. A member keeps the name that it had as a file.
     pub name: String,
     pub path: PathBuf,
     /// In [`crate::DataFolder::object_store`].
@@ -105,8 +106,9 @@ pub struct DataFile {
     /// The types to scan its columns as, where they are not the file's own.
     pub types: Option<SchemaRef>,
     pub in_use: InUse,
-    /// Rows that changes in memory have taken out. Only the view of a replica has any.
+    /// Rows that a replica's changes in memory have taken out, or that a scan of a bundle does not want.
     removed: Option<Arc<Removed>>,
+    place: Option<bundles::Place>,
     statistics: Statistics,
 }
 
@@ -127,6 +129,7 @@ impl DataFile {
             types: None,
             in_use: InUse::default(),
             removed: None,
+            place: None,
             statistics,
         })
     }
@@ -191,6 +194,11 @@ impl DataFile {
         Ok(files)
     }
 
+    /// To go into its table again. Blocks.
+    pub fn staged_again(&self, scratch: &Path, schema: &SchemaRef) -> Result<Vec<StagedFile>> {
+        if self.place.is_some() { self.copy(scratch, schema, Ok) } else { Ok(vec![StagedFile::of(self, scratch)?]) }
+    }
+
     /// Whether another program wrote it.
     pub fn is_foreign(&self) -> bool {
         self.origin.is_some() && !snapshot::is_own_file(&self.name)
@@ -209,7 +217,8 @@ impl DataFile {
 
     /// The rows that count, unless all do.
     pub fn selection(&self) -> Option<::parquet::arrow::arrow_reader::RowSelection> {
-        Some(self.removed.as_ref()?.selection(self.statistics.rows as usize))
+        let of_member = self.place.as_ref().map(|place| place.selection(self.rows()));
+        of_member.or_else(|| Some(self.removed.as_ref()?.selection(self.statistics.rows as usize)))
     }
 
     /// Bounds on a column's values, where they are known.

@@ -14,7 +14,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::schema::types::ColumnPath;
 use tempfile::{NamedTempFile, TempPath};
 
-use super::reading::{read_parquet, tiled_by};
+use super::reading::tiled_by;
 use super::statistics::Statistics;
 use super::tiles::{self, Tiling};
 use super::{DataFile, InUse, Origin, ValueRange, conform, is_typed};
@@ -48,8 +48,8 @@ impl StagedFile {
         }
     }
 
-    /// A file that a table has had, to go into it again. Blocks.
-    pub fn of(file: &DataFile, scratch: &Path) -> Result<Self> {
+    /// A link to a whole file. Blocks.
+    pub(super) fn of(file: &DataFile, scratch: &Path) -> Result<Self> {
         let link =
             |path: &Path| std::fs::hard_link(&file.path, path).or_else(|_| std::fs::copy(&file.path, path).map(drop));
         let path =
@@ -98,6 +98,8 @@ impl StagedFile {
 pub struct FileWriter {
     scratch: PathBuf,
     tiled_by: Option<[String; 2]>,
+    /// For the footer. With it, all rows go to one file.
+    note: Option<KeyValue>,
     open: Option<OpenFile>,
     finished: Vec<StagedFile>,
 }
@@ -113,7 +115,7 @@ struct OpenFile {
 
 impl FileWriter {
     pub fn new(scratch: &Path) -> Self {
-        Self { scratch: scratch.to_owned(), tiled_by: None, open: None, finished: Vec::new() }
+        Self { scratch: scratch.to_owned(), tiled_by: None, note: None, open: None, finished: Vec::new() }
     }
 
     /// With the columns of longitude and latitude, rows that lie near each other are stored together.
@@ -122,13 +124,18 @@ impl FileWriter {
         Self { tiled_by: columns, ..self }
     }
 
+    pub(super) fn of_one_file(self, key: &str, value: String) -> Self {
+        Self { note: Some(KeyValue::new(key.to_owned(), value)), ..self }
+    }
+
     /// Writes the batch with the columns of `schema`. A new file starts when one is full, or the schema changes.
     pub fn write(&mut self, batch: &RecordBatch, schema: &Schema) -> Result<()> {
         if batch.num_rows() == 0 {
             return Ok(());
         }
         let schema = Schema::new(schema.fields().iter().filter(|field| is_typed(field)).cloned().collect::<Vec<_>>());
-        if self.open.as_ref().is_some_and(|open| *open.schema != schema || open.writer.bytes_written() >= FILE_BYTES) {
+        let is_full = |open: &OpenFile| open.writer.bytes_written() >= FILE_BYTES && self.note.is_none();
+        if self.open.as_ref().is_some_and(|open| *open.schema != schema || is_full(open)) {
             self.finish_file()?;
         }
         let open = match &mut self.open {
@@ -151,12 +158,12 @@ impl FileWriter {
     /// Writes the rows of another file that `keep` lets through.
     pub fn copy(
         &mut self,
-        path: &Path,
+        file: &DataFile,
         schema: &SchemaRef,
         mut keep: impl FnMut(RecordBatch) -> Result<RecordBatch>,
     ) -> Result<()> {
-        self.tiled_by = tiled_by(path)?;
-        read_parquet(path, schema)?.try_for_each(|batch| self.write(&keep(batch?)?, schema))?;
+        self.tiled_by = tiled_by(&file.path)?;
+        file.read(schema)?.try_for_each(|batch| self.write(&keep(batch?)?, schema))?;
         self.finish_file()
     }
 
@@ -175,6 +182,7 @@ impl FileWriter {
                 serde_json::to_string(&tiling).or_bug()?,
             ));
         }
+        self.note.iter().for_each(|note| writer.append_key_value_metadata(note.clone()));
         let file = writer.into_inner().could_not("write a Parquet file")?;
         let bytes = file.as_file().metadata().could_not("write a Parquet file")?.len();
         self.finished.push(StagedFile {

@@ -40,15 +40,12 @@ impl Opened {
         })
     }
 
+    fn value(&self, key: &str) -> Option<&String> {
+        self.footer.metadata().file_metadata().key_value_metadata()?.iter().find(|own| own.key == key)?.value.as_ref()
+    }
+
     fn tiling(&self) -> Option<Tiling> {
-        let entry = self
-            .footer
-            .metadata()
-            .file_metadata()
-            .key_value_metadata()?
-            .iter()
-            .find(|entry| entry.key == tiles::KEY)?;
-        let tiling: Tiling = serde_json::from_str(entry.value.as_ref()?).ok()?;
+        let tiling: Tiling = serde_json::from_str(self.value(tiles::KEY)?).ok()?;
         // Another program may have rewritten the file and kept the key.
         (tiling.windows.iter().sum::<usize>() == self.footer.metadata().num_row_groups()).then_some(tiling)
     }
@@ -99,7 +96,7 @@ fn names(schema: &SchemaRef) -> impl Iterator<Item = &str> {
 }
 
 /// The rows of a file in the order that they came in, with just the columns of `schema`.
-pub fn read_parquet(
+pub(super) fn read_parquet(
     path: &Path,
     schema: &SchemaRef,
 ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
@@ -122,6 +119,10 @@ pub(super) fn read_as_stored(path: &Path, schema: &SchemaRef, selection: Option<
 
 pub(super) fn tiled_by(path: &Path) -> Result<Option<[String; 2]>> {
     Ok(Opened::new(path)?.tiling().map(|tiling| tiling.columns))
+}
+
+pub(super) fn footer_value(path: &Path, key: &str) -> Result<Option<String>> {
+    Ok(Opened::new(path)?.value(key).cloned())
 }
 
 pub(super) fn count_rows(path: &Path) -> Result<u64> {

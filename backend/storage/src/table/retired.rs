@@ -28,7 +28,7 @@ impl Retired {
     pub(super) fn watch<'a>(&self, files: impl IntoIterator<Item = &'a Arc<DataFile>>) {
         let mut watched = self.0.lock();
         watched.retain(|(_, readers)| readers.strong_count() > 0);
-        watched.extend(files.into_iter().map(|file| (file.name.clone(), Arc::downgrade(&file.in_use.0))));
+        watched.extend(files.into_iter().map(|file| (file.on_disk().name.clone(), Arc::downgrade(&file.in_use.0))));
     }
 
     /// No file comes into use during the call.

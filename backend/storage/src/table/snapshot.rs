@@ -29,14 +29,26 @@ pub(super) fn file_name(origin: Option<Origin>) -> String {
     }
 }
 
-fn origin_in(name: &str) -> Option<Origin> {
+pub(super) fn bundle_name() -> String {
+    format!("bundle-{}.parquet", uuid::Uuid::new_v4())
+}
+
+pub(super) fn origin_in(name: &str) -> Option<Origin> {
     let mut parts = name.strip_prefix("rows-")?.split('-');
     Some((Sequence(parts.next()?.parse().ok()?), parts.next()?.parse().ok()?))
 }
 
+fn is_unique_after(prefix: &str, name: &str) -> bool {
+    let unique = name.strip_prefix(prefix).and_then(|name| name.strip_suffix(".parquet"));
+    unique.is_some_and(|unique| uuid::Uuid::try_parse(unique).is_ok())
+}
+
+pub(super) fn is_bundle(name: &str) -> bool {
+    is_unique_after("bundle-", name)
+}
+
 pub(super) fn is_own_file(name: &str) -> bool {
-    let unique = name.strip_prefix("part-").and_then(|name| name.strip_suffix(".parquet"));
-    origin_in(name).is_some() || unique.is_some_and(|unique| uuid::Uuid::try_parse(unique).is_ok())
+    origin_in(name).is_some() || is_unique_after("part-", name) || is_bundle(name)
 }
 
 pub(super) fn version_of(table: &deltalake_core::DeltaTable) -> Option<(String, i64)> {
@@ -75,13 +87,14 @@ pub(super) async fn read(table: &deltalake_core::DeltaTable, folder: &Path) -> D
             &schema,
         );
         let mut origin = origin_in(&name);
-        if origin.is_none() && !has_origin_columns {
+        if origin.is_none() && !has_origin_columns && !is_bundle(&name) {
             origin = Some((Stored::FOREIGN, foreign_rows + 1));
             foreign_rows += statistics.rows.cast_signed();
         }
         let file = DataFile::outside(&folder.join(&name), entry.size().unsigned_abs(), statistics.rows, partition);
         let (file, written_at) = (file.map_err(DeltaTableError::generic)?, entry.modification_time() * 1_000);
-        files.push(Arc::new(DataFile { name, written_at, origin, statistics, ..file }));
+        let file = DataFile { name, written_at, origin, statistics, ..file };
+        files.extend(file.unbundled(&schema).map_err(DeltaTableError::generic)?);
     }
     files.sort_by_key(|file| file.order());
     let marked = async |marker| {

@@ -14,7 +14,7 @@ use arrow::datatypes::SchemaRef;
 use arrow::row::{RowConverter, SortField};
 use limna_formats::respell;
 use limna_model::{Context, Result};
-use limna_storage::read_parquet;
+use limna_storage::DataFile;
 
 use super::Progress;
 
@@ -31,8 +31,7 @@ pub(super) enum Pairing {
     ByKey,
 }
 
-/// Paths with their numbers of rows.
-pub(super) type Files<'a> = [(&'a Path, u64)];
+pub(super) type Files<'a> = [&'a DataFile];
 
 pub(super) struct Matcher<'a> {
     pub(super) columns: &'a SchemaRef,
@@ -46,7 +45,7 @@ pub(super) struct Matcher<'a> {
 impl Matcher<'_> {
     /// One bit for each row of `files`, end to end: whether `known` has it.
     pub(super) fn mark(&self, files: &Files<'_>, known: &Files<'_>) -> Result<BooleanBuffer> {
-        let rows = |files: &Files<'_>| files.iter().map(|(_, rows)| rows).sum::<u64>();
+        let rows = |files: &Files<'_>| files.iter().map(|file| file.rows()).sum::<u64>();
         let mut marks = BooleanBufferBuilder::new(0);
         marks.append_n(rows(files) as usize, false);
         let parts = rows(known).div_ceil(ROWS_PER_PART).min(MAX_PARTS);
@@ -82,8 +81,8 @@ impl Matcher<'_> {
         let fields = self.columns.fields().iter().map(|field| SortField::new(field.data_type().clone()));
         let converter = RowConverter::new(fields.collect()).could_not(SPILL)?;
         let mut first_row = 0;
-        for (path, _) in files {
-            for batch in read_parquet(path, self.columns)? {
+        for file in files {
+            for batch in file.read(self.columns)? {
                 let batch = batch?;
                 self.progress.report("Comparing with the table", 0, first_row)?;
                 for (index, row) in converter.convert_columns(&self.comparable(&batch)?).or_bug()?.iter().enumerate() {

@@ -1,7 +1,7 @@
 //! Merging: what becomes of a file's rows that the table has already.
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use arrow::array::BooleanArray;
@@ -68,11 +68,12 @@ impl Merge {
             progress: &self.progress,
         };
 
-        let new: Vec<(&Path, u64)> = staged.files.iter().map(|file| (file.path(), file.rows())).collect();
+        let new = staged.files.iter().map(StagedFile::as_data_file).collect::<Result<Vec<_>>>()?;
+        let new = Vec::from_iter(&new);
         let same_key_files = self.files_that_may_match(&staged.files, &key);
         let repeats = matcher(&all_columns, Pairing::OneToOne)
-            .mark(&new, &paths(&self.files_that_may_match(&staged.files, &all_columns)))?;
-        let same_key = matcher(&key, Pairing::ByKey).mark(&new, &paths(&same_key_files))?;
+            .mark(&new, &self.files_that_may_match(&staged.files, &all_columns))?;
+        let same_key = matcher(&key, Pairing::ByKey).mark(&new, &same_key_files)?;
         let overlap = Overlap {
             repeats: repeats.count_set_bits() as u64,
             changed: (&same_key & &!&repeats).count_set_bits() as u64,
@@ -85,10 +86,9 @@ impl Merge {
                 merged.skipped = overlap.repeats;
             }
             OverlapRule::Replace if same_key.count_set_bits() > 0 => {
-                let old = paths(&same_key_files);
-                let outdated = matcher(&key, Pairing::ByKey).mark(&old, &new)?;
+                let outdated = matcher(&key, Pairing::ByKey).mark(&same_key_files, &new)?;
                 merged.replaced = outdated.count_set_bits() as u64;
-                merged.remainders = self.without(&old, &outdated, &staged.schema, |(index, marks)| {
+                merged.remainders = self.without(&same_key_files, &outdated, &staged.schema, |(index, marks)| {
                     marks.count_set_bits() > 0 && merged.remove.insert(same_key_files[index].name.clone())
                 })?;
             }
@@ -112,18 +112,18 @@ impl Merge {
     /// Copies of the files that `is_wanted` picks, less their marked rows.
     fn without(
         &self,
-        files: &[(&Path, u64)],
+        files: &[&DataFile],
         marks: &BooleanBuffer,
         schema: &SchemaRef,
         mut is_wanted: impl FnMut((usize, &BooleanBuffer)) -> bool,
     ) -> Result<Vec<StagedFile>> {
         let (mut writer, mut file_start) = (FileWriter::new(&self.scratch), 0);
-        for (index, &(path, rows)) in files.iter().enumerate() {
-            let own = marks.slice(file_start, rows as usize);
-            file_start += rows as usize;
+        for (index, file) in files.iter().enumerate() {
+            let own = marks.slice(file_start, file.rows() as usize);
+            file_start += own.len();
             if is_wanted((index, &own)) {
                 let mut done = 0;
-                writer.copy(path, schema, |batch| {
+                writer.copy(file, schema, |batch| {
                     self.progress.report("Merging", 0, done as u64)?;
                     let kept = BooleanArray::from(!&own.slice(done, batch.num_rows()));
                     done += batch.num_rows();
@@ -133,8 +133,4 @@ impl Merge {
         }
         writer.finish()
     }
-}
-
-fn paths<'a>(files: &[&'a DataFile]) -> Vec<(&'a Path, u64)> {
-    files.iter().map(|file| (file.path.as_path(), file.rows())).collect()
 }

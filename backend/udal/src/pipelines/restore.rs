@@ -6,9 +6,7 @@ use std::time::Duration;
 
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_query::AsOf;
-use limna_storage::{
-    Cause, Change, Envelope, Mark, Provenance, StagedFile, Stored, VersionInput, blocking, now_micros,
-};
+use limna_storage::{Cause, Change, Envelope, Mark, Provenance, Stored, VersionInput, blocking, now_micros};
 
 use super::Objects;
 use crate::flush::{flush, release_log};
@@ -61,11 +59,13 @@ async fn restore(lake: &Lake, caller: &Caller, id: &str, version: i64) -> Result
     let names = |stored: &Stored| stored.files.iter().map(|file| file.name.clone()).collect::<HashSet<_>>();
     let (kept, scratch) = (names(&present), shared.data.scratch());
     let lacking: Vec<_> = wanted.files.iter().filter(|file| !kept.contains(&file.name)).cloned().collect();
+    let schema = Arc::clone(&wanted.schema);
+    let staging = move || lacking.iter().map(|file| file.staged_again(&scratch, &schema)).collect::<Result<Vec<_>>>();
     let inputs = vec![VersionInput { object: object.id.clone(), table: wanted.version.clone(), files: Vec::new() }];
     let change = Change {
         schema: Arc::clone(&wanted.schema),
         partition_columns: wanted.partition_columns.clone(),
-        add: blocking(move || lacking.iter().map(|file| StagedFile::of(file, &scratch)).collect()).await?,
+        add: blocking(staging).await?.into_iter().flatten().collect(),
         remove: &kept - &names(&wanted),
         mark: Mark::Restored(sequence),
         provenance: Provenance { cause: Cause::Restore, starts_over: true, inputs, ..Provenance::default() },

@@ -118,8 +118,7 @@ async fn files_of(asked: Asked) -> Result<Vec<Stock>> {
     };
     if let Some(table) = asked.objects().own_table(asked.object()).await? {
         let stored = table.stored();
-        return Ok(stored
-            .files
+        return Ok(limna_storage::files_to_scan(stored.files.iter().map(AsRef::as_ref), false)
             .iter()
             .map(|own| {
                 file(own.name.clone(), &own.partition, Some(own.rows().cast_signed()), own.bytes, own.written_at)

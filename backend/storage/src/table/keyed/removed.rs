@@ -11,7 +11,7 @@ pub struct Removed {
 
 impl Removed {
     /// All of so many rows, but for these.
-    pub(super) fn all_but(rows: usize, kept: impl IntoIterator<Item = usize>) -> Self {
+    pub(crate) fn all_but(rows: usize, kept: impl IntoIterator<Item = usize>) -> Self {
         let mut words = vec![u64::MAX; rows / 64];
         words.push((1 << (rows % 64)) - 1);
         kept.into_iter().for_each(|row| words[row / 64] &= !(1 << (row % 64)));
