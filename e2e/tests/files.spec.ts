@@ -57,6 +57,7 @@ test('many photos go in with one preview', async ({ page, lake, server, importer
   await page.locator('input[type=file]').setInputFiles(files);
   await expect(page.getByRole('checkbox', { name: /Also take 2 waiting files/ })).toBeChecked();
   await importer.confirm('Added 3 rows to photos');
+  await expect(page.getByText('In each of 3 files: It has no time or no position.')).toBeVisible();
   expect(await server.sql('SELECT count(thumbnail) AS n FROM photos')).toEqual([{ n: 3 }]);
 });
 

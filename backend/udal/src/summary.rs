@@ -13,6 +13,12 @@ use limna_model::{DataObject, Project, Result, stored};
 use crate::sql::schema_before_rows;
 use crate::{Caller, Lake, landing};
 
+/// A value for a preview. Part of a thumbnail would be no picture.
+pub(crate) fn shortened(text: &str, most_chars: usize) -> String {
+    const THUMBNAIL_CHARS: usize = 32 << 10;
+    text.chars().take(if text.starts_with("data:image/") { THUMBNAIL_CHARS } else { most_chars }).collect()
+}
+
 impl Lake {
     pub async fn summary(&self, caller: &Caller) -> Result<LakeSummary> {
         tracing::trace!(caller = caller.name, "summary");

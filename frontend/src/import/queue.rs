@@ -57,14 +57,25 @@ async fn upload(files: Vec<File>, on_progress: impl Fn(u64) + Copy + 'static) ->
 
 /// One report for many files that went into one table.
 fn added_up(earlier: &ImportReport, next: ImportReport) -> ImportReport {
-    let new = next.warnings.iter().filter(|own| !earlier.warnings.contains(own));
+    let mut warnings = earlier.warnings.clone();
+    for warning in &next.warnings {
+        let files_with_it = |known: &str| match known.strip_suffix(warning.as_str())? {
+            "" => Some(1),
+            start => start.strip_prefix("In each of ")?.strip_suffix(" files: ")?.parse::<u32>().ok(),
+        };
+        match warnings.iter_mut().find_map(|known| Some((files_with_it(known)?, known))) {
+            Some((files, known)) => *known = format!("In each of {} files: {warning}", files + 1),
+            None => warnings.push(warning.clone()),
+        }
+    }
+    warnings.truncate(10);
     ImportReport {
         already_imported: earlier.already_imported && next.already_imported,
         added: earlier.added + next.added,
         rejected: earlier.rejected + next.rejected,
         skipped: earlier.skipped + next.skipped,
         replaced: earlier.replaced + next.replaced,
-        warnings: earlier.warnings.iter().chain(new).take(10).cloned().collect(),
+        warnings,
         others: earlier.others.iter().chain(&next.others).take(10).cloned().collect(),
         ..next
     }

@@ -353,10 +353,12 @@ fn notes(staged: &Staged, is_blob: bool) -> Vec<String> {
     });
     let not_fixes = (staged.not_fixes > 0).then(|| {
         if is_blob {
-            return format!(
-                "{} without a time or a position. The timeline needs the one, and the map the other.",
-                counted(staged.not_fixes, "file")
-            );
+            let which = if staged.rows() == 1 {
+                "It has".to_owned()
+            } else {
+                format!("{} with", counted(staged.not_fixes, "file"))
+            };
+            return format!("{which} no time or no position. The timeline needs the one, and the map the other.");
         }
         format!(
             "{} without a time or a possible position: in the table, but not on the map.",

@@ -81,7 +81,7 @@ impl Job {
         let roles = detection.settings.roles.as_ref();
         let columns = batch.columns().iter().map(|array| TextColumn::new(array)).collect::<Result<Vec<_>>>()?;
         let row = |row: usize| {
-            columns.iter().map(|column| column.get(row).map(|text| text.chars().take(200).collect())).collect()
+            columns.iter().map(|column| column.get(row).map(|text| crate::summary::shortened(&text, 200))).collect()
         };
         Ok(ImportPreview {
             name: target.id.clone(),

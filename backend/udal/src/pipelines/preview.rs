@@ -92,7 +92,7 @@ async fn take_rows(preview: &mut Preview, mut batches: Batches, rows: usize) -> 
         && let Some(batch) = batches.try_next().await?
     {
         for row in 0..batch.num_rows().min(rows - preview.rows.len()) {
-            let cell = |column| Ok(value_text(column, row)?.map(|text| text.chars().take(SHOWN_CHARS).collect()));
+            let cell = |column| Ok(value_text(column, row)?.map(|text| summary::shortened(&text, SHOWN_CHARS)));
             preview.rows.push(batch.columns().iter().map(cell).collect::<Result<_>>()?);
         }
     }
