@@ -152,6 +152,32 @@ async fn a_feed_starts_from_an_export_whose_rows_goldengate_patches_by_the_same_
     assert_error(&refusal.stderr, &["takes GoldenGate events", "exportId"]);
 }
 
+#[tokio::test]
+async fn rows_that_shift_or_swap_their_keys_in_one_statement_all_stay() {
+    let lake = TestLake::with_intake("flushAfter = 1ms");
+    lake.configure(&feed("goldengate", KEYED, ""));
+    let mut position = 0..;
+    let mut event = |op: &str, before: Value, after: Value| {
+        json!({"table": "S.T", "op_type": op, "pos": position.next(), "before": before, "after": after}).to_string()
+            + "\n"
+    };
+    let mut server = lake.serve();
+    for (id, name) in [(1, "a"), (2, "b"), (3, "c")] {
+        server.push("changes", event("I", NONE, json!({"ID": id, "NAME": name}))).await;
+    }
+    for (moves, expected) in [
+        (&[[1, 2], [2, 3], [3, 4]][..], json!([[2, "a"], [3, "b"], [4, "c"]])),
+        (&[[2, 4], [4, 2]], json!([[2, "c"], [3, "b"], [4, "a"]])),
+    ] {
+        for [from, to] in moves {
+            server.push("changes", event("U", json!({"ID": from}), json!({"ID": to}))).await;
+            server.stop();
+            server = lake.serve();
+        }
+        assert_eq!(server.rows(ALL).await, expected);
+    }
+}
+
 #[test]
 fn columns_are_added_and_widened_and_never_guessed() {
     let lake = TestLake::new();

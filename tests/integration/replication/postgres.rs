@@ -199,6 +199,39 @@ async fn a_table_is_copied_anew_only_when_its_rows_were_altered() {
     wait_for_rows(&server, "SELECT id FROM trips", json!([[2]])).await;
 }
 
+#[test]
+fn what_was_altered_and_altered_back_between_two_looks_loses_no_change() {
+    let source = Database::postgres_for_replication();
+    source.execute(
+        "CREATE SCHEMA away; CREATE TYPE mood AS ENUM ('calm');
+         CREATE TABLE t (id int PRIMARY KEY, u int NOT NULL UNIQUE, m mood DEFAULT 'calm'); INSERT INTO t VALUES (1, 1)",
+    );
+    assert_error(&lake_of(&source, "", "tables = [\"pubilc.*\"]", "").fail(&[]), &["No table matches"]);
+    let lake = lake_of(&source, "", "tables = [public.t]", "");
+    assert_mentions(&lake.succeed(&[]).stdout, &["1 record"]);
+    let assert_equal = |after: &str| {
+        lake.succeed(&[]);
+        let sql = "SELECT CAST(id AS TEXT) AS id, CAST(m AS TEXT) AS m FROM t ORDER BY 1";
+        assert_eq!(lake.rows(sql), source.rows(sql), "{after}");
+    };
+    for change in [
+        "ALTER TABLE t RENAME TO x; INSERT INTO x VALUES (2, 2); ALTER TABLE x RENAME TO t",
+        "ALTER TABLE t SET SCHEMA away; INSERT INTO away.t VALUES (3, 3); ALTER TABLE away.t SET SCHEMA public",
+        "ALTER TABLE t REPLICA IDENTITY USING INDEX t_u_key; UPDATE t SET id = 5 WHERE id = 1; ALTER TABLE t REPLICA IDENTITY DEFAULT",
+        "ALTER TYPE mood RENAME VALUE 'calm' TO 'still'",
+    ] {
+        source.execute(change);
+        assert_equal(change);
+    }
+
+    let own = source.rows("SELECT pubname FROM pg_publication_tables")[0][0].as_str().unwrap().to_owned();
+    source.execute(&format!("ALTER PUBLICATION {own} SET (publish = 'insert'); DELETE FROM t WHERE id = 2"));
+    let remedy = format!("ALTER PUBLICATION {own} SET (publish = 'insert, update, delete, truncate')");
+    assert_error(&lake.fail(&[]), &[&remedy]);
+    source.execute(&remedy);
+    assert_equal("the publication is mended");
+}
+
 #[tokio::test]
 async fn an_idle_slot_moves_on_and_a_lost_one_is_reported_with_the_way_back() {
     let source = Database::postgres_for_replication();

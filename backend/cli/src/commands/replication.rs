@@ -64,9 +64,10 @@ async fn status(client: &Client) -> Result<()> {
         let width = own.tables.iter().map(|table| table.id.len()).max().unwrap_or(0);
         for table in own.tables {
             let delay = table.delay_seconds.map(|seconds| format!(", delay {seconds:.3} s")).unwrap_or_default();
+            let source = table.source_table.as_ref().map(|own| format!(" of {}", printable(own))).unwrap_or_default();
             let changes = counted(table.inserts + table.updates + table.deletes + table.truncates, "change");
             print(format!(
-                "  {:width$}  {:9}  {}, {changes}{delay}\n",
+                "  {:width$}  {:9}  {}{source}, {changes}{delay}\n",
                 table.id,
                 table.state.name(),
                 counted(table.rows, "row")

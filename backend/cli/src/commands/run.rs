@@ -118,6 +118,7 @@ fn describe(report: &ActionReport) -> String {
     let outcome = match (report.state, sum("records_written"), sum("files_written")) {
         (RunState::Failed, ..) => String::new(),
         (RunState::Skipped | RunState::Cancelled, ..) => printable(report.message.as_deref().unwrap_or_default()),
+        (_, Some(records @ 1..), _) if sum("rows_inserted").is_none() => counted(records, "record"),
         (_, Some(_), _) if changes.is_empty() => "no row changed".to_owned(),
         (_, Some(_), _) => changes,
         (_, None, Some(files)) => counted(files, "file"),

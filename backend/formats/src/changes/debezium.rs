@@ -11,8 +11,12 @@ use super::reader::{Event, Members};
 use super::{Description, Operation, ValueType, bytes_as_text, push_quoted};
 use crate::documents::as_text;
 
-/// Stands for a large value that an update has left as it was: as text, and as bytes in base64.
-const UNAVAILABLE: [&str; 2] = ["\"__debezium_unavailable_value\"", "\"X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==\""];
+/// Stands for a large value that an update has left as it was: as text, as bytes in base64, and as a UUID made of those.
+const UNAVAILABLE: [&str; 3] = [
+    "__debezium_unavailable_value",
+    "X19kZWJleml1bV91bmF2YWlsYWJsZV92YWx1ZQ==",
+    "b68a35a7-17ad-35b3-af2a-ae46edb4545a",
+];
 /// Between them, these tell one event from another in each of the connectors.
 const POSITIONS: [&str; 11] =
     ["file", "pos", "row", "lsn", "commit_scn", "scn", "rs_id", "ssn", "commit_lsn", "change_lsn", "event_serial_no"];
@@ -195,7 +199,10 @@ impl Debezium {
         let [before, after] =
             ["before", "after"].map(|name| members.row(name)?.map(|row| spell_out(row, table)).transpose());
         let (before, after) = (before?, after?);
-        if operation == Operation::Update && after.as_ref().is_some_and(|(_, lacks_values)| *lacks_values) {
+        // An insert lacks values if it is half of a key change. As a patch, it is counted as finding no row.
+        if matches!(operation, Operation::Update | Operation::Insert)
+            && after.as_ref().is_some_and(|(_, lacks_values)| *lacks_values)
+        {
             operation = Operation::Patch;
         }
         let joined =
@@ -213,14 +220,27 @@ impl Debezium {
     }
 }
 
+/// An array has the placeholder as its item or as its bytes, and a map as its key and value.
+fn is_unavailable(value: &str) -> bool {
+    const LONGEST: usize = 1_000;
+    if value.len() < UNAVAILABLE[0].len() || value.len() > LONGEST {
+        return false;
+    }
+    let parts =
+        || value.split(|own: char| own.is_whitespace() || "[]{}\",:\\".contains(own)).filter(|own| !own.is_empty());
+    let bytes = UNAVAILABLE[0].bytes().map(|byte| Some(f64::from(byte)));
+    (matches!(parts().take(3).count(), 1 | 2) && parts().all(|own| UNAVAILABLE.contains(&own)))
+        || (value.starts_with('[') && parts().map(|own| own.parse().ok()).eq(bytes))
+}
+
 /// With whether it has left out values that the event does not bring.
 fn spell_out(row: &str, table: Option<&Table>) -> Result<(String, bool), String> {
-    if table.is_none() && !UNAVAILABLE.iter().any(|own| row.contains(own)) {
+    if table.is_none() && !row.contains('[') && !UNAVAILABLE.iter().any(|own| row.contains(own)) {
         return Ok((row.to_owned(), false));
     }
     let (mut out, mut lacks_values) = (String::from("{"), false);
     for (name, value) in Members::of(row)?.0 {
-        if UNAVAILABLE.contains(&value.strip_prefix('[').and_then(|own| own.strip_suffix(']')).unwrap_or(value)) {
+        if is_unavailable(value) {
             lacks_values = true;
             continue;
         }

@@ -68,6 +68,22 @@ fn tombstones_and_notices_are_no_changes_and_no_rejects() {
 }
 
 #[test]
+fn the_placeholder_is_known_in_each_type_of_column() {
+    const TEXT: &str = "__debezium_unavailable_value";
+    // The UUID is Python's of version 3, from the text's MD5.
+    let uuids = json!(["b68a35a7-17ad-35b3-af2a-ae46edb4545a"]);
+    let map = json!({ TEXT: TEXT });
+    for value in [json!([TEXT]), json!(TEXT.as_bytes()), uuids, map.to_string().into(), map] {
+        let (changes, _) = read(&[json!({"op": "u", "after": {"id": 1, "v": value}})]);
+        assert_eq!(changes, [("patch", json!({"id": 1}))], "{value}");
+    }
+    for value in [json!(format!("not {TEXT}")), json!(TEXT.as_bytes()[1..]), json!(" ".repeat(40))] {
+        let row = json!({"id": 1, "v": value});
+        assert_eq!(read(&[json!({"op": "u", "after": row})]).0, [("update", row)]);
+    }
+}
+
+#[test]
 fn a_decimal_is_read_exactly_or_not_at_all() {
     let fitting =
         [("1.5", 150), ("-999.99", -99_999), ("0.1200", 12), ("1e2", 10_000), ("5E-2", 5), ("+.5", 50), ("007", 700)];

@@ -282,7 +282,8 @@ impl Columns {
         let kind = column.kind.unwrap_or(ValueType::String);
         self.rules.parse(kind, &text).ok_or_else(|| {
             Error::invalid(format!(
-                "The value \"{text:.60}\" of its column {name} is no {kind}. Give the action a type that holds it, as in types {{ {name} = string }}.",
+                "The value \"{text:.60}\" of its column {name} is no {kind}. Give the action a type that holds it, as in types {{ {name} = {other} }}.",
+                other = if text.parse::<f64>().is_ok() && kind != ValueType::Double { "double" } else { "string" },
                 name = column.name
             ))
         })

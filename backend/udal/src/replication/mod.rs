@@ -5,6 +5,7 @@
 
 mod columns;
 mod control;
+mod displaced;
 mod export;
 mod figures;
 mod members;

@@ -332,6 +332,7 @@ impl Replica {
         if !self.examiners.is_empty() {
             self.answer_examiners(lsn_of(change));
         }
+        self.open()?.displaced.advance(change.committed_at);
         self.describe(change)?;
         let rows = self.open()?;
         // A snapshot gives equal rows of a table without a key one position.

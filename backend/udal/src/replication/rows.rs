@@ -7,6 +7,7 @@ use limna_model::{Error, Result};
 use limna_storage::{Cell, KeyedRows, KeyedView, Row, Sequence};
 
 use super::columns::{Columns, Rules, Values};
+use super::displaced::Displaced;
 
 /// The message that a change came in, and its place there. A row keeps that of its latest change.
 #[derive(Clone, Copy, Debug)]
@@ -15,6 +16,7 @@ pub(super) struct Origin(pub(super) Sequence, pub(super) i64);
 pub(super) struct Rows {
     pub(super) keyed: KeyedRows,
     pub(super) columns: Columns,
+    pub(super) displaced: Displaced,
     /// Why no row can be found, if so.
     keyless: Option<Error>,
 }
@@ -28,13 +30,19 @@ impl Rows {
     pub(super) fn new(view: KeyedView, rules: Rules, stated_key: Option<Vec<String>>, scratch: &Path) -> Self {
         let columns = Columns::new(&view.schema, rules, stated_key);
         let key = columns.key();
-        Self { keyed: KeyedRows::new(view, key.clone().unwrap_or_default(), scratch), columns, keyless: key.err() }
+        let keyed = KeyedRows::new(view, key.clone().unwrap_or_default(), scratch);
+        Self { keyed, columns, displaced: Displaced::default(), keyless: key.err() }
     }
 
     /// Says whether the columns had changed.
     fn follow_columns(&mut self) -> Result<bool> {
         if !std::mem::take(&mut self.columns.has_changed) {
             return Ok(false);
+        }
+        if !self.displaced.is_empty() {
+            return Err(Error::invalid(
+                "Its columns changed while rows were exchanging keys. Give the action their types.",
+            ));
         }
         let key = self.columns.key();
         self.keyless = key.clone().err();
@@ -110,6 +118,7 @@ impl Rows {
         let operation = change.operation;
         if operation == Operation::Truncate {
             self.keyed.clear();
+            self.displaced = Displaced::default();
         }
         if matches!(operation, Operation::Truncate | Operation::Describe) {
             return Ok(true);
@@ -120,18 +129,29 @@ impl Rows {
             return self.keyed.add(into_row(after.unwrap_or_default(), origin)).map(|()| true);
         }
         let old_key = self.old_key(before.as_ref(), after.as_ref())?;
-        let Some(mut after) = after.filter(|_| operation != Operation::Delete) else {
-            return self.keyed.remove(&old_key);
-        };
+        let after = after.filter(|_| operation != Operation::Delete);
+        let leaves_key = after.as_ref().is_none_or(|after| {
+            self.keyed.key().iter().any(|&at| after[at].as_ref().is_some_and(|own| *own != old_key[at]))
+        });
+        let displaced = leaves_key.then(|| self.displaced.take(&old_key, self.keyed.key(), before.as_ref())).flatten();
+        let was_displaced = displaced.is_some();
+        let Some(mut after) = after else { return Ok(was_displaced || self.keyed.remove(&old_key)?) };
         if operation == Operation::Patch && after.iter().any(Option::is_none) {
-            let old = self.keyed.get(&old_key)?.map(|row| row.into_iter().map(Some).collect());
+            let old = if was_displaced { displaced } else { self.keyed.get(&old_key)? };
+            let old = old.map(|row| row.into_iter().map(Some).collect());
             for (value, old) in after.iter_mut().zip(old.or(before).unwrap_or_default()) {
                 *value = value.take().or(old);
             }
         }
-        let (was_there, row) = (self.keyed.remove(&old_key)?, into_row(after, origin));
-        if !self.columns.is_known_by_all_values() && self.keyed.key().iter().any(|&at| row[at] != old_key[at]) {
+        let (was_there, row) = (was_displaced || self.keyed.remove(&old_key)?, into_row(after, origin));
+        if leaves_key
+            && !self.columns.is_known_by_all_values()
+            && let Some(other) = self.keyed.get(&row)?
+        {
             self.keyed.remove(&row)?;
+            if was_there {
+                self.displaced.keep(other, self.keyed.key())?;
+            }
         }
         self.keyed.add(row).map(|()| was_there || is_new)
     }

@@ -73,7 +73,10 @@ impl Worker {
         let due = ready.into_iter().take_while(|(since, ..)| wait.is_none_or(|wait| since.elapsed() >= wait)).find(
             |(since, _, rows)| {
                 let to_write = u32::try_from(rows.keyed.rows_to_store()).unwrap_or(u32::MAX);
-                rows.columns.len() > 0 && (wait.is_none() || since.elapsed() >= WAIT_PER_ROW * to_write)
+                // A crash would lose the displaced rows.
+                rows.columns.len() > 0
+                    && rows.displaced.is_empty()
+                    && (wait.is_none() || since.elapsed() >= WAIT_PER_ROW * to_write)
             },
         );
         let Some((_, index, _)) = due else { return Ok(None) };

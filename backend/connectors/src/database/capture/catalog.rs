@@ -2,7 +2,8 @@
 //!
 //! PostgreSQL sends no changes for rows that an `ALTER TABLE` has filled or converted, so those need a new copy.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use limna_formats::changes::{Description, ValueType};
 use limna_model::settings::PostgresSource;
@@ -42,6 +43,8 @@ pub(super) struct Column {
     was_filled: bool,
     /// The transaction that last altered it.
     version: String,
+    /// Of an enum, each with its oid.
+    labels: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,7 +63,26 @@ pub struct Domains(HashMap<u32, (u32, i32)>);
 
 pub struct Catalog {
     pub tables: Vec<SourceTable>,
-    pub domains: Domains,
+    pub domains: Arc<Domains>,
+}
+
+/// A table as it was when a change was made to it.
+#[derive(Clone, Debug)]
+pub struct Sighting {
+    pub name: String,
+    pub is_taken: bool,
+    pub(super) oid: u32,
+    /// None where changes bring the whole old row.
+    pub(super) key: Option<Vec<String>>,
+}
+
+impl Catalog {
+    /// A table that had another name or key for a while. Its changes of that time have missed its rows.
+    pub fn contradicted_by(&self, seen: &Sighting) -> Option<&SourceTable> {
+        let table = self.tables.iter().find(|own| own.oid == seen.oid)?;
+        let has_key = |key: &Vec<String>| BTreeSet::from_iter(key) == table.key.iter().flatten().collect();
+        (table.name != seen.name || !seen.key.as_ref().is_none_or(has_key)).then_some(table)
+    }
 }
 
 impl Domains {
@@ -96,8 +118,13 @@ impl SourceTable {
         let is_rewritten = !earlier.files.iter().all(|file| self.files.contains(file));
         let has_other_values = |own: &Column| match same_number(own) {
             Some(old) => {
+                let is_relabelled =
+                    old.labels != own.labels && !old.labels.iter().all(|label| own.labels.contains(label));
                 // A smaller size may have rounded the values, but then the table was rewritten.
-                old.name != own.name || old.type_oid != own.type_oid || (is_rewritten && old.version != own.version)
+                old.name != own.name
+                    || old.type_oid != own.type_oid
+                    || is_relabelled
+                    || (is_rewritten && old.version != own.version)
             }
             None => own.was_filled || is_rewritten || earlier.columns.iter().any(|old| old.name == own.name),
         };
@@ -132,11 +159,17 @@ pub(super) async fn read(session: &mut Session, settings: &PostgresSource, only:
              THEN ARRAY(SELECT pg_relation_filenode(relid)::bigint FROM pg_partition_tree(c.oid) WHERE isleaf AND pg_relation_filenode(relid) IS NOT NULL ORDER BY 1)
              ELSE ARRAY[relfilenode::bigint] END,
            'columns', ARRAY(SELECT json_build_object('name', attname, 'number', attnum, 'typeOid', atttypid::bigint,
-               'modifier', atttypmod, 'version', a.xmin::text, 'wasFilled', atthasmissing OR (relkind = 'p' AND atthasdef))
+               'modifier', atttypmod, 'version', a.xmin::text, 'wasFilled', atthasmissing OR (relkind = 'p' AND atthasdef),
+               'labels', CASE WHEN atttypid < 16384 THEN '{{}}' ELSE ARRAY(SELECT e.oid || ' ' || enumlabel FROM pg_enum e, pg_type t
+                 WHERE t.oid = atttypid AND enumtypid IN (t.oid, t.typelem, t.typbasetype) ORDER BY 1) END)
              FROM pg_attribute a WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated = '' ORDER BY attnum),
            'obstacle', CASE
              WHEN relpersistence = 'u' THEN format('It is unlogged, so its changes are in no log. Run ALTER TABLE %s SET LOGGED.', qualified)
              WHEN key IS NULL AND relkind = 'p' THEN 'It is partitioned and has no primary key. Add one.'
+             WHEN key IS NULL AND relreplident <> 'f' AND EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND indisprimary) THEN format(
+               'Its changes lack its primary key, which is deferrable or not its replica identity. Run ALTER TABLE %s REPLICA IDENTITY FULL.', qualified)
+             WHEN EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attname = ANY (key) AND attgenerated <> '')
+               THEN 'Its key has a generated column, which PostgreSQL does not send. Make another unique index its replica identity.'
              WHEN key IS NULL AND relreplident <> 'f' THEN format(
                'It has no key to find its rows by. Add a primary key, or run ALTER TABLE %s REPLICA IDENTITY FULL to find them by all their values, or put it in excludedTables.', qualified)
              WHEN NOT (has_table_privilege(c.oid, 'SELECT') AND has_schema_privilege(n.oid, 'USAGE'))
@@ -164,5 +197,5 @@ pub(super) async fn read(session: &mut Session, settings: &PostgresSource, only:
     let domain = |row: &Vec<Option<String>>| {
         Some((row[0].as_ref()?.parse().ok()?, (row[1].as_ref()?.parse().ok()?, row[2].as_ref()?.parse().ok()?)))
     };
-    Ok(Catalog { tables, domains: Domains(rows.iter().filter_map(domain).collect()) })
+    Ok(Catalog { tables, domains: Arc::new(Domains(rows.iter().filter_map(domain).collect())) })
 }

@@ -16,7 +16,7 @@ use pgwire_replication::{PgWireError, ReplicationConfig, SslMode, TlsConfig};
 use sqlx::ConnectOptions;
 use sqlx::postgres::PgSslMode;
 
-pub use self::catalog::{Catalog, Difference, Domains, SourceTable};
+pub use self::catalog::{Catalog, Difference, Domains, Sighting, SourceTable};
 pub use self::pgoutput::decode_all;
 pub use self::snapshot::{Snapshot, TableReader};
 pub use self::stream::{ChangeStream, Gathered, StreamPosition};
@@ -39,6 +39,7 @@ const SESSION_SETTINGS: [(&str, &str); 10] = [
     ("idle_in_transaction_session_timeout", "0"),
     ("idle_session_timeout", "0"),
 ];
+pub const NO_TABLES: &str = "No table matches. Check tables and excludedTables, and the database in the url.";
 const OLDEST_VERSION: i64 = 140_000;
 /// A lock that is waited for holds up all who come after.
 const LOCK_TIMEOUT: &str = "SET LOCAL lock_timeout = '1s'";
@@ -177,7 +178,7 @@ impl Source {
         let unfit =
             Vec::from_iter(tables.iter().filter_map(|own| Some(format!("{}: {}", own.name, own.obstacle.as_ref()?))));
         if tables.is_empty() {
-            lacks.push("No table matches. Check tables and excludedTables, and the database in the url.".to_owned());
+            lacks.push(NO_TABLES.to_owned());
         }
         lacks.extend(unfit.iter().take(10).cloned());
         lacks.extend((unfit.len() > 10).then(|| format!("{} more cannot be replicated.", unfit.len() - 10)));
@@ -249,6 +250,17 @@ impl Admin {
         self.session.execute(&format!("SELECT pg_terminate_backend(active_pid, 10000) {slot}")).await?;
         self.session.execute(&format!("SELECT pg_drop_replication_slot(slot_name) {slot}")).await?;
         self.session.execute(&format!("DROP PUBLICATION IF EXISTS {}", quoted(name))).await.map(drop)
+    }
+
+    /// Why no table can be replicated, if someone has altered the publication.
+    pub async fn fault_of_publication(&mut self, slot: &str) -> Result<Option<String>> {
+        let sql = format!(
+            "SELECT format('The publication no longer sends each kind of change. Run ALTER PUBLICATION %I SET (publish = %L).',
+               pubname, 'insert, update, delete, truncate')
+             FROM pg_publication WHERE pubname = {} AND NOT (pubinsert AND pubupdate AND pubdelete AND pubtruncate)",
+            text(self.settings.publication.as_deref().unwrap_or(slot))?
+        );
+        self.session.first_value(&sql).await
     }
 
     pub async fn publication(&mut self, slot: &str) -> Result<Publication> {

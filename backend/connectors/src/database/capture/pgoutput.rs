@@ -6,7 +6,7 @@ use limna_formats::changes::{Change, Description, Operation};
 use limna_model::settings::TableChoice;
 use limna_model::{Error, ErrorKind, Result};
 
-use super::catalog::Domains;
+use super::catalog::{Domains, Sighting};
 use super::rows::RowWriter;
 
 struct Input<'a>(&'a [u8]);
@@ -36,7 +36,7 @@ struct Relation {
     writer: RowWriter,
     is_key: Vec<bool>,
     /// Until a change has carried it.
-    description: Option<String>,
+    untold: Option<(String, Sighting)>,
 }
 
 impl Relation {
@@ -66,6 +66,7 @@ impl Relation {
 pub(super) struct Decoder {
     choice: TableChoice,
     relations: HashMap<u32, Relation>,
+    pub(super) sightings: Vec<Sighting>,
     before: String,
     after: String,
 }
@@ -77,7 +78,7 @@ pub(super) fn is_change(message: &[u8]) -> bool {
 
 impl Decoder {
     pub(super) fn new(choice: TableChoice) -> Self {
-        Self { choice, relations: HashMap::new(), before: String::new(), after: String::new() }
+        Self { choice, relations: HashMap::new(), sightings: Vec::new(), before: String::new(), after: String::new() }
     }
 
     pub(super) fn decode(&mut self, message: &[u8], domains: &Domains, emit: impl FnMut(Change<'_>)) -> Result<()> {
@@ -90,8 +91,9 @@ impl Decoder {
     fn try_decode(&mut self, mut input: Input<'_>, domains: &Domains, mut emit: impl FnMut(Change<'_>)) -> Option<()> {
         let tag = input.byte()?;
         let mut tell = |relation: &mut Relation, operation, before: Option<&str>, after: Option<&str>| {
+            let (description, sighting) = relation.untold.take().unzip();
+            self.sightings.extend(sighting);
             if relation.is_taken {
-                let description = relation.description.take();
                 emit(Change {
                     before,
                     after,
@@ -132,7 +134,7 @@ impl Decoder {
     }
 
     fn relation(&mut self, mut input: Input<'_>, domains: &Domains) -> Option<()> {
-        let (oid, name, _identity) = (input.number(4)?, [input.text()?, input.text()?].join("."), input.byte()?);
+        let (oid, name, identity) = (input.number(4)?, [input.text()?, input.text()?].join("."), input.byte()?);
         let (mut description, mut is_key) = (Description { is_complete: true, ..Description::default() }, Vec::new());
         for _ in 0..input.number(2)? {
             is_key.push(input.byte()? & 1 == 1);
@@ -141,8 +143,10 @@ impl Decoder {
                 .push((input.text()?, domains.value_type(input.number(4)?, input.number(4)?.cast_signed())));
         }
         let (is_taken, writer) = (self.choice.takes(&name), RowWriter::new(&description));
-        self.relations
-            .insert(oid, Relation { name, is_taken, writer, is_key, description: Some(description.to_json()) });
+        let key = description.columns.iter().zip(&is_key).filter(|own| *own.1).map(|((name, _), _)| name.clone());
+        let sighting = Sighting { name: name.clone(), is_taken, oid, key: (identity != b'f').then(|| key.collect()) };
+        let untold = Some((description.to_json(), sighting));
+        self.relations.insert(oid, Relation { name, is_taken, writer, is_key, untold });
         Some(())
     }
 }

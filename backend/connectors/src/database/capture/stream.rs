@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::Source;
-use super::catalog::Domains;
+use super::catalog::{Domains, Sighting};
 use super::pgoutput::{Decoder, is_change};
 
 /// Changes wait so long for others, with which they share a write to the log.
@@ -35,6 +35,8 @@ pub struct Gathered {
     pub position: StreamPosition,
     /// The marks that it has passed.
     pub marks: Vec<String>,
+    /// Each table, when its first change comes and after it was altered.
+    pub sightings: Vec<Sighting>,
 }
 
 struct Transaction {
@@ -124,7 +126,8 @@ impl ChangeStream {
             }
         }
         let message = (self.out.rows() > 0).then(|| self.out.take_message()).transpose()?;
-        Ok(Gathered { message, position: self.position, marks: std::mem::take(&mut self.marks) })
+        let (marks, sightings) = (std::mem::take(&mut self.marks), std::mem::take(&mut self.decoder.sightings));
+        Ok(Gathered { message, position: self.position, marks, sightings })
     }
 
     fn take(&mut self, event: ReplicationEvent, describe: impl Fn(&str) -> Option<(String, String)>) -> Result<()> {

@@ -5,9 +5,10 @@ mod tables;
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
-use limna_connectors::database::capture::{ChangeStream, Domains, Source, SourceTable, StreamPosition};
+use limna_connectors::database::capture::{Catalog, ChangeStream, Source, SourceTable, StreamPosition};
 use limna_connectors::feeds::Surroundings;
 use limna_model::names::sql_name;
 use limna_model::wire::SlotStatus;
@@ -28,8 +29,8 @@ type Waiter = oneshot::Sender<Result<()>>;
 
 /// What a mark in the stream of changes stands for.
 enum Marked {
-    /// All that was committed when these asked has come before it.
-    Barrier(Vec<Waiter>),
+    /// All that was committed when these asked has come before it. With the number of doubts that were settled by then.
+    Barrier(Vec<Waiter>, u64),
     /// The table is like this here.
     Table(Box<SourceTable>),
 }
@@ -52,7 +53,7 @@ impl Capture {
         let marked = std::mem::take(&mut *self.marks.lock()).into_values();
         self.waiters
             .lock()
-            .extend(marked.flat_map(|own| if let Marked::Barrier(waiters) = own { waiters } else { Vec::new() }));
+            .extend(marked.flat_map(|own| if let Marked::Barrier(waiters, _) = own { waiters } else { Vec::new() }));
     }
 }
 
@@ -65,7 +66,12 @@ struct Session<'a> {
     capture: &'a Capture,
     /// Each table as the change log has it.
     known: Mutex<HashMap<String, SourceTable>>,
-    domains: Mutex<Arc<Domains>>,
+    /// As of the latest look.
+    catalog: Mutex<Arc<Catalog>>,
+    /// Names that changes have had, and the catalog has not.
+    strays: Mutex<HashSet<String>>,
+    /// How often changes have given cause for another look.
+    doubts: AtomicU64,
 }
 
 fn capture_of(lake: &Lake, stream: &DataObject) -> Arc<Capture> {
@@ -96,10 +102,10 @@ pub(crate) async fn capture(lake: &Lake, stream: &DataObject, works: impl Fn() +
         let source = source_of(lake, stream)?;
         let mut admin = source.admin().await?;
         let (slot, position) = slot::open(lake, stream, &mut admin, &capture).await?;
-        let (known, domains) = (tables::recall(lake, &slot).await?, admin.catalog().await?.domains);
-        let mut changes = slot::read(&source, &slot, position, &domains, message_bytes(lake)).await?;
-        let (known, domains) = (Mutex::new(known), Mutex::new(Arc::new(domains)));
-        let session = Session { lake, stream, source, slot, capture: &capture, known, domains };
+        let (known, catalog) = (tables::recall(lake, &slot).await?, admin.catalog().await?);
+        let mut changes = slot::read(&source, &slot, position, &catalog.domains, message_bytes(lake)).await?;
+        let (known, catalog, (strays, doubts)) = (Mutex::new(known), Mutex::new(Arc::new(catalog)), Default::default());
+        let session = Session { lake, stream, source, slot, capture: &capture, known, catalog, strays, doubts };
         capture.status.lock().1 = None;
         tokio::try_join!(session.take_changes(&mut changes, position, works), session.keep_tables(&mut admin)).map(drop)
     };
@@ -165,13 +171,18 @@ impl Session<'_> {
     ) -> Result<()> {
         let [with_messages, when_idle] = slot::position_owners(&self.slot);
         let describe = |mark: &str| match self.capture.marks.lock().get(mark)? {
-            Marked::Table(table) => Some((table.name.clone(), table.description(&self.domains.lock()).to_json())),
-            Marked::Barrier(_) => None,
+            Marked::Table(table) => {
+                Some((table.name.clone(), table.description(&self.catalog.lock().domains).to_json()))
+            }
+            Marked::Barrier(..) => None,
         };
         loop {
             works();
-            changes.domains = Arc::clone(&self.domains.lock());
+            changes.domains = Arc::clone(&self.catalog.lock().domains);
             let gathered = changes.next(IDLE_EVERY, describe).await?;
+            for sighting in &gathered.sightings {
+                self.compare(sighting).await?;
+            }
             let position = serde_json::to_string(&gathered.position).or_bug()?;
             match gathered.message {
                 Some(message) => self.log(message, Some((with_messages.clone(), position))).await?,
@@ -183,7 +194,13 @@ impl Session<'_> {
             for mark in gathered.marks {
                 let marked = self.capture.marks.lock().remove(&mark);
                 match marked {
-                    Some(Marked::Barrier(waiters)) => waiters.into_iter().for_each(|waiter| drop(waiter.send(Ok(())))),
+                    Some(Marked::Barrier(waiters, doubts)) if doubts != self.doubts.load(Ordering::Relaxed) => {
+                        self.capture.waiters.lock().extend(waiters);
+                        self.capture.wake.notify_one();
+                    }
+                    Some(Marked::Barrier(waiters, _)) => {
+                        waiters.into_iter().for_each(|waiter| drop(waiter.send(Ok(()))))
+                    }
                     Some(Marked::Table(table)) => self.note(*table).await?,
                     None => {}
                 }

@@ -116,13 +116,13 @@ pub(super) async fn read(
     source: &Source,
     slot: &str,
     from: StreamPosition,
-    domains: &Domains,
+    domains: &Arc<Domains>,
     bytes: usize,
 ) -> Result<ChangeStream> {
     const OBJECT_IN_USE: &str = "55006";
     let mut tries = 0..50;
     loop {
-        match source.stream(slot, from, Arc::new(domains.clone()), bytes).await {
+        match source.stream(slot, from, Arc::clone(domains), bytes).await {
             Err(error) if error.message.contains(OBJECT_IN_USE) && tries.next().is_some() => {
                 tokio::time::sleep(Duration::from_millis(100)).await
             }

@@ -1,12 +1,14 @@
 //! Looks at the source's tables now and then, and copies those that are new or whose rows an `ALTER TABLE` has changed.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures::TryStreamExt;
-use limna_connectors::database::capture::{Admin, Catalog, Difference, Snapshot, SourceTable, TableReader};
+use limna_connectors::database::capture::{
+    Admin, Catalog, Difference, NO_TABLES, Sighting, Snapshot, SourceTable, TableReader,
+};
 use limna_formats::changes::{Change, ChangeWriter, Operation};
 use limna_model::{Context, Error, ErrorKind, Result};
 use parking_lot::Mutex;
@@ -50,6 +52,28 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// A look cannot see what was altered and altered back since the last, but the changes of that time show it.
+    pub(super) async fn compare(&self, seen: &Sighting) -> Result<()> {
+        let catalog = Arc::clone(&self.catalog.lock());
+        let contradicted = catalog.contradicted_by(seen);
+        if let Some(table) = contradicted {
+            // So that it is copied after a crash too.
+            let known = self.known.lock().get(&table.name).cloned();
+            if let Some(mut known) = known {
+                known.oid = 0;
+                self.note(known).await?;
+            }
+            self.capture.wanted_copies.lock().insert(table.name.clone());
+        }
+        let is_stray = seen.is_taken && !catalog.tables.iter().any(|own| own.name == seen.name);
+        self.strays.lock().extend(is_stray.then(|| seen.name.clone()));
+        if is_stray || contradicted.is_some() {
+            self.doubts.fetch_add(1, Ordering::Relaxed);
+            self.capture.wake.notify_one();
+        }
+        Ok(())
+    }
+
     async fn forget(&self, name: &str) -> Result<()> {
         self.capture.marks.lock().retain(|_, own| !matches!(own, Marked::Table(table) if table.name == name));
         let was_known = self.known.lock().remove(name).is_some();
@@ -67,17 +91,19 @@ impl Session<'_> {
             (self.stream.postgres_source().map_or(PATIENCE, |own| own.look_every), Failed::new());
         loop {
             // Those who ask later wait for the next round.
-            let waiting = self.capture.waiters.lock().len();
+            let (waiting, doubts) = (self.capture.waiters.lock().len(), self.doubts.load(Ordering::Relaxed));
             let wanted_copies = std::mem::take(&mut *self.capture.wanted_copies.lock());
-            for name in wanted_copies {
-                failed.remove(&name);
-                self.forget(&name).await?;
-            }
-            let is_settled = self.go_round(admin, &mut failed).await?;
-            if is_settled && waiting > 0 {
+            failed.retain(|name, _| !wanted_copies.contains(name));
+            let is_settled = self.go_round(admin, &wanted_copies, &mut failed).await?;
+            let is_empty = self.catalog.lock().tables.is_empty();
+            self.capture.status.lock().1 = is_empty.then(|| NO_TABLES.to_owned());
+            if is_empty {
+                let mut waiters = self.capture.waiters.lock();
+                waiters.drain(..waiting).for_each(|waiter| drop(waiter.send(Err(Error::invalid(NO_TABLES)))));
+            } else if is_settled && waiting > 0 {
                 let (mark, waiters) =
                     (uuid::Uuid::new_v4().to_string(), self.capture.waiters.lock().drain(..waiting).collect());
-                self.capture.marks.lock().insert(mark.clone(), Marked::Barrier(waiters));
+                self.capture.marks.lock().insert(mark.clone(), Marked::Barrier(waiters, doubts));
                 admin.mark(&self.slot, &mark).await?;
             }
             let rest = if is_settled { look_every } else { look_every.min(Duration::from_millis(250)) };
@@ -86,15 +112,21 @@ impl Session<'_> {
     }
 
     /// False if a table was being altered just then.
-    async fn go_round(&self, admin: &mut Admin, failed: &mut Failed) -> Result<bool> {
+    async fn go_round(&self, admin: &mut Admin, wanted_copies: &HashSet<String>, failed: &mut Failed) -> Result<bool> {
+        let strays = std::mem::take(&mut *self.strays.lock());
         let looking = async { slot::look_at(admin, &self.slot, self.capture).await.and(admin.catalog().await) };
         let silent =
             |_| Error::new(ErrorKind::Storage, "The source has not answered for two minutes. Check the network.");
-        let catalog = tokio::time::timeout(PATIENCE, looking).await.map_err(silent)??;
-        *self.domains.lock() = Arc::new(catalog.domains.clone());
+        let mut catalog = tokio::time::timeout(PATIENCE, looking).await.map_err(silent)??;
+        if let Some(fault) = admin.fault_of_publication(&self.slot).await? {
+            catalog.tables.iter_mut().for_each(|table| table.obstacle = Some(fault.clone()));
+        }
+        let catalog = Arc::new(catalog);
+        *self.catalog.lock() = Arc::clone(&catalog);
         let (publication, mut stale, mut is_settled) = (admin.publication(&self.slot).await?, BTreeSet::new(), true);
         let names = BTreeSet::from_iter(catalog.tables.iter().map(|own| &own.name));
-        let gone = Vec::from_iter(self.known.lock().keys().filter(|own| !names.contains(own)).cloned());
+        let gone =
+            BTreeSet::from_iter(self.known.lock().keys().chain(&strays).filter(|own| !names.contains(own)).cloned());
         for name in gone {
             self.halt(&name, "The source has no such table any more, or it is left out. Its last rows stay.").await?;
             self.forget(&name).await?;
@@ -111,7 +143,10 @@ impl Session<'_> {
                 _ if failed
                     .get(&table.name)
                     .is_some_and(|(own, at)| own == table && at.elapsed() < COPY_AGAIN_AFTER) => {}
-                _ if difference == Difference::Rows || publication.lacks(table) => {
+                _ if difference == Difference::Rows
+                    || wanted_copies.contains(&table.name)
+                    || publication.lacks(table) =>
+                {
                     self.forget(&table.name).await?;
                     stale.insert(table.name.as_str());
                 }
