@@ -38,6 +38,11 @@ test('the dashboard shows each table with its counts, and pauses and resumes one
 
   await section.getByLabel('Find a table').fill('SHIP');
   await expect(rows).toHaveCount(2);
+
+  const recorded = change('ships', 'c', { id: 3 });
+  recorded.source.ts_ms -= 10 * 86_400_000;
+  await server.pushRecords('changes', [recorded]);
+  await expect(section.getByText('mean delay, days', { exact: true })).toBeVisible();
 });
 
 test('many tables are one node of the graph, until it is expanded', async ({ page, lake, server, flow }) => {
