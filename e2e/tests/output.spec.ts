@@ -54,7 +54,10 @@ test('a period leaves as a video, which ends with the ships where the period end
     };
     const first = await frameAt('loadeddata');
     await video.play();
-    return [first, await frameAt('ended')];
+    await frameAt('ended');
+    // A busy player skips frames, the last ones too. Seeking does not.
+    video.currentTime = video.duration - 0.001;
+    return [first, await frameAt('seeked')];
   }, bytes.toString('base64'));
   const [first, last] = ends.map((png) => new Picture(Buffer.from(png, 'base64'), NORTH_SEA));
   first?.check({ nothing: [placeAt(FERRY, minute(90))] });

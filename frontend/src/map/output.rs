@@ -16,6 +16,8 @@ use crate::widgets::{Command, Icon, IconButton, Offer};
 const LONGEST_VIDEO_SECS: f64 = 600.0;
 /// The last picture stays for so long, since an encoder drops what it has not got to.
 const HELD_SECS: f64 = 1.5;
+/// A recorder loses the frames that it has yet to encode when it stops, and a slow machine draws few in that time.
+const HELD_FRAMES: u32 = 20;
 
 /// What it is in words, and the query for each format.
 fn selection(board: Board) -> Option<(String, Vec<Export>)> {
@@ -87,11 +89,12 @@ async fn record(board: Board, name: String) -> Result<(), String> {
     next_frame().await;
     take_frame(board, &recording.0);
     recording.0.start_video().map_err(|cause| bridge::message_of(&cause))?;
-    let (mut before, mut running_at) = (i64::MIN, start);
-    while clock_secs() - running_at < HELD_SECS && clock_secs() - start < LONGEST_VIDEO_SECS {
+    let (mut before, mut running_at, mut held) = (i64::MIN, start, 0);
+    while (clock_secs() - running_at < HELD_SECS || held < HELD_FRAMES) && clock_secs() - start < LONGEST_VIDEO_SECS {
         next_frame().await;
+        held += 1;
         if let Some(Playback { cursor, span, .. }) = board.playback.get_untracked().filter(Playback::is_running) {
-            running_at = clock_secs();
+            (running_at, held) = (clock_secs(), 0);
             if cursor < std::mem::replace(&mut before, cursor) || period.is_some_and(|(_, to)| cursor > to) {
                 board.pause_at(period.map_or(span.1, |(_, to)| to));
                 next_frame().await;
