@@ -77,5 +77,5 @@ async fn open(options: Options) -> Result<(Server, Option<JoinHandle<()>>)> {
     }
     let lake = Lake::open(&folder, limna_udal::OpenOptions::default()).await?;
     let feed = if is_demo { Some(tokio::spawn(limna_demo::start(&lake).await?)) } else { None };
-    Ok((Listener::bind("127.0.0.1:0").await?.attach(lake, limna_assets::get)?, feed))
+    Ok((Listener::bind("127.0.0.1:0").await?.attach(lake, limna_assets::get, None).await?, feed))
 }

@@ -1,7 +1,7 @@
 //! Times and quantities as the workbench shows them. Times are UTC, unless a [`TimeZone`] writes them.
 
 use chrono::{DateTime, Datelike, NaiveDateTime, SecondsFormat, Timelike};
-use limna_model::wire::ObjectSummary;
+use limna_model::wire::{ObjectKind, ObjectSummary};
 use limna_model::{Zone, units};
 
 const MONTHS: [&str; 12] = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"];
@@ -128,13 +128,19 @@ pub fn rate(rows_per_second: f64) -> String {
     }
 }
 
+/// None unless it is receiving. A view does not tell how much.
+pub fn live(object: &ObjectSummary) -> Option<String> {
+    let is_view = object.kind == ObjectKind::View;
+    object.rows_per_second.map(|own| if is_view { "live".to_owned() } else { format!("live · {}", rate(own)) })
+}
+
 /// A table's rows or a stream's files. For what is outside the lake, its kind.
 pub fn size(object: &ObjectSummary) -> String {
-    use limna_model::wire::ObjectKind;
     match object.kind {
         ObjectKind::Table => units::counted(object.rows, "row"),
         ObjectKind::TableSet => units::counted(object.rows, "table"),
         ObjectKind::Stream => units::counted(object.rows, "file"),
+        ObjectKind::View => "view with rules".to_owned(),
         ObjectKind::Files => "folder of files".to_owned(),
         ObjectKind::Database => "database table".to_owned(),
         ObjectKind::WebService => "web service".to_owned(),

@@ -4,10 +4,11 @@ use futures::FutureExt;
 use leptos::prelude::*;
 use limna_model::Zone;
 use limna_model::names::{column_name, quote_identifier, sql_identifier, sql_name};
-use limna_model::wire::{ExportFormat, Promotion, Research, SavedKind, SavedText, SqlRequest};
+use limna_model::wire::{ExportFormat, Promotion, Research, Role, SavedKind, SavedText, SqlRequest};
 use limna_research::{Column, Source};
 use web_sys::MouseEvent;
 
+use crate::api::research::Promoted;
 use crate::api::{self, Answer};
 use crate::route::{Route, View};
 use crate::tasks::{Task, sleep, spawn_owned};
@@ -104,6 +105,10 @@ impl Keeping {
         }
     }
 
+    pub fn may_keep(self) -> bool {
+        self.workbench.may_change(Role::Analyst)
+    }
+
     /// A failure stays until it is closed.
     pub fn tell(self, outcome: Result<String, String>) {
         self.work.set_value(
@@ -174,13 +179,19 @@ impl Keeping {
                 }
             },
         );
-        let hint = "An action writes the result to a table of this name, each time that it runs.";
+        let hint = match untrack(|| self.workbench.has(Role::Engineer)) {
+            true => "An action writes the result to a table of this name, each time that it runs.",
+            false => {
+                "An action writes the result to a table of this name. Outside research, an engineer has to approve it."
+            }
+        };
         let as_action = Naming::new("Promote to a pipeline", hint, name, move |Named { name, zone, .. }| {
             let promotion = Promotion { sql: of_action.clone(), name, zone };
             async move {
-                api::research::promote(&promotion)
-                    .await
-                    .map(|action| Route::to(View::Flow).at(&action.to_string()).go())
+                api::research::promote(&promotion).await.map(|promoted| match promoted {
+                    Promoted::Action(action) => Route::to(View::Flow).at(&action.to_string()).go(),
+                    Promoted::Proposed { id } => Route::to(View::Proposals).at(&id.to_string()).go(),
+                })
             }
         });
         let command =

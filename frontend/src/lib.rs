@@ -1,6 +1,7 @@
 //! The workbench. Each view has a folder; views share the [`workbench::Workbench`] and never import each other,
 //! but for the small maps that some of them show, and what the map and the SQL view hand each other.
 
+mod access;
 mod api;
 mod bridge;
 mod docs;
@@ -12,10 +13,12 @@ mod keeping;
 mod lake;
 mod live;
 mod map;
+mod proposals;
 mod replication;
 mod route;
 mod rows;
 mod runs;
+mod sharing;
 mod shell;
 mod sql;
 mod tasks;

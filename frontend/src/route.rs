@@ -13,6 +13,9 @@ pub enum View {
     Runs,
     Replication,
     Import,
+    Proposals,
+    Admin,
+    Account,
 }
 
 impl View {
@@ -26,6 +29,9 @@ impl View {
             Self::Sql => "sql",
             Self::Docs => "docs",
             Self::Import => "import",
+            Self::Proposals => "proposals",
+            Self::Admin => "admin",
+            Self::Account => "account",
         }
     }
 }
@@ -48,10 +54,21 @@ impl Route {
         let (path, query) = hash.split_once('?').unwrap_or((&hash, ""));
         let mut parts = path.split('/').skip(1).filter(|part| !part.is_empty());
         let name = parts.next();
-        let view = [View::Flow, View::Map, View::Sql, View::Docs, View::Runs, View::Replication, View::Import]
-            .into_iter()
-            .find(|view| Some(view.name()) == name)
-            .unwrap_or(View::Lake);
+        let view = [
+            View::Flow,
+            View::Map,
+            View::Sql,
+            View::Docs,
+            View::Runs,
+            View::Replication,
+            View::Import,
+            View::Proposals,
+            View::Admin,
+            View::Account,
+        ]
+        .into_iter()
+        .find(|view| Some(view.name()) == name)
+        .unwrap_or(View::Lake);
         let parsed = UrlSearchParams::new_with_str(query).ok();
         let names = query.split('&').filter_map(|pair| pair.split('=').next());
         let parameters = names.filter_map(|name| Some((name.to_owned(), parsed.as_ref()?.get(name)?))).collect();

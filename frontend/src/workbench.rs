@@ -5,8 +5,9 @@ use std::sync::Arc;
 
 use leptos::ev;
 use leptos::prelude::*;
+use limna_model::Zone;
 use limna_model::names::{same_id, sql_identifier, sql_name};
-use limna_model::wire::{FeedStatus, LakeSummary, ObjectSummary};
+use limna_model::wire::{FeedStatus, Identity, LakeSummary, ObjectSummary, Role};
 use wasm_bindgen::prelude::*;
 
 use crate::api;
@@ -14,11 +15,14 @@ use crate::route::{Route, View};
 use crate::tasks::{sleep, spawn_owned};
 
 const POLL_MILLIS: i32 = 1_000;
+const UNIDENTIFIED: u16 = 401;
 
 #[derive(Clone, Copy)]
 pub struct Workbench {
     /// None until the server has answered once.
     pub lake: RwSignal<Option<Arc<LakeSummary>>>,
+    /// Once it is known it stays, since the page is loaded anew for another.
+    pub identity: Memo<Identity>,
     pub is_connected: RwSignal<bool>,
     /// Changes when the user navigates, and not when a view only notes its state in the address.
     pub route: RwSignal<Route>,
@@ -29,8 +33,12 @@ pub struct Workbench {
 
 impl Workbench {
     pub fn provide() -> Self {
+        let lake = RwSignal::new(None::<Arc<LakeSummary>>);
         let workbench = Self {
-            lake: RwSignal::new(None),
+            lake,
+            identity: Memo::new(move |_| {
+                lake.with(|lake| lake.as_ref().map(|own| own.identity.clone()).unwrap_or_default())
+            }),
             is_connected: RwSignal::new(true),
             route: RwSignal::new(Route::current()),
             last_routes: RwSignal::default(),
@@ -58,12 +66,55 @@ impl Workbench {
 
     pub async fn refresh(self) {
         let answer = api::lake().await;
+        let known = self.lake.with_untracked(|lake| lake.as_ref().map(|own| own.identity.clone()));
+        match &answer {
+            Err(problem) if problem.status == UNIDENTIFIED => {
+                return leave_for(&format!("sign-in{}", Route::current().href()));
+            }
+            Ok(lake) if known.is_some_and(|known| known != lake.identity) => return drop(window().location().reload()),
+            _ => {}
+        }
         if self.is_connected.get_untracked() != answer.is_ok() {
             self.is_connected.set(answer.is_ok());
         }
         if let Ok(lake) = answer {
             self.lake.set(Some(Arc::new(lake)));
         }
+    }
+
+    /// Whether the lake has users.
+    pub fn is_hosted(self) -> bool {
+        self.identity.with(|own| own.user.is_some())
+    }
+
+    /// At least this role.
+    pub fn has(self, role: Role) -> bool {
+        self.identity.with(|own| own.role >= role)
+    }
+
+    /// An admin who views the lake as another changes nothing.
+    pub fn may_change(self, role: Role) -> bool {
+        self.identity.with(|own| own.role >= role && own.viewed_by.is_none())
+    }
+
+    /// Whether the user can have anything to read there.
+    pub fn sees(self, zone: Zone) -> bool {
+        let has_any = || self.lake.with(|lake| lake.iter().flat_map(|lake| &lake.objects).any(|own| own.zone == zone));
+        self.identity.with(|own| own.role.reads(zone))
+            || (zone == Zone::Research && self.has(Role::Analyst))
+            || has_any()
+    }
+
+    pub fn may_manage(self, id: &str) -> bool {
+        self.may_change(Role::Analyst) && self.object(id).is_some_and(|own| own.may_manage)
+    }
+
+    /// For what this browser keeps of one user's work in this lake.
+    pub fn own_key(self, what: &str) -> String {
+        self.lake.with_untracked(|lake| {
+            let names = lake.iter().flat_map(|own| [Some(&own.name), own.identity.user.as_ref()]).flatten();
+            names.fold(what.to_owned(), |key, name| format!("{key}.{name}"))
+        })
     }
 
     pub fn objects(self) -> Vec<ObjectSummary> {
@@ -135,6 +186,11 @@ impl Workbench {
         }
         self.is_dark.set(is_dark);
     }
+}
+
+/// `address` is relative to the workbench's own.
+pub fn leave_for(address: &str) {
+    window().location().assign(address).ok();
 }
 
 const DARK_QUERY: &str = "(prefers-color-scheme: dark)";

@@ -81,7 +81,7 @@ async fn the_openapi_document_lists_routes_that_answer_and_refers_to_nothing_mis
         for method in methods.as_object().unwrap().keys() {
             let reply = server.send(&method.to_uppercase(), &path.replace(['{', '}'], ""), &[], "").await;
             assert!(
-                reply.status == 200 || !reply.problem(reply.status).contains("openapi.json lists"),
+                [200, 204].contains(&reply.status) || !reply.problem(reply.status).contains("openapi.json lists"),
                 "{method} {path}"
             );
         }
@@ -98,10 +98,8 @@ async fn a_missing_asset_is_a_404_and_not_the_index_page() {
     let server = lake.serve();
     let index = server.get("/").await;
     assert_mentions(&index.text(), &["<title>Limna</title>"]);
-    assert_eq!(
-        server.send("GET", "/", &[("if-none-match", index.headers["etag"].to_str().unwrap())], "").await.status,
-        304
-    );
+    let unchanged = server.send("GET", "/", &[("if-none-match", index.headers["etag"].to_str().unwrap())], "").await;
+    assert_eq!((unchanged.status, unchanged.headers.get("content-security-policy")), (304, None));
     assert_eq!(server.get("/limna_bg.wasm").await.headers["content-type"], "application/wasm");
     for path in ["/basemap/none.pbf", "/js/../index.html", "/api/v1/none"] {
         server.get(path).await.problem(404);

@@ -6,6 +6,7 @@ mod catalog;
 mod command_line;
 mod crashes;
 mod files;
+mod hosted;
 mod http;
 mod imports;
 mod landing;

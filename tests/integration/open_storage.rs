@@ -4,6 +4,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
+use crate::pipelines::kit::files_in;
 use crate::support::{TestLake, assert_mentions, eventually, fixes, repository, shared_data};
 
 #[track_caller]
@@ -12,7 +13,7 @@ pub fn assert_python_agrees(lake: &TestLake, table: &str) {
         .expect("./dev test sets LIMNA_PYTHON to a Python with tests/peers/requirements.txt");
     let output = Command::new(python)
         .arg(repository().join("tests/peers/read_delta.py"))
-        .arg(lake.path().join("data/tables").join(table))
+        .arg(lake.table_place(table))
         .output()
         .unwrap();
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
@@ -40,7 +41,7 @@ async fn python_reads_a_table_that_was_pushed_to_widened_replaced_in_and_checkpo
     lake.import("b.jsonl", fixes(100..110), &["--name", "ships", "--overlap", "replace"]);
     server.stop();
 
-    assert!(lake.path().join("data/tables/ships/_delta_log/_last_checkpoint").exists());
+    assert!(files_in(&lake, "data/tables/ships/_delta_log").contains(&"_last_checkpoint".to_owned()));
     assert_eq!(lake.rows("SELECT count(*) FROM ships"), json!([[111]]));
     assert_python_agrees(&lake, "ships");
 }

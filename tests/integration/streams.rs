@@ -145,7 +145,7 @@ async fn raw_keeps_pushed_bytes_and_each_row_leads_back_to_them() {
 
 #[tokio::test]
 async fn a_full_container_refuses_with_429_and_drops_nothing() {
-    let lake = TestLake::with_intake("memoryLimit = 100kB");
+    let lake = TestLake::with_intake("memoryLimit = 100kB").without_bucket();
     let server = lake.serve();
     server.push("ships", fixes(0..1)).await;
     // With a file in the place of the blobs' folder, no flush can succeed.

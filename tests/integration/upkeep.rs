@@ -114,12 +114,12 @@ async fn the_files_of_imports_and_writes_are_bundled_and_each_can_still_be_follo
     let odd = "import deltalake, sys
 rows = deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table(engine='datafusion').to_pylist()
 print(sorted(row['n'] for row in rows if row['odd']) == list(range(1, 48, 2)), len(rows))";
-    assert_eq!(python(odd, &lake.path().join("data/tables/halves")).trim(), "True 48");
+    assert_eq!(python(odd, &lake.table_place("halves")).trim(), "True 48");
 }
 
 #[tokio::test]
 async fn an_expired_version_goes_but_not_from_under_a_query() {
-    let lake = lake_with(&crate::live::stream("ships", "", "retentionPeriod = 1"));
+    let lake = lake_with(&crate::live::stream("ships", "", "retentionPeriod = 1")).without_bucket();
     let server = lake.serve();
     push_a_file_each(&server, 0..10).await;
     let first_ten = files_in(&lake, "data/tables/ships").into_iter().filter(|name| name.starts_with("part-"));

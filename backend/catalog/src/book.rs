@@ -129,6 +129,10 @@ pub struct Book {
 
 impl Book {
     pub fn new(revision: u64, library: Arc<Library>, declared: Declared) -> Self {
+        Self::of(revision, library, declared, &|_| true)
+    }
+
+    fn of(revision: u64, library: Arc<Library>, declared: Declared, has_built_in: &dyn Fn(&str) -> bool) -> Self {
         let mut home = Subject::new(PageKind::Topic, HOME, None);
         home.link.name = "Overview".to_owned();
         let zones = Zone::ALL.map(|zone| {
@@ -152,10 +156,35 @@ impl Book {
             index,
         };
         library.documents().for_each(|document| book.add(document, false));
-        BUILT_IN.iter().for_each(|document| book.add(document, true));
+        BUILT_IN
+            .iter()
+            .filter(|own| page_path(&own.file).is_some_and(has_built_in))
+            .for_each(|document| book.add(document, true));
         book.add_backlinks();
         book.inherit_descriptions(&declared.column_lineage);
         book.index = Index::of(&book);
+        book
+    }
+
+    /// For one who sees only these subjects. It has none of the pages about others, nor the files that only those show.
+    #[must_use]
+    pub fn narrowed(&self, declared: Declared) -> Self {
+        let seen: BTreeSet<String> = declared.subjects.iter().map(|subject| key(&subject.link.path)).collect();
+        let folders =
+            [PageKind::DataObject, PageKind::Action, PageKind::SystemTable].map(|kind| key(&kind.path_of("")));
+        let is_seen =
+            |path: &str| seen.contains(&key(path)) || !folders.iter().any(|folder| key(path).starts_with(folder));
+        let mut book = Self::of(self.revision, Arc::new(self.library.narrowed(is_seen, |_| true)), declared, &is_seen);
+        let references = book
+            .entries
+            .iter()
+            .flat_map(|own| own.document.outline.references.iter().map(|link| (&own.document.file, link)));
+        let shown = references.filter_map(|(file, reference)| match book.resolve(file, reference) {
+            Ok(Target::Attachment(attachment)) => Some(attachment),
+            _ => None,
+        });
+        let shown: BTreeSet<String> = shown.collect();
+        book.library = Arc::new(book.library.narrowed(|_| true, |file| shown.contains(file)));
         book
     }
 

@@ -89,6 +89,14 @@ impl Library {
         (!is_same || next.attachments != self.attachments || next.faults != self.faults).then_some(next)
     }
 
+    /// With the pages whose paths pass, and the attachments that do.
+    pub(crate) fn narrowed(&self, has_page: impl Fn(&str) -> bool, has_attachment: impl Fn(&String) -> bool) -> Self {
+        let (mut pages, mut attachments) = (self.pages.clone(), self.attachments.clone());
+        pages.retain(|file, _| page_path(file).is_some_and(&has_page));
+        attachments.retain(has_attachment);
+        Self { root: self.root.clone(), pages, attachments, faults: Vec::new() }
+    }
+
     fn leave_out(&mut self, file: &str, reason: &str) {
         self.faults.push(Finding {
             file: Some(file.to_owned()),
@@ -142,7 +150,7 @@ impl Library {
         self.pages.values().map(|(_, document)| document)
     }
 
-    pub(crate) fn has_attachment(&self, file: &str) -> bool {
+    pub fn has_attachment(&self, file: &str) -> bool {
         self.attachments.contains(file)
     }
 

@@ -107,10 +107,18 @@ impl Client {
     }
 
     pub(crate) async fn post(&self, path: &str, accept: &str, json: &impl Serialize) -> Result<Answer> {
-        let request = self
-            .request(Method::POST, path)
-            .header(header::ACCEPT, accept)
-            .header(header::CONTENT_TYPE, "application/json");
+        self.send_json(Method::POST, path, accept, json).await
+    }
+
+    pub(crate) async fn send_json(
+        &self,
+        method: Method,
+        path: &str,
+        accept: &str,
+        json: &impl Serialize,
+    ) -> Result<Answer> {
+        let request =
+            self.request(method, path).header(header::ACCEPT, accept).header(header::CONTENT_TYPE, "application/json");
         self.send(request, serde_json::to_vec(json)?).await
     }
 }

@@ -15,7 +15,7 @@ pub use limna_formats::{Blob, Extractor, ExtractorError};
 pub use limna_udal::{Extensions, Options, Transformer, TransformerError};
 use tracing_subscriber::EnvFilter;
 
-use crate::arguments::Command;
+use crate::arguments::{Command, LogFormat};
 use crate::output::{ReaderLeft, printable_lines};
 
 /// Reads the command line, and does what it says.
@@ -24,10 +24,21 @@ pub async fn main_with(extensions: Extensions) -> ExitCode {
     let command = Command::parse();
     let filter = EnvFilter::try_from_env("LIMNA_LOG").unwrap_or_else(|_| EnvFilter::new("limna=info"));
     let log = tracing_subscriber::fmt().with_env_filter(filter).with_target(false).with_writer(std::io::stderr);
-    log.with_ansi(std::io::stderr().is_terminal()).init();
+    // It would else report a line that a full disk refuses to that same disk, and panic.
+    let log = log.log_internal_errors(false);
+    let is_json = matches!(&command, Command::Serve(options) if options.log_format == LogFormat::Json);
+    if is_json {
+        log.json().flatten_event(true).init();
+    } else {
+        log.with_ansi(std::io::stderr().is_terminal()).init();
+    }
     match commands::run(command, extensions).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<ReaderLeft>() => ExitCode::SUCCESS,
+        Err(error) if is_json => {
+            tracing::error!("{error:#}");
+            ExitCode::FAILURE
+        }
         Err(error) => {
             eprintln!("error: {}", printable_lines(&format!("{error:#}")));
             ExitCode::FAILURE

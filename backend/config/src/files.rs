@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use limna_model::names::matches_pattern;
 use limna_model::{Context, Error, Result};
 
 use crate::{FOLDER, positions};
@@ -22,6 +23,8 @@ pub struct Sources {
     given: Vec<PathBuf>,
     /// Texts that stand in for files, by name.
     pub(crate) drafts: BTreeMap<String, String>,
+    /// In a hosted lake: patterns of the variables that a substitution may read.
+    allowed_variables: Option<Vec<String>>,
 }
 
 /// Changes whenever a configuration file does.
@@ -37,7 +40,25 @@ impl Sources {
     pub fn new(lake: &Path, given: &[String]) -> Self {
         let resolve = |path: PathBuf| path.canonicalize().unwrap_or(path);
         let given = given.iter().map(|path| resolve(lake.join(path))).collect();
-        Self { lake: resolve(lake.to_owned()), given, drafts: BTreeMap::new() }
+        Self { lake: resolve(lake.to_owned()), given, drafts: BTreeMap::new(), allowed_variables: None }
+    }
+
+    /// With any, a substitution sees only those variables, and an `include` only the configuration's own folders.
+    #[must_use]
+    pub fn confined(&self, allowed_variables: Option<Vec<String>>) -> Self {
+        Self { allowed_variables, ..self.clone() }
+    }
+
+    pub(crate) fn is_confined(&self) -> bool {
+        self.allowed_variables.is_some()
+    }
+
+    pub(crate) fn variables(&self) -> impl Iterator<Item = (String, String)> {
+        let all =
+            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        all.filter(|(name, _)| {
+            self.allowed_variables.as_ref().is_none_or(|allowed| allowed.iter().any(|own| matches_pattern(own, name)))
+        })
     }
 
     /// Lowest precedence first.
@@ -96,6 +117,9 @@ impl Sources {
 
     /// Whether an `include` may read the file, whose links are resolved.
     pub(crate) fn may_include(&self, file: &Path) -> bool {
+        if self.is_confined() {
+            return self.given.iter().chain([&self.lake.join(FOLDER)]).any(|folder| file.starts_with(folder));
+        }
         let beside_given = self.given.iter().filter_map(|path| path.parent());
         !file.starts_with(self.lake.join("data"))
             && beside_given.chain([self.lake.as_path()]).any(|folder| file.starts_with(folder))

@@ -1,7 +1,6 @@
 //! Writes the configuration of a new stream and its table, laid out for a person to correct.
 
 use std::fs;
-use std::io::Write;
 use std::path::Path;
 
 use limna_model::{Context, Decoding, MissingHour, MovingPoint, RepeatedHour, Result, Zone, units};
@@ -20,14 +19,19 @@ pub struct Declaration {
     /// The table's name and roles.
     pub table: Option<(String, Option<MovingPoint>)>,
     pub action_id: Option<String>,
+    /// The analyst into whose file it goes.
+    pub owner: Option<String>,
 }
 
 /// Adds entries to `config/NAME.conf`, durably. What a person wrote in that file stays.
 pub fn declare(lake: &Path, mut declaration: Declaration) -> Result<()> {
-    add_to_file(lake, &declaration.table_id.clone(), |text| {
+    let usual = || format!("{FOLDER}/{}.conf", declaration.table_id);
+    add_to_file(lake, &declaration.owner.as_deref().map_or_else(usual, crate::file_of_owner), |text| {
         // A stream that has only had unreadable files is declared bare, and is completed by its first good one.
-        if *text == render(&bare_stream(&declaration.stream_id)) + "\n" && declaration.stream.is_some() {
-            text.clear();
+        let bare =
+            render(&Declaration { owner: declaration.owner.clone(), ..bare_stream(&declaration.stream_id) }) + "\n";
+        if text.contains(&bare) && declaration.stream.is_some() {
+            *text = text.replacen(&bare, "", 1);
         } else if declaration.completes_stream {
             declaration.stream = None;
         }
@@ -42,7 +46,7 @@ pub fn declare_replicas(lake: &Path, set_id: &str, tables: &[(String, String)]) 
             (setting("type", "DeltaLakeTableDataObject"), setting("setId", set_id), setting("table", table));
         format!("{} {{ {kind}, replicaOf {{ {set}, {table} }} }}", word(id))
     };
-    add_to_file(lake, &format!("{set_id}.tables"), |text| {
+    add_to_file(lake, &format!("{FOLDER}/{set_id}.tables.conf"), |text| {
         if text.is_empty() {
             text.push_str("# Limna adds each table of the source as it appears. What you add to one, such as a movingPoint, stays.\n");
         }
@@ -51,18 +55,11 @@ pub fn declare_replicas(lake: &Path, set_id: &str, tables: &[(String, String)]) 
 }
 
 fn add_to_file(lake: &Path, name: &str, add: impl FnOnce(&mut String)) -> Result<()> {
-    let folder = lake.join(FOLDER);
-    let path = folder.join(format!("{name}.conf"));
+    let path = lake.join(name);
     let write = || {
-        fs::create_dir_all(&folder)?;
         let mut text = if path.exists() { fs::read_to_string(&path)? + "\n" } else { String::new() };
         add(&mut text);
-        let draft = folder.join(format!(".{name}.draft"));
-        let mut file = fs::File::create(&draft)?;
-        file.write_all(text.as_bytes())?;
-        file.sync_all()?;
-        fs::rename(&draft, &path)?;
-        if cfg!(unix) { fs::File::open(&folder)?.sync_all() } else { Ok(()) }
+        crate::replace_file(&path, &text)
     };
     write().could_not(format_args!("write {}", path.display()))
 }
@@ -73,14 +70,15 @@ fn bare_stream(id: &str) -> Declaration {
 
 fn render(declaration: &Declaration) -> String {
     let Declaration { stream_id, table_id, .. } = declaration;
+    let zone = |usual| if declaration.owner.is_some() { Zone::Research } else { usual };
     let stream = declaration
         .stream
         .iter()
-        .map(|decoding| data_object(stream_id, "StreamDataObject", Zone::Raw, stream(decoding)));
+        .map(|decoding| data_object(stream_id, "StreamDataObject", zone(Zone::Raw), stream(decoding)));
     let table = declaration.table.iter().map(|(name, moving_point)| {
         let lines =
             [format!("table {{ {} }}", setting("name", name))].into_iter().chain(moving_point.iter().flat_map(roles));
-        data_object(table_id, "DeltaLakeTableDataObject", Zone::Adjusted, lines.collect())
+        data_object(table_id, "DeltaLakeTableDataObject", zone(Zone::Adjusted), lines.collect())
     });
     let action = |id: &String| {
         block(id, vec![setting("type", "CopyAction"), setting("inputId", stream_id), setting("outputId", table_id)])
@@ -223,6 +221,7 @@ mod tests {
             completes_stream: false,
             table: Some(("2020".to_owned(), Some(roles.clone()))),
             action_id: Some("load-2020".to_owned()),
+            owner: None,
         };
 
         let project = parse(&render(&declaration));

@@ -11,12 +11,13 @@ use limna_model::names::{check_id, sql_name};
 use limna_model::settings::{
     ConnectionSettings, ConnectionType, Described, Global, ObjectSettings, ObjectType, Schedule,
 };
-use limna_model::wire::Finding;
+use limna_model::wire::{Finding, Section};
 use limna_model::{Action, Context, DataObject, Project, Result, Zone};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use crate::foreign::same_key;
+use crate::owned::{self, Owners};
 use crate::syntax::Reader;
 use crate::validate::{Validation, as_config, empty_block, fields};
 use crate::{Places, Sources, positions, rules};
@@ -43,8 +44,13 @@ pub struct Parsed {
 }
 
 impl Parsed {
+    /// The analyst in whose file the entry is, even if it has faults.
+    pub fn owner_of(&self, entry: &limna_model::wire::Entry) -> Option<&str> {
+        self.places.owners.get(&(entry.section, entry.id.clone())).map(String::as_str)
+    }
+
     pub fn empty() -> Result<Self> {
-        let project = project(&empty_block(), &mut Validation::default())?;
+        let project = project(&empty_block(), &Owners::new(), &mut Validation::default())?;
         let (places, errors, warnings, included, version, root, positions) = Default::default();
         Ok(Self { project, places, errors, warnings, included, version, root, positions })
     }
@@ -63,7 +69,7 @@ pub fn load(sources: &Sources) -> Result<Parsed> {
     let Reader { places, mut errors, included, .. } = reader;
 
     let mut validation = Validation::default();
-    let project = project(root.as_ref().unwrap_or(&empty_block()), &mut validation)?;
+    let project = project(root.as_ref().unwrap_or(&empty_block()), &places.owners, &mut validation)?;
     errors.extend(validation.errors.into_iter().map(|error| places.locate(error)));
     errors.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     let mut warnings: Vec<_> = validation.warnings.into_iter().map(|warning| places.locate(warning)).collect();
@@ -86,7 +92,7 @@ impl DeclaredIds {
 /// By SQL name, those whose settings are broken included, so that a mention of one is no further error.
 pub(crate) struct DeclaredIds(pub(crate) HashMap<String, String>);
 
-pub(crate) fn project(root: &HoconValue, validation: &mut Validation) -> Result<Project> {
+pub(crate) fn project(root: &HoconValue, owners: &Owners, validation: &mut Validation) -> Result<Project> {
     // Other blocks at the top serve as variables, so the root has no unknown keys.
     let root = fields(root).unwrap_or_default();
     let blocks = |name: &'static str| root.iter().filter(move |(key, _)| same_key(key, name)).map(|(_, value)| *value);
@@ -106,11 +112,24 @@ pub(crate) fn project(root: &HoconValue, validation: &mut Validation) -> Result<
     let (connection_ids, object_ids) = (DeclaredIds::of(&connections), DeclaredIds::of(&objects));
 
     let connections: Vec<_> = connections.into_iter().filter_map(|(id, settings)| Some((id, settings?))).collect();
+    let owner_of = |section, id: &String| owners.get(&(section, id.clone())).cloned();
+    // What an analyst may not have is left out, so that not even a preview reaches it.
     let objects = objects.into_iter().filter_map(|(id, settings)| {
-        Some(DataObject { id, zone: Zone::Adjusted, settings: with_connection(settings?, &connections) })
+        let (mut settings, owner) = (settings?, owner_of(Section::DataObjects, &id));
+        if let Some(Err((key, cause))) = owner.as_ref().map(|owner| owned::confine_object(&mut settings, owner)) {
+            return validation.fail(&format!("dataObjects.{id}.{key}"), cause);
+        }
+        Some(DataObject { id, zone: Zone::Adjusted, settings: with_connection(settings, &connections), owner })
     });
     let objects = objects.collect();
-    let actions = actions.into_iter().filter_map(|(id, settings)| Some(Action { id, settings: settings? })).collect();
+    let actions = actions.into_iter().filter_map(|(id, settings)| {
+        let (settings, owner) = (settings?, owner_of(Section::Actions, &id));
+        if let Some(Err((key, cause))) = owner.as_ref().map(|_| owned::confine_action(&settings)) {
+            return validation.fail(&format!("actions.{id}.{key}"), cause);
+        }
+        Some(Action { id, settings, owner })
+    });
+    let actions = actions.collect();
     let mut project = Project::new(serde_json::from_value(global).or_bug()?, connections, objects, actions);
     let on_arrival = hocon::parse("onInputChange = true, minInterval = 10s").or_bug()?;
     let on_arrival = HoconValue::Object(
@@ -119,6 +138,7 @@ pub(crate) fn project(root: &HoconValue, validation: &mut Validation) -> Result<
     project.follow_streams(
         &serde_json::from_value(validation.check(&on_arrival, &Schedule::shape(), "").unwrap_or_default()).or_bug()?,
     );
+    project.complete_views();
     rules::check(&mut project, &connection_ids, &object_ids, validation);
     Ok(project)
 }

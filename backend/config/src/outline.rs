@@ -65,13 +65,16 @@ impl Parsed {
         let stated = get(written, "zone").as_str().and_then(Zone::from_name);
         let usual = match type_name.as_str() {
             "StreamDataObject" => Zone::Raw,
+            "ViewDataObject" => Zone::Access,
             "DeltaLakeTableDataObject" | "TableSetDataObject" => Zone::Adjusted,
             _ => Zone::Landing,
         };
         let placed = || self.project.data_object(&entry.id).map(|object| object.zone).or(stated).unwrap_or(usual);
         let short = get(written, "transformer").is_object().then(|| "SQLDfTransformer".to_owned());
-        let listed =
-            items("transformers").map(|step| text(get(step, "name")).or(text(get(step, "type"))).unwrap_or_default());
+        let listed = ["transformers", "filters", "masks"]
+            .into_iter()
+            .flat_map(items)
+            .map(|step| text(get(step, "name")).or(text(get(step, "type"))).unwrap_or_default());
         FlowNode {
             zone: (entry.section == Section::DataObjects).then(placed),
             states_zone: stated.is_some(),

@@ -17,6 +17,7 @@ pub struct Places {
     pub(crate) roots: Vec<String>,
     /// For a file and a path that it includes, the names of the files found.
     pub(crate) includes: HashMap<(String, String), Vec<String>>,
+    pub(crate) owners: crate::owned::Owners,
     lines: HashMap<String, usize>,
     /// For a value that is built from substitutions, their paths.
     templates: HashMap<String, Vec<String>>,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use limna_model::wire::Position;
 use limna_model::{Error, Result};
 
-pub(crate) const FILE: &str = "layout.json";
+pub const FILE: &str = "layout.json";
 
 /// By entry, as in `actions.clean`.
 pub(crate) type Positions = BTreeMap<String, Position>;

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use limna_model::settings::{
-    ActionSettings, Block, ConnectionSettings, Described, Global, ObjectSettings, Setting, Shape,
+    ActionSettings, Block, ConnectionSettings, Described, Global, Hosting, ObjectSettings, Setting, Shape,
 };
 
 const OPENING: &str = "# Settings\n\nEvery type and key of the configuration. [Pipelines](pipelines.md) says how they work together.\n\
@@ -11,7 +11,13 @@ const OPENING: &str = "# Settings\n\nEvery type and key of the configuration. [P
 
 /// Markdown.
 pub fn reference_page() -> String {
-    let roots = [ObjectSettings::shape(), ActionSettings::shape(), ConnectionSettings::shape(), Global::shape()];
+    let roots = [
+        ObjectSettings::shape(),
+        ActionSettings::shape(),
+        ConnectionSettings::shape(),
+        Global::shape(),
+        Hosting::shape(),
+    ];
     let mut page = Page { text: OPENING.to_owned(), titles: Vec::new(), unwritten: VecDeque::new() };
     roots.iter().for_each(|root| drop(page.describe(root)));
     while let Some(block) = page.unwritten.pop_front() {

@@ -10,6 +10,7 @@ use limna_model::names::{closest, sql_name};
 use limna_model::wire::Finding;
 
 use crate::files::{ENDINGS, Sources};
+use crate::owned;
 use crate::places::{LINES_PER_FILE, Places};
 
 const MAX_INCLUDE_DEPTH: usize = 16;
@@ -47,6 +48,13 @@ impl<'a> Reader<'a> {
             return None;
         }
         self.note(&root, "");
+        // Merged, an analyst's settings would alter another's entry.
+        let is_owned =
+            |clash: &Finding| self.places.owners.keys().any(|(_, id)| clash.path.ends_with(&format!(".{id}")));
+        if self.clashes.iter().any(is_owned) {
+            self.errors.append(&mut self.clashes);
+            return None;
+        }
         self.drop_unset_overrides(&mut root);
         join_blocks(&mut root);
         let value = self.resolve(&mut root);
@@ -59,7 +67,7 @@ impl<'a> Reader<'a> {
         let text = self.sources.read(file);
         self.places.files.push((self.sources.name_of(file), text.clone().unwrap_or_default()));
         let tree = text.map_err(|message| (0, message)).and_then(|text| parse(file, &text, first_line));
-        match tree {
+        match tree.and_then(|fields| self.note_owner(file, &fields).map(|()| fields)) {
             Ok(mut fields) => {
                 let own_keys: Vec<String> = fields.iter().filter_map(|field| field.key.first().cloned()).collect();
                 fields.iter_mut().for_each(|field| start_at(&mut field.value, prefix, &own_keys));
@@ -71,6 +79,13 @@ impl<'a> Reader<'a> {
                 Vec::new()
             }
         }
+    }
+
+    fn note_owner(&mut self, file: &Path, fields: &[AstField]) -> Result<(), (usize, String)> {
+        if let Some(owner) = owned::owner_of_file(&self.sources.name_of(file)) {
+            self.places.owners.extend(owned::entries(fields)?.into_iter().map(|entry| (entry, owner.to_owned())));
+        }
+        Ok(())
     }
 
     /// The parser itself would follow an `include` to any path on the machine.
@@ -170,7 +185,7 @@ impl<'a> Reader<'a> {
                 let is_written = below || self.paths.contains(&path);
                 !is_written
                     && !self.places.may_come_from_template(&path)
-                    && !std::env::vars_os().any(|(name, _)| name == *path)
+                    && !self.sources.variables().any(|(name, _)| name == path)
             }
             _ => false,
         };
@@ -182,9 +197,7 @@ impl<'a> Reader<'a> {
 
     /// The resolver stops at the first fault, so each is blanked out in turn to find the next.
     fn resolve(&mut self, root: &mut AstNode) -> Option<HoconValue> {
-        let variables =
-            std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        let options = InternalResolveOptions::new(variables.collect());
+        let options = InternalResolveOptions::new(self.sources.variables().collect());
         loop {
             let fault = match resolve(root.clone(), &options) {
                 Ok(value) => return self.errors.is_empty().then_some(value),
@@ -194,6 +207,9 @@ impl<'a> Reader<'a> {
             let message = match blanked.as_deref().filter(|path| !self.paths.contains(*path)) {
                 Some(path) => match closest(path, self.paths.iter().map(String::as_str)) {
                     Some(best) => format!("${{{path}}} has no value. Did you mean ${{{best}}}?"),
+                    None if self.sources.is_confined() => format!(
+                        "${{{path}}} has no value. Define it, or have the variable listed in allow.variables of hosting.conf."
+                    ),
                     None => format!(
                         "${{{path}}} has no value. Define it, set it in the environment, or write ${{?{path}}}."
                     ),

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hocon::{HoconValue, ScalarValue};
 use limna_model::names::free_name;
-use limna_model::wire::Entry;
+use limna_model::wire::{Entry, Section};
 use limna_model::{Error, Result};
 
 use crate::Parsed;
@@ -39,10 +39,12 @@ impl Parsed {
         let ids = |key: &str| get(key).into_iter().chain(items(&format!("{key}s"))).collect::<Vec<_>>();
 
         let (mut root, mut outputs) = (self.root.clone().unwrap_or_else(empty_block), ids("outputId"));
+        let mut owners = self.places.owners.clone();
         if outputs.is_empty() {
             let id = free_name("preview", |id| self.project.data_object(id).is_some());
             put(&mut root, &Entry::object(&id), block([("type", text("DeltaLakeTableDataObject"))]));
             outputs.push(text(&id));
+            owners.extend(self.owner_of(action).map(|owner| ((Section::DataObjects, id), owner.to_owned())));
         }
         let own = [
             ("type", text("CustomDataFrameAction")),
@@ -54,7 +56,7 @@ impl Parsed {
         put(&mut root, action, block(own.into_iter().chain(kept.into_iter().filter_map(|key| Some((key, get(key)?))))));
 
         let mut validation = Validation::default();
-        let project = project(&root, &mut validation)?;
+        let project = project(&root, &owners, &mut validation)?;
         let errors = validation.errors.into_iter().map(|error| self.places.locate(error)).collect();
         Ok(Self { project, places: Arc::clone(&self.places), errors, ..Self::empty()? })
     }

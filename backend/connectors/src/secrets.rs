@@ -9,6 +9,8 @@ use limna_model::{Context, Error, Result};
 use parking_lot::Mutex;
 use regex::Regex;
 
+use crate::Confinement;
+
 /// Masking anything shorter would give it away, by the gaps in ordinary words.
 const SHORTEST_MASKED: usize = 3;
 static REFERENCE: LazyLock<Result<Regex, regex::Error>> =
@@ -17,12 +19,14 @@ static REFERENCE: LazyLock<Result<Regex, regex::Error>> =
 #[derive(Clone)]
 pub struct Secrets {
     lake: PathBuf,
+    /// Here, since all that reaches out is handed the secrets.
+    pub confinement: Confinement,
     known: Arc<Mutex<BTreeSet<String>>>,
 }
 
 impl Secrets {
     pub fn new(lake: &Path) -> Self {
-        Self { lake: lake.to_owned(), known: Arc::default() }
+        Self { lake: lake.to_owned(), confinement: Confinement::new(lake), known: Arc::default() }
     }
 
     pub fn reveal(&self, secret: &Secret) -> Result<String> {
@@ -47,13 +51,14 @@ impl Secrets {
     fn look_up(&self, provider: &str, name: &str) -> Result<String> {
         match provider.to_uppercase().as_str() {
             "CLEAR" => Ok(name.to_owned()),
-            "ENV" => std::env::var(name).map_err(|_| {
+            "ENV" => self.confinement.check_variable(name).map(|()| std::env::var(name))?.map_err(|_| {
                 Error::invalid(format!(
                     "The environment variable {name} is not set. Set it for the Limna process that has the lake open."
                 ))
             }),
             "FILE" => {
                 let (path, key) = name.split_once(';').map_or((name, None), |(path, key)| (path, Some(key)));
+                self.confinement.check_secret_file(path)?;
                 let text = std::fs::read_to_string(self.lake.join(path))
                     .map_err(|cause| Error::invalid(format!("The secret's file {path} cannot be read: {cause}.")))?;
                 let Some(key) = key else { return Ok(text.trim_end_matches(['\r', '\n']).to_owned()) };

@@ -46,6 +46,10 @@ impl Graph {
         let zones = |node, direction| self.zones_beyond(node, direction).map(|node| (node.name(), node.lane));
         Self::against_zones(zones(from, Direction::Upstream), &zones(to, Direction::Downstream).collect::<Vec<_>>())?;
         match (&source.kind, &sink.kind) {
+            (NodeKind::Action(_), _) if sink.as_view().is_some() => {
+                Err("A view shows a table's rows. Have the action write to that table.".to_owned())
+            }
+            _ if let Some(view) = sink.as_view() => Ok(vec![attach(view, "input", &view.inputs, source.name())?]),
             (_, NodeKind::Action(action)) => Ok(vec![attach(action, "input", &action.inputs, source.name())?]),
             (NodeKind::Action(action), _) => Ok(vec![attach(action, "output", &action.outputs, sink.name())?]),
             _ => Ok(vec![self.add_action(Tool::copy(), Some(from), Some(sink.name())).1]),
@@ -60,7 +64,7 @@ impl Graph {
                 (action, "recursiveInputId", &action.recursive_inputs, from)
             }
             (_, NodeKind::Action(action)) => (action, "inputId", &action.inputs, from),
-            _ => return None,
+            _ => self.nodes[to].as_view().map(|view| (view, "inputId", &view.inputs, from))?,
         };
         let index = ids.iter().position(|id| same_id(id, self.nodes[other].name()))?;
         let path = if takes_many(&action.type_name, key.trim_end_matches("Id")) {

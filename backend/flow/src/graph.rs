@@ -84,6 +84,11 @@ impl Node {
     pub fn is_action(&self) -> bool {
         matches!(self.kind, NodeKind::Action(_))
     }
+
+    /// A view is joined to its table with no action between.
+    pub fn as_view(&self) -> Option<&FlowNode> {
+        self.written().filter(|own| own.type_name == crate::tools::VIEW)
+    }
 }
 
 impl Graph {
@@ -114,6 +119,8 @@ impl Graph {
         for (to, node) in nodes.iter().enumerate() {
             let set = node.written().and_then(|own| objects.get(&sql_name(own.set.as_ref()?)));
             edges.extend(set.map(|&from| Edge { from, to, kind: EdgeKind::Streaming }));
+            let table = node.as_view().and_then(|own| objects.get(&sql_name(own.inputs.first()?)));
+            edges.extend(table.map(|&from| Edge { from, to, kind: EdgeKind::Batch }));
         }
         let mut graph = Self::new(nodes, edges);
         for index in 0..graph.nodes.len() {
@@ -123,8 +130,9 @@ impl Graph {
                 let lane = after.map(|output| output.lane).min().or_else(|| before.map(|input| input.lane).max());
                 graph.nodes[index].lane = lane.unwrap_or(Zone::Adjusted);
             } else {
+                let around = if before.len() > 0 { before } else { after };
                 let feeds: BTreeSet<_> =
-                    if before.len() > 0 { before } else { after }.map(|action| action.feed.clone()).collect();
+                    around.filter(|own| own.as_view().is_none()).map(|action| action.feed.clone()).collect();
                 graph.nodes[index].feed = feeds.first().filter(|_| feeds.len() == 1).cloned().flatten();
             }
         }
@@ -189,10 +197,8 @@ impl Graph {
 
     /// The set that a replicated table belongs to.
     pub fn set_of(&self, node: usize) -> Option<usize> {
-        self.next_to(node, Direction::Upstream)
-            .iter()
-            .copied()
-            .find(|&own| !self.nodes[own].is_action() && !self.nodes[node].is_action())
+        self.nodes[node].written()?.set.as_ref()?;
+        self.next_to(node, Direction::Upstream).iter().copied().find(|&own| !self.nodes[own].is_action())
     }
 
     pub fn shown(&self, showing: &Showing) -> Self {
@@ -255,6 +261,32 @@ pub(crate) mod tests {
             edges(Showing { expanded, ..Showing::default() }),
             (5, "beds>count count>report clinic>wards clinic>beds".to_owned())
         );
+    }
+
+    #[test]
+    fn a_view_hangs_on_its_table_and_is_not_folded_into_it() {
+        let view = FlowNode {
+            type_name: "ViewDataObject".to_owned(),
+            inputs: vec!["Fixes".to_owned()],
+            ..object("ours", Zone::Access)
+        };
+        let graph = Graph::of(&[
+            object("fixes", Zone::Adjusted),
+            view,
+            object("other", Zone::Adjusted),
+            action("copy", "other", ""),
+        ]);
+        assert_eq!(graph.shown(&Showing::default()).next_to(0, Direction::Downstream), [1]);
+        assert_eq!(
+            graph.connect(2, 1).unwrap_err(),
+            "ours has one input, Fixes. Remove that edge, or use a join or a query."
+        );
+        assert_eq!(
+            graph.connect(3, 1).unwrap_err(),
+            "A view shows a table's rows. Have the action write to that table."
+        );
+        let removal = limna_model::wire::Edit::Remove { entry: Entry::object("ours"), path: vec!["inputId".into()] };
+        assert_eq!(graph.disconnect(0, 1), Some(removal));
     }
 
     pub(crate) fn object(id: &str, zone: Zone) -> FlowNode {

@@ -57,6 +57,7 @@ const CONTINUOUS: &str = "ContinuousQueryAction";
 const TRANSFER: &str = "FileTransferAction";
 const REPLICATE: &str = "ReplicateAction";
 const TABLE_SET: &str = "TableSetDataObject";
+pub(crate) const VIEW: &str = "ViewDataObject";
 const QUERY: &str = "SQLDfTransformer";
 
 /// Whether an action has a list for its `input` or its `output`.
@@ -81,6 +82,7 @@ impl Tool {
         action("Merge or map", "merge", CONTINUOUS, ["merge", "merged", ""]),
         action("Stream to batch", "boxes", COPY, ["batch", "batches", ""]),
         action("Replicate", "database-zap", REPLICATE, ["mirror", "mirrored", ""]),
+        Self { kind: ToolKind::Table, ..object("View with rules", "shield", VIEW, "new_view") },
         object("Set of tables", "database-zap", TABLE_SET, "tables"),
         object("Stream", "files", "StreamDataObject", "stream"),
         object("CSV files", "folder", "CsvFileDataObject", "csv_files"),
@@ -121,6 +123,7 @@ impl Tool {
         let is_any = |type_name: &str, starts: &[&str]| starts.iter().any(|start| type_name.starts_with(start));
         let has_no_files = |type_name: &str| is_any(type_name, &["DeltaLake", "Jdbc", "Mqtt", "Kafka"]);
         match (node.entry.section, self.kind) {
+            _ if self.type_name == VIEW => is_any(&node.type_name, &["DeltaLake"]),
             (Section::DataObjects, ToolKind::Action) if self.type_name == REPLICATE => {
                 is_any(&node.type_name, &["Stream"])
             }
@@ -135,7 +138,7 @@ impl Tool {
                 is_any(self.type_name, &["DeltaLake", "Stream", "Webservice", "Mqtt", "Kafka"])
             }
             (Section::DataObjects, ToolKind::Action) if self.type_name == TRANSFER => {
-                !has_no_files(&node.type_name) && !is_any(&node.type_name, &["Stream"])
+                !has_no_files(&node.type_name) && !is_any(&node.type_name, &["Stream", VIEW])
             }
             (Section::DataObjects, ToolKind::Action) => !is_any(&node.type_name, &["Webservice", "Mqtt", "Kafka"]),
             (Section::Actions, ToolKind::Source | ToolKind::Table) if node.type_name == TRANSFER => {
@@ -145,6 +148,24 @@ impl Tool {
                 !is_any(self.type_name, &["Stream", "RawFile", "Detected", "Webservice", "Mqtt", "Kafka"])
             }
             _ => false,
+        }
+    }
+
+    /// An analyst's pipelines turn rows of the lake into tables of their own.
+    pub fn is_for_analysts(&self) -> bool {
+        match self.kind {
+            ToolKind::Action => ![CONTINUOUS, TRANSFER, REPLICATE].contains(&self.type_name),
+            _ => *self == Self::ALL[0],
+        }
+    }
+
+    /// Where it goes if the user points at no lane.
+    pub fn usual_lane(&self) -> Zone {
+        match self.kind {
+            ToolKind::Source if self.type_name == "StreamDataObject" => Zone::Raw,
+            ToolKind::Source => Zone::Landing,
+            _ if self.type_name == VIEW => Zone::Access,
+            _ => Zone::Adjusted,
         }
     }
 
@@ -220,7 +241,7 @@ impl Graph {
 
     /// The action that makes an object, in whose file and feed the next steps belong. An import's own file is left alone.
     fn maker(&self, object: Option<usize>) -> Option<&FlowNode> {
-        let writers = self.next_to(object?, Direction::Upstream).iter();
+        let writers = self.next_to(object?, Direction::Upstream).iter().filter(|&&own| self.nodes[own].is_action());
         writers.filter_map(|&writer| self.nodes[writer].written()).find(|writer| !writer.is_streaming)
     }
 
@@ -267,7 +288,7 @@ impl Graph {
         Added { edits: vec![add, Edit::Place { entries: vec![(entry.clone(), position)] }], entries: vec![entry] }
     }
 
-    /// After a data object, an action with its output in `lane`. After an action, just an output.
+    /// After a data object, an action with its output in `lane`, or a view. After an action, just an output.
     /// `positions` are those of the new entries, in their order.
     pub fn add_next(&self, from: usize, tool: &Tool, lane: Zone, positions: &[Position]) -> Result<Added, String> {
         let source = &self.nodes[from];
@@ -281,18 +302,22 @@ impl Graph {
         let (result, type_name) = match (&source.kind, tool.type_name) {
             (NodeKind::Action(action), _) => (Tool::of(action).result, tool.type_name),
             (_, TRANSFER) => (tool.result, "RawFileDataObject"),
+            (_, VIEW) => ("view", VIEW),
             _ => (tool.result, Tool::ALL[0].type_name),
         };
         let stem = inputs.first().map_or_else(|| self.stem(from), |&input| self.stem(input));
         let output = self.free_entry(Section::DataObjects, &format!("{stem}_{result}"), &[]);
         let beside =
             if source.is_action() { source.written() } else { self.maker(Some(from)) }.map(|own| own.entry.clone());
-        let settings = json!({ "type": type_name, "zone": lane.name() });
+        let mut settings = json!({ "type": type_name, "zone": lane.name() });
+        if type_name == VIEW {
+            settings["inputId"] = source.name().into();
+        }
         let mut added =
             Added { edits: vec![Edit::Add { entry: output.clone(), settings, beside }], entries: vec![output.clone()] };
         if let NodeKind::Action(action) = &source.kind {
             added.edits.push(crate::connecting::attach(action, "output", &action.outputs, &output.id)?);
-        } else {
+        } else if type_name != VIEW {
             let (entry, add) = self.add_action(tool, Some(from), Some(&output.id));
             added.entries.insert(0, entry);
             added.edits.push(add);

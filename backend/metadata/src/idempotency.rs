@@ -1,11 +1,10 @@
 //! The answers given to pushes that carried an idempotency key.
 
 use limna_model::{Context, Result};
-use sqlx::{QueryBuilder, SqliteConnection};
 
+use crate::database::{Bind, Transaction, query, query_as};
 use crate::{READ, Repository};
 
-const ROWS_PER_INSERT: usize = 500;
 const KEPT_MICROS: i64 = 7 * 86_400 * 1_000_000;
 
 #[derive(Clone, Debug)]
@@ -20,7 +19,7 @@ pub struct KeyedAnswer {
 impl Repository {
     /// The answer that this key got within the seven days before `now`.
     pub async fn keyed_answer(&self, stream: i64, key: &str, now: i64) -> Result<Option<KeyedAnswer>> {
-        let row: Option<(String, i64, i64, i64)> = sqlx::query_as(
+        let row: Option<(String, i64, i64, i64)> = query_as(
             "SELECT body_hash, accepted, rejected, at FROM idempotency_keys WHERE stream = $1 AND key = $2 AND at >= $3",
         )
         .bind(stream)
@@ -40,24 +39,19 @@ impl Repository {
 }
 
 /// Also forgets the keys that have expired, of which a new one may be a repeat.
-pub(crate) async fn insert(
-    connection: &mut SqliteConnection,
-    stream: i64,
-    answers: &[KeyedAnswer],
-) -> sqlx::Result<()> {
+pub(crate) async fn insert(connection: &mut Transaction, stream: i64, answers: &[KeyedAnswer]) -> sqlx::Result<()> {
     let Some(newest) = answers.iter().map(|answer| answer.at).max() else { return Ok(()) };
-    sqlx::query("DELETE FROM idempotency_keys WHERE at < $1")
-        .bind(newest - KEPT_MICROS)
-        .execute(&mut *connection)
-        .await?;
-    for group in answers.chunks(ROWS_PER_INSERT) {
-        let mut query =
-            QueryBuilder::new("INSERT INTO idempotency_keys (stream, key, body_hash, accepted, rejected, at) ");
-        query.push_values(group, |mut row, answer| {
-            row.push_bind(stream).push_bind(&answer.key).push_bind(&answer.body_hash);
-            row.push_bind(answer.accepted).push_bind(answer.rejected).push_bind(answer.at);
-        });
-        query.push(" ON CONFLICT DO NOTHING").build().execute(&mut *connection).await?;
-    }
-    Ok(())
+    query("DELETE FROM idempotency_keys WHERE at < $1").bind(newest - KEPT_MICROS).execute(&mut *connection).await?;
+    let row = |own: &KeyedAnswer| {
+        vec![
+            stream.value(),
+            own.key.value(),
+            own.body_hash.value(),
+            own.accepted.value(),
+            own.rejected.value(),
+            own.at.value(),
+        ]
+    };
+    let table = "idempotency_keys (stream, key, body_hash, accepted, rejected, at)";
+    connection.insert_all(table, answers.iter().map(row).collect(), "ON CONFLICT DO NOTHING").await
 }

@@ -1,8 +1,8 @@
 //! What pipelines remember between runs.
 
 use limna_model::{Context, Result};
-use sqlx::SqliteConnection;
 
+use crate::database::{Transaction, query, query_as, query_scalar};
 use crate::{READ, Repository, WRITE};
 
 #[derive(Clone, Copy, Debug)]
@@ -37,14 +37,14 @@ pub struct GuestTable {
 
 impl Repository {
     pub async fn recall(&self, action: &str, kind: Memory) -> Result<Option<String>> {
-        let query = sqlx::query_scalar("SELECT value FROM action_memory WHERE kind = $1 AND action = $2");
-        query.bind(kind.name()).bind(action).fetch_optional(&self.readers).await.could_not(READ)
+        let statement = query_scalar("SELECT value FROM action_memory WHERE kind = $1 AND action = $2");
+        statement.bind(kind.name()).bind(action).fetch_optional(&self.readers).await.could_not(READ)
     }
 
     /// Pairs of action and value.
     pub async fn recall_all(&self, kind: Memory) -> Result<Vec<(String, String)>> {
-        let query = sqlx::query_as("SELECT action, value FROM action_memory WHERE kind = $1");
-        query.bind(kind.name()).fetch_all(&self.readers).await.could_not(READ)
+        let statement = query_as("SELECT action, value FROM action_memory WHERE kind = $1");
+        statement.bind(kind.name()).fetch_all(&self.readers).await.could_not(READ)
     }
 
     /// All or nothing.
@@ -58,8 +58,7 @@ impl Repository {
     }
 
     pub async fn guest_tables(&self) -> Result<Vec<GuestTable>> {
-        let rows =
-            sqlx::query_as("SELECT id, zone, table_name FROM guest_tables ORDER BY id").fetch_all(&self.readers).await;
+        let rows = query_as("SELECT id, zone, table_name FROM guest_tables ORDER BY id").fetch_all(&self.readers).await;
         Ok(rows
             .could_not(READ)?
             .into_iter()
@@ -68,26 +67,23 @@ impl Repository {
     }
 
     pub async fn add_guest_table(&self, guest: &GuestTable) -> Result<()> {
-        sqlx::query(
-            "INSERT INTO guest_tables VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET zone = $2, table_name = $3",
-        )
-        .bind(&guest.id)
-        .bind(&guest.zone)
-        .bind(&guest.table_name)
-        .execute(&self.writer)
-        .await
-        .map(drop)
-        .could_not(WRITE)
+        query("INSERT INTO guest_tables VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET zone = $2, table_name = $3")
+            .bind(&guest.id)
+            .bind(&guest.zone)
+            .bind(&guest.table_name)
+            .execute(&self.writer)
+            .await
+            .could_not(WRITE)
     }
 }
 
-pub(crate) async fn set(connection: &mut SqliteConnection, action: &str, values: &Remembered) -> sqlx::Result<()> {
+pub(crate) async fn set(connection: &mut Transaction, action: &str, values: &Remembered) -> sqlx::Result<()> {
     for (kind, value) in values {
-        let query = match value {
-            Some(value) => sqlx::query("INSERT INTO action_memory (value, kind, action) VALUES ($1, $2, $3) ON CONFLICT (kind, action) DO UPDATE SET value = $1").bind(value),
-            None => sqlx::query("DELETE FROM action_memory WHERE kind = $1 AND action = $2"),
+        let statement = match value {
+            Some(value) => query("INSERT INTO action_memory (value, kind, action) VALUES ($1, $2, $3) ON CONFLICT (kind, action) DO UPDATE SET value = $1").bind(value),
+            None => query("DELETE FROM action_memory WHERE kind = $1 AND action = $2"),
         };
-        query.bind(kind.name()).bind(action).execute(&mut *connection).await?;
+        statement.bind(kind.name()).bind(action).execute(&mut *connection).await?;
     }
     Ok(())
 }

@@ -3,9 +3,8 @@
 use std::collections::HashMap;
 
 use limna_model::{Context, Result};
-use sqlx::sqlite::SqliteRow;
-use sqlx::{FromRow, Row, SqliteConnection};
 
+use crate::database::{Row, Transaction, query, query_as, query_scalar};
 use crate::{KeyedAnswer, READ, RejectedRecord, Repository, WRITE, idempotency, rejects};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -77,9 +76,9 @@ pub struct RawFile {
     pub expired_at: Option<i64>,
 }
 
-impl FromRow<'_, SqliteRow> for RawFile {
-    fn from_row(row: &SqliteRow) -> sqlx::Result<Self> {
-        let (source, status): (&str, &str) = (row.try_get("source")?, row.try_get("status")?);
+impl RawFile {
+    pub(crate) fn from_row(row: Row) -> sqlx::Result<Self> {
+        let (source, status): (String, String) = (row.try_get("source")?, row.try_get("status")?);
         Ok(Self {
             first_seq: row.try_get("first_seq")?,
             last_seq: row.try_get("last_seq")?,
@@ -138,10 +137,10 @@ impl Repository {
         let write = async {
             let mut transaction = self.writer.begin().await?;
             let update = match error {
-                None => sqlx::query("UPDATE raw_files SET status = 'loaded' WHERE first_seq = $1").bind(sequence),
+                None => query("UPDATE raw_files SET status = 'loaded' WHERE first_seq = $1").bind(sequence),
                 Some(error) => {
-                    sqlx::query("DELETE FROM rejects WHERE seq = $1").bind(sequence).execute(&mut *transaction).await?;
-                    sqlx::query(
+                    query("DELETE FROM rejects WHERE seq = $1").bind(sequence).execute(&mut transaction).await?;
+                    query(
                         "UPDATE raw_files SET status = 'failed', error = $2, added = 0, rejected = 0, skipped = 0,
                          replaced = 0 WHERE first_seq = $1",
                     )
@@ -149,7 +148,7 @@ impl Repository {
                     .bind(error)
                 }
             };
-            update.execute(&mut *transaction).await?;
+            update.execute(&mut transaction).await?;
             transaction.commit().await
         };
         write.await.could_not(WRITE)
@@ -157,10 +156,11 @@ impl Repository {
 
     /// A stream's originals, oldest first: all, or those with this checksum.
     pub async fn raw_files(&self, stream_name: &str, sha256: Option<&str>) -> Result<Vec<RawFile>> {
-        sqlx::query_as(
+        query(
             "SELECT raw_files.* FROM raw_files JOIN streams ON streams.id = stream
              WHERE streams.name = $1 AND ($2 IS NULL OR sha256 = $2) ORDER BY first_seq",
         )
+        .try_map(RawFile::from_row)
         .bind(stream_name)
         .bind(sha256)
         .fetch_all(&self.readers)
@@ -170,9 +170,9 @@ impl Repository {
 
     /// The files that went into a table or were about to, oldest first.
     pub async fn imports(&self, table_name: &str) -> Result<Vec<RawFile>> {
-        sqlx::query_as(
+        query(
             "SELECT * FROM raw_files WHERE table_name = $1 AND source <> 'push' AND status NOT IN ('failed', 'kept') ORDER BY first_seq",
-        )
+        ).try_map(RawFile::from_row)
         .bind(table_name)
         .fetch_all(&self.readers)
         .await
@@ -181,27 +181,49 @@ impl Repository {
 
     /// Each file whose bytes came more than once, with its stream's SQL name. Equal ones stand together.
     pub async fn duplicate_files(&self) -> Result<Vec<(String, RawFile)>> {
-        let query = sqlx::query(
+        let statement = query(
             "SELECT streams.name AS stream_name, raw_files.* FROM raw_files JOIN streams ON streams.id = stream
              WHERE source <> 'push'
              AND sha256 IN (SELECT sha256 FROM raw_files WHERE source <> 'push' GROUP BY sha256, part HAVING count(*) > 1)
              ORDER BY sha256, first_seq",
         );
-        query.try_map(with_stream_name).fetch_all(&self.readers).await.could_not(READ)
+        statement.try_map(with_stream_name).fetch_all(&self.readers).await.could_not(READ)
     }
 
     /// All that were meant for a table, oldest first, each with its stream's SQL name.
     pub async fn files_of_table(&self, table_name: &str) -> Result<Vec<(String, RawFile)>> {
-        let query = sqlx::query(
+        let statement = query(
             "SELECT streams.name AS stream_name, raw_files.* FROM raw_files JOIN streams ON streams.id = stream
              WHERE table_name = $1 ORDER BY first_seq",
         );
-        query.bind(table_name).try_map(with_stream_name).fetch_all(&self.readers).await.could_not(READ)
+        statement.bind(table_name).try_map(with_stream_name).fetch_all(&self.readers).await.could_not(READ)
+    }
+
+    /// Whether the stream has originals, and none of them is this caller's.
+    pub async fn is_anothers_stream(&self, stream_name: &str, caller: &str) -> Result<bool> {
+        let first = query_scalar::<String>(
+            "SELECT caller FROM raw_files JOIN streams ON streams.id = stream WHERE streams.name = $1 ORDER BY first_seq LIMIT 1",
+        );
+        Ok(first
+            .bind(stream_name)
+            .fetch_optional(&self.readers)
+            .await
+            .could_not(READ)?
+            .is_some_and(|own| own != caller))
+    }
+
+    /// The next page of all originals after a sequence number. Empty at the end.
+    pub async fn raw_files_after(&self, sequence: i64) -> Result<Vec<(String, RawFile)>> {
+        let page = query(
+            "SELECT streams.name AS stream_name, raw_files.* FROM raw_files JOIN streams ON streams.id = stream
+             WHERE first_seq > $1 ORDER BY first_seq LIMIT 1000",
+        );
+        page.bind(sequence).try_map(with_stream_name).fetch_all(&self.readers).await.could_not(READ)
     }
 
     /// Whether any of a stream's originals went into another table than this.
     pub async fn has_files_elsewhere(&self, stream_name: &str, table_name: &str) -> Result<bool> {
-        sqlx::query_scalar(
+        query_scalar(
             "SELECT EXISTS (SELECT 1 FROM raw_files JOIN streams ON streams.id = stream
              WHERE streams.name = $1 AND table_name <> $2 AND status = 'loaded')",
         )
@@ -214,7 +236,7 @@ impl Repository {
 
     /// Every message pushed to the table up to this sequence number is in an archive.
     pub async fn archived_through(&self, table_name: &str) -> Result<i64> {
-        sqlx::query_scalar("SELECT coalesce(max(last_seq), 0) FROM raw_files WHERE table_name = $1 AND source = 'push'")
+        query_scalar("SELECT coalesce(max(last_seq), 0) FROM raw_files WHERE table_name = $1 AND source = 'push'")
             .bind(table_name)
             .fetch_one(&self.readers)
             .await
@@ -224,21 +246,21 @@ impl Repository {
     /// The next originals after a sequence number that arrived before a time. Each is its own sequence number, its
     /// checksum, and whether a newer one has the same bytes.
     pub async fn originals_before(&self, time: i64, after: i64) -> Result<Vec<(i64, String, bool)>> {
-        let query = sqlx::query_as(
+        let statement = query_as(
             "SELECT first_seq, sha256, EXISTS (SELECT 1 FROM raw_files other WHERE other.sha256 = own.sha256
                  AND (other.arrived_at >= $1 OR other.status = 'pending'))
              FROM raw_files own WHERE first_seq > $2 AND arrived_at < $1 AND status <> 'pending' AND expired_at IS NULL
              ORDER BY first_seq LIMIT 1000",
         );
-        query.bind(time).bind(after).fetch_all(&self.readers).await.could_not(READ)
+        statement.bind(time).bind(after).fetch_all(&self.readers).await.could_not(READ)
     }
 
     pub async fn mark_expired(&self, sequences: &[i64], at: i64) -> Result<()> {
         let write = async {
             let mut transaction = self.writer.begin().await?;
             for sequence in sequences {
-                let query = sqlx::query("UPDATE raw_files SET expired_at = $2 WHERE first_seq = $1");
-                query.bind(sequence).bind(at).execute(&mut *transaction).await?;
+                let statement = query("UPDATE raw_files SET expired_at = $2 WHERE first_seq = $1");
+                statement.bind(sequence).bind(at).execute(&mut transaction).await?;
             }
             transaction.commit().await
         };
@@ -246,23 +268,21 @@ impl Repository {
     }
 
     pub async fn has_expired_files(&self, stream_name: &str) -> Result<bool> {
-        let query = sqlx::query_scalar(
+        let statement = query_scalar(
             "SELECT EXISTS (SELECT 1 FROM raw_files JOIN streams ON streams.id = stream WHERE streams.name = $1 AND expired_at IS NOT NULL)",
         );
-        query.bind(stream_name).fetch_one(&self.readers).await.could_not(READ)
+        statement.bind(stream_name).fetch_one(&self.readers).await.could_not(READ)
     }
 
     pub async fn highest_sequence(&self) -> Result<i64> {
-        sqlx::query_scalar("SELECT coalesce(max(last_seq), 0) FROM raw_files")
-            .fetch_one(&self.readers)
-            .await
-            .could_not(READ)
+        query_scalar("SELECT coalesce(max(last_seq), 0) FROM raw_files").fetch_one(&self.readers).await.could_not(READ)
     }
 
     /// Of one stream or of all, by the stream's SQL name.
     pub async fn raw_totals(&self, stream_name: Option<&str>) -> Result<HashMap<String, RawTotals>> {
-        let rows: Vec<(String, i64, i64, i64, Option<i64>)> = sqlx::query_as(
-            "SELECT streams.name, count(*), sum(CASE WHEN expired_at IS NULL THEN bytes ELSE 0 END), sum(rejected), max(arrived_at)
+        let rows: Vec<(String, i64, i64, i64, Option<i64>)> = query_as(
+            "SELECT streams.name, count(*), CAST(sum(CASE WHEN expired_at IS NULL THEN bytes ELSE 0 END) AS BIGINT),
+                 CAST(sum(rejected) AS BIGINT), max(arrived_at)
              FROM streams JOIN raw_files ON streams.id = stream
              WHERE streams.name BETWEEN coalesce($1, '') AND coalesce($1, '~') GROUP BY streams.name",
         )
@@ -277,12 +297,12 @@ impl Repository {
     }
 }
 
-fn with_stream_name(row: SqliteRow) -> sqlx::Result<(String, RawFile)> {
-    Ok((row.try_get("stream_name")?, RawFile::from_row(&row)?))
+fn with_stream_name(row: Row) -> sqlx::Result<(String, RawFile)> {
+    Ok((row.try_get("stream_name")?, RawFile::from_row(row)?))
 }
 
-async fn insert(connection: &mut SqliteConnection, file: &RawFile) -> sqlx::Result<()> {
-    sqlx::query(
+async fn insert(connection: &mut Transaction, file: &RawFile) -> sqlx::Result<()> {
+    query(
         "INSERT INTO raw_files (first_seq, last_seq, stream, table_name, name, sha256, bytes, source, caller, arrived_at,
              status, added, rejected, skipped, replaced, error, decoding, overlap, overlap_key, index_sha256, overrides,
              media_type, part)
@@ -314,5 +334,4 @@ async fn insert(connection: &mut SqliteConnection, file: &RawFile) -> sqlx::Resu
     .bind(&file.part)
     .execute(connection)
     .await
-    .map(drop)
 }

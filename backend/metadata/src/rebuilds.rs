@@ -2,6 +2,7 @@
 
 use limna_model::{Context, Result};
 
+use crate::database::{query, query_scalar};
 use crate::{READ, RawFile, RejectedRecord, Repository, WRITE, rejects};
 
 impl Repository {
@@ -12,7 +13,7 @@ impl Repository {
                 "DELETE FROM rebuilt_rejects WHERE raw_file IN (SELECT first_seq FROM raw_files WHERE stream = $1)",
                 "DELETE FROM rebuilt_files WHERE first_seq IN (SELECT first_seq FROM raw_files WHERE stream = $1)",
             ] {
-                sqlx::query(sql).bind(stream).execute(&self.writer).await?;
+                query(sql).bind(stream).execute(&self.writer).await?;
             }
             Ok::<_, sqlx::Error>(())
         };
@@ -33,7 +34,7 @@ impl Repository {
         let write = async {
             let mut transaction = self.writer.begin().await?;
             for file in files {
-                sqlx::query("INSERT INTO rebuilt_files VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)")
+                query("INSERT INTO rebuilt_files VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)")
                     .bind(file.first_seq)
                     .bind(&file.table_name)
                     .bind(rebuild)
@@ -44,7 +45,7 @@ impl Repository {
                     .bind(file.replaced)
                     .bind(&file.error)
                     .bind(file.decoding)
-                    .execute(&mut *transaction)
+                    .execute(&mut transaction)
                     .await?;
             }
             transaction.commit().await
@@ -54,8 +55,8 @@ impl Repository {
 
     /// Takes or drops what was proposed for a table, by the latest marker in its log.
     pub async fn settle_rebuild(&self, table_name: &str, committed: i64) -> Result<()> {
-        let proposed = sqlx::query_scalar::<_, i64>("SELECT rebuild FROM rebuilt_files WHERE table_name = $1 LIMIT 1")
-            .bind(table_name);
+        let proposed =
+            query_scalar::<i64>("SELECT rebuild FROM rebuilt_files WHERE table_name = $1 LIMIT 1").bind(table_name);
         let Some(proposed) = proposed.fetch_optional(&self.readers).await.could_not(READ)? else { return Ok(()) };
         let taking = [
             "UPDATE raw_files SET table_name = new.table_name, status = new.status, added = new.added, rejected = new.rejected,
@@ -71,7 +72,7 @@ impl Repository {
         let write = async {
             let mut transaction = self.writer.begin().await?;
             for sql in taking.into_iter().filter(|_| proposed == committed).chain(dropping) {
-                sqlx::query(sql).bind(table_name).execute(&mut *transaction).await?;
+                query(sql).bind(table_name).execute(&mut transaction).await?;
             }
             transaction.commit().await
         };

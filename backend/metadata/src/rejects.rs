@@ -1,11 +1,10 @@
 //! Records that could not become rows.
 
 use limna_model::{Context, Result};
-use sqlx::{QueryBuilder, SqliteConnection};
 
+use crate::database::{Bind, Transaction, query_as};
 use crate::{READ, Repository, WRITE};
 
-const ROWS_PER_INSERT: usize = 500;
 const ROWS_PER_PAGE: i64 = 4_096;
 
 #[derive(Clone, Debug)]
@@ -40,7 +39,7 @@ impl Repository {
     /// The next page of rejects after a sequence number and place. Empty at the end.
     pub async fn rejects_after(&self, (seq, place): (i64, i64)) -> Result<Vec<ListedReject>> {
         type Columns = (String, Option<String>, i64, i64, i64, Option<i64>, String, String);
-        let rows: Vec<Columns> = sqlx::query_as(
+        let rows: Vec<Columns> = query_as(
             "SELECT table_name, CASE WHEN source <> 'push' THEN name END, seq, place, at, line, reason, excerpt
              FROM rejects JOIN raw_files ON first_seq = raw_file
              WHERE (seq, place) > ($1, $2) AND status = 'loaded' ORDER BY seq, place LIMIT $3",
@@ -61,19 +60,15 @@ impl Repository {
 }
 
 pub(crate) async fn insert(
-    connection: &mut SqliteConnection,
+    connection: &mut Transaction,
     table: &'static str,
     raw_file: i64,
     rejected: &[RejectedRecord],
 ) -> sqlx::Result<()> {
-    for group in rejected.chunks(ROWS_PER_INSERT) {
-        let mut query =
-            QueryBuilder::new(format!("INSERT INTO {table} (raw_file, seq, place, at, line, reason, excerpt) "));
-        query.push_values(group, |mut row, record| {
-            row.push_bind(raw_file).push_bind(record.seq).push_bind(record.place).push_bind(record.at);
-            row.push_bind(record.line).push_bind(&record.reason).push_bind(&record.excerpt);
-        });
-        query.build().execute(&mut *connection).await?;
-    }
-    Ok(())
+    let row = |own: &RejectedRecord| {
+        let RejectedRecord { seq, place, at, line, reason, excerpt } = own;
+        vec![raw_file.value(), seq.value(), place.value(), at.value(), line.value(), reason.value(), excerpt.value()]
+    };
+    let table = format!("{table} (raw_file, seq, place, at, line, reason, excerpt)");
+    connection.insert_all(&table, rejected.iter().map(row).collect(), "").await
 }

@@ -2,9 +2,8 @@
 
 use limna_model::wire::{ActionMetric, ActionStatus, LogLine, MetricsSample, RunState, RunSummary};
 use limna_model::{Context, Result};
-use sqlx::Row;
-use sqlx::sqlite::SqliteRow;
 
+use crate::database::{Query, Row, placeholders, query, query_as, query_scalar};
 use crate::runs::run_state;
 use crate::{READ, Repository, WRITE};
 
@@ -13,8 +12,8 @@ impl Repository {
         let write = async {
             let mut transaction = self.writer.begin().await?;
             for line in lines {
-                let insert = sqlx::query("INSERT INTO run_log VALUES ($1, $2, $3, $4)").bind(run_id).bind(line.at);
-                insert.bind(line.is_warning).bind(&line.text).execute(&mut *transaction).await?;
+                let insert = query("INSERT INTO run_log VALUES ($1, $2, $3, $4)").bind(run_id).bind(line.at);
+                insert.bind(line.is_warning).bind(&line.text).execute(&mut transaction).await?;
             }
             transaction.commit().await
         };
@@ -22,36 +21,37 @@ impl Repository {
     }
 
     pub async fn log(&self, run_id: i64) -> Result<Vec<LogLine>> {
-        let query = sqlx::query_as("SELECT at, is_warning, text FROM run_log WHERE run_id = $1 ORDER BY at");
-        let rows = query.bind(run_id).fetch_all(&self.readers).await.could_not(READ)?;
+        let statement = query_as("SELECT at, is_warning, text FROM run_log WHERE run_id = $1 ORDER BY at");
+        let rows = statement.bind(run_id).fetch_all(&self.readers).await.could_not(READ)?;
         Ok(rows.into_iter().map(|(at, is_warning, text)| LogLine { at, is_warning, text }).collect())
     }
 
     pub async fn add_failed_constraint(&self, run_id: i64, detail: &str) -> Result<()> {
-        let insert = sqlx::query("INSERT INTO failed_constraints VALUES ($1, $2)");
-        insert.bind(run_id).bind(detail).execute(&self.writer).await.map(drop).could_not(WRITE)
+        let insert = query("INSERT INTO failed_constraints VALUES ($1, $2)");
+        insert.bind(run_id).bind(detail).execute(&self.writer).await.could_not(WRITE)
     }
 
     pub async fn failed_constraints(&self, run_id: i64) -> Result<Vec<String>> {
-        let query = sqlx::query_scalar("SELECT detail FROM failed_constraints WHERE run_id = $1");
-        query.bind(run_id).fetch_all(&self.readers).await.could_not(READ)
+        let statement = query_scalar("SELECT detail FROM failed_constraints WHERE run_id = $1");
+        statement.bind(run_id).fetch_all(&self.readers).await.could_not(READ)
     }
 
     /// Whether no later run was asked for in the same way.
     pub async fn is_last_of_request(&self, run_id: i64, request: &str) -> Result<bool> {
-        let query = sqlx::query_scalar("SELECT NOT EXISTS (SELECT 1 FROM runs WHERE request = $1 AND run_id > $2)");
-        query.bind(request).bind(run_id).fetch_one(&self.readers).await.could_not(READ)
+        let statement = query_scalar("SELECT NOT EXISTS (SELECT 1 FROM runs WHERE request = $1 AND run_id > $2)");
+        statement.bind(request).bind(run_id).fetch_one(&self.readers).await.could_not(READ)
     }
 
-    /// The newest of those before a run. With `actions`, a JSON array of ids, only those that one of them had a part in.
+    /// The newest of those before a run. With `actions`, only those that one of them had a part in.
     pub async fn runs_before(
         &self,
         before: i64,
-        actions: Option<&str>,
+        actions: Option<&[&str]>,
+        caller: Option<&str>,
         state: Option<RunState>,
         limit: i64,
     ) -> Result<Vec<RunSummary>> {
-        let summary = |row: SqliteRow| {
+        let summary = |row: Row| {
             Ok(RunSummary {
                 run_id: row.try_get("run_id")?,
                 name: row.try_get("name")?,
@@ -64,45 +64,47 @@ impl Repository {
                 ended_at: row.try_get("ended_at")?,
             })
         };
-        let query = sqlx::query(
+        let has_part = actions.map_or_else(String::new, |ids| {
+            format!("AND run_id IN (SELECT run_id FROM action_runs WHERE action IN ({}))", placeholders(5, ids.len()))
+        });
+        let runs = query(format!(
             "SELECT runs.*, attempt, state, ended_at FROM runs JOIN attempts USING (run_id)
              WHERE runs.run_id < $1 AND attempt = (SELECT max(attempt) FROM attempts later WHERE later.run_id = runs.run_id)
-               AND ($2 IS NULL OR EXISTS (SELECT 1 FROM action_runs part
-                    WHERE part.run_id = runs.run_id AND action IN (SELECT value FROM json_each($2))))
-               AND ($3 IS NULL OR state = $3)
+               AND ($2 IS NULL OR caller = $2) AND ($3 IS NULL OR state = $3) {has_part}
              ORDER BY runs.run_id DESC LIMIT $4",
-        );
-        let query = query.bind(before).bind(actions).bind(state.map(RunState::name)).bind(limit);
-        query.try_map(summary).fetch_all(&self.readers).await.could_not(READ)
+        ));
+        let runs = runs.bind(before).bind(caller).bind(state.map(RunState::name)).bind(limit);
+        let runs = actions.into_iter().flatten().fold(runs, Query::bind);
+        runs.try_map(summary).fetch_all(&self.readers).await.could_not(READ)
     }
 
     pub async fn latest_status(&self, action: &str) -> Result<Option<ActionStatus>> {
-        let status = |row: SqliteRow| {
+        let status = |row: Row| {
             Ok(ActionStatus {
                 run_id: row.try_get("run_id")?,
                 state: run_state(&row)?,
                 started_at: row.try_get("started_at")?,
                 ended_at: row.try_get("ended_at")?,
-                rows: row.try_get::<Option<f64>, _>("rows")?.map(|rows| rows as u64),
+                rows: row.try_get::<Option<f64>>("rows")?.map(|rows| rows as u64),
             })
         };
-        let query = sqlx::query(
+        let statement = query(
             "SELECT *, (SELECT sum(value) FROM metrics WHERE (run_id, attempt, action, name) = (own.run_id, own.attempt, $1, 'count')) AS rows
              FROM action_runs own WHERE action = $1 ORDER BY run_id DESC, attempt DESC LIMIT 1",
         );
-        query.bind(action).try_map(status).fetch_optional(&self.readers).await.could_not(READ)
+        statement.bind(action).try_map(status).fetch_optional(&self.readers).await.could_not(READ)
     }
 
     /// Of the latest runs in which the action wrote something, oldest first.
     pub async fn metrics_of(&self, action: &str, runs: i64) -> Result<Vec<MetricsSample>> {
-        let query = sqlx::query_as(
+        let statement = query_as(
             "SELECT run_id, started_at, ended_at, data_object, name, value
              FROM (SELECT * FROM action_runs WHERE action = $1 AND ended_at IS NOT NULL AND state IN ('succeeded', 'failed')
-                   ORDER BY run_id DESC, attempt DESC LIMIT $2)
+                   ORDER BY run_id DESC, attempt DESC LIMIT $2) AS latest
              JOIN metrics USING (run_id, attempt, action) ORDER BY started_at",
         );
         let rows: Vec<(i64, i64, i64, String, String, Option<f64>)> =
-            query.bind(action).bind(runs).fetch_all(&self.readers).await.could_not(READ)?;
+            statement.bind(action).bind(runs).fetch_all(&self.readers).await.could_not(READ)?;
         let mut samples: Vec<MetricsSample> = Vec::new();
         for (run_id, started_at, ended_at, data_object, name, value) in rows {
             let metric = ActionMetric { data_object, name, value };

@@ -2,9 +2,8 @@
 
 use limna_model::wire::{ActionMetric, RunState};
 use limna_model::{Context, Result};
-use sqlx::Row;
-use sqlx::sqlite::SqliteRow;
 
+use crate::database::{Row, query, query_as, query_scalar};
 use crate::memory::{self, Remembered};
 use crate::{READ, Repository, WRITE};
 
@@ -61,15 +60,15 @@ pub struct ListedMetric {
     pub metric: ActionMetric,
 }
 
-fn attempt_id(row: &SqliteRow) -> sqlx::Result<AttemptId> {
+fn attempt_id(row: &Row) -> sqlx::Result<AttemptId> {
     Ok(AttemptId { run_id: row.try_get("run_id")?, attempt: row.try_get("attempt")? })
 }
 
-pub(crate) fn run_state(row: &SqliteRow) -> sqlx::Result<RunState> {
-    Ok(RunState::from_name(row.try_get("state")?).unwrap_or(RunState::Failed))
+pub(crate) fn run_state(row: &Row) -> sqlx::Result<RunState> {
+    Ok(RunState::from_name(&row.try_get::<String>("state")?).unwrap_or(RunState::Failed))
 }
 
-fn action_run(row: SqliteRow) -> sqlx::Result<ActionRun> {
+fn action_run(row: Row) -> sqlx::Result<ActionRun> {
     Ok(ActionRun {
         id: attempt_id(&row)?,
         action: row.try_get("action")?,
@@ -87,16 +86,16 @@ impl Repository {
     pub async fn begin_attempt(&self, run: &RunRecord, may_resume: bool, now: i64) -> Result<(AttemptId, i64)> {
         let write = async {
             let mut transaction = self.writer.begin().await?;
-            sqlx::query("DELETE FROM runs WHERE started_at < $1 AND run_id NOT IN (SELECT run_id FROM attempts WHERE state = 'running')")
+            query("DELETE FROM runs WHERE started_at < $1 AND run_id NOT IN (SELECT run_id FROM attempts WHERE state = 'running')")
                 .bind(now - KEPT_MICROS)
-                .execute(&mut *transaction)
+                .execute(&mut transaction)
                 .await?;
-            let last: Option<(i64, i64, String, i64)> = sqlx::query_as(
+            let last: Option<(i64, i64, String, i64)> = query_as(
                 "SELECT run_id, attempt, state, runs.started_at FROM runs JOIN attempts USING (run_id)
                  WHERE request = $1 ORDER BY run_id DESC, attempt DESC LIMIT 1",
             )
             .bind(&run.request)
-            .fetch_optional(&mut *transaction)
+            .fetch_optional(&mut transaction)
             .await?;
             let (run_id, attempt, started_at) = match last {
                 Some((run_id, attempt, state, started_at))
@@ -105,18 +104,18 @@ impl Repository {
                     (run_id, attempt + 1, started_at)
                 }
                 _ => {
-                    let insert = sqlx::query_scalar(
+                    let insert = query_scalar(
                         "INSERT INTO runs (request, name, feed_sel, partition_values, trigger, caller, started_at)
                          VALUES ($1, $2, $3, $4, $5, $6, $7) RETURNING run_id",
                     );
                     let insert =
                         insert.bind(&run.request).bind(&run.name).bind(&run.feed_sel).bind(&run.partition_values);
-                    (insert.bind(&run.trigger).bind(&run.caller).bind(now).fetch_one(&mut *transaction).await?, 1, now)
+                    (insert.bind(&run.trigger).bind(&run.caller).bind(now).fetch_one(&mut transaction).await?, 1, now)
                 }
             };
             let insert =
-                sqlx::query("INSERT INTO attempts (run_id, attempt, state, started_at) VALUES ($1, $2, 'running', $3)");
-            insert.bind(run_id).bind(attempt).bind(now).execute(&mut *transaction).await?;
+                query("INSERT INTO attempts (run_id, attempt, state, started_at) VALUES ($1, $2, 'running', $3)");
+            insert.bind(run_id).bind(attempt).bind(now).execute(&mut transaction).await?;
             transaction.commit().await.map(|()| (AttemptId { run_id, attempt }, started_at))
         };
         write.await.could_not(WRITE)
@@ -130,7 +129,7 @@ impl Repository {
         error: Option<&str>,
         now: i64,
     ) -> Result<()> {
-        sqlx::query("UPDATE attempts SET state = $3, ended_at = $4, reference_time = $5, error = $6 WHERE run_id = $1 AND attempt = $2")
+        query("UPDATE attempts SET state = $3, ended_at = $4, reference_time = $5, error = $6 WHERE run_id = $1 AND attempt = $2")
             .bind(id.run_id)
             .bind(id.attempt)
             .bind(state.name())
@@ -139,7 +138,6 @@ impl Repository {
             .bind(error)
             .execute(&self.writer)
             .await
-            .map(drop)
             .could_not(WRITE)
     }
 
@@ -149,7 +147,7 @@ impl Repository {
             "UPDATE action_runs SET state = 'failed', message = $1 WHERE state = 'running'",
             "UPDATE attempts SET state = 'failed', error = $1 WHERE state = 'running'",
         ] {
-            sqlx::query(sql).bind(STOPPED).execute(&self.writer).await.could_not(WRITE)?;
+            query(sql).bind(STOPPED).execute(&self.writer).await.could_not(WRITE)?;
         }
         Ok(())
     }
@@ -164,7 +162,7 @@ impl Repository {
     ) -> Result<()> {
         let write = async {
             let mut transaction = self.writer.begin().await?;
-            sqlx::query(
+            query(
                 "INSERT INTO action_runs VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT (run_id, attempt, action)
                  DO UPDATE SET state = $4, ended_at = $6, partition_values = $7, message = $8, is_finished = $10",
             )
@@ -178,10 +176,10 @@ impl Repository {
             .bind(&run.message)
             .bind(&run.settings_hash)
             .bind(matches!(run.state, RunState::Succeeded | RunState::Skipped))
-            .execute(&mut *transaction)
+            .execute(&mut transaction)
             .await?;
             for metric in metrics {
-                let insert = sqlx::query("INSERT INTO metrics VALUES ($1, $2, $3, $4, $5, $6)")
+                let insert = query("INSERT INTO metrics VALUES ($1, $2, $3, $4, $5, $6)")
                     .bind(run.id.run_id)
                     .bind(run.id.attempt);
                 insert
@@ -189,7 +187,7 @@ impl Repository {
                     .bind(&metric.data_object)
                     .bind(&metric.name)
                     .bind(metric.value)
-                    .execute(&mut *transaction)
+                    .execute(&mut transaction)
                     .await?;
             }
             memory::set(&mut transaction, memory_key, remembered).await?;
@@ -200,21 +198,20 @@ impl Repository {
 
     /// Keeps a run that is resumed from repeating an action whose writes another run has found complete.
     pub async fn mark_finished(&self, run_id: i64, action: &str, partition_values: &str) -> Result<()> {
-        let update = sqlx::query(
-            "UPDATE action_runs SET is_finished = true, partition_values = $3 WHERE run_id = $1 AND action = $2",
-        );
-        update.bind(run_id).bind(action).bind(partition_values).execute(&self.writer).await.map(drop).could_not(WRITE)
+        let update =
+            query("UPDATE action_runs SET is_finished = true, partition_values = $3 WHERE run_id = $1 AND action = $2");
+        update.bind(run_id).bind(action).bind(partition_values).execute(&self.writer).await.could_not(WRITE)
     }
 
     pub async fn finished_actions(&self, run_id: i64) -> Result<Vec<ActionRun>> {
-        let query = sqlx::query("SELECT * FROM action_runs WHERE run_id = $1 AND is_finished ORDER BY attempt");
-        query.bind(run_id).try_map(action_run).fetch_all(&self.readers).await.could_not(READ)
+        let statement = query("SELECT * FROM action_runs WHERE run_id = $1 AND is_finished ORDER BY attempt");
+        statement.bind(run_id).try_map(action_run).fetch_all(&self.readers).await.could_not(READ)
     }
 
     /// The bounds of the next page of runs, or None at the end.
     pub async fn runs_after(&self, run_id: i64) -> Result<Option<(i64, i64)>> {
-        let query = sqlx::query_scalar::<_, Option<i64>>("SELECT min(run_id) FROM runs WHERE run_id > $1");
-        Ok(query
+        let statement = query_scalar::<Option<i64>>("SELECT min(run_id) FROM runs WHERE run_id > $1");
+        Ok(statement
             .bind(run_id)
             .fetch_one(&self.readers)
             .await
@@ -223,7 +220,7 @@ impl Repository {
     }
 
     pub async fn attempts(&self, (first, last): (i64, i64)) -> Result<Vec<Attempt>> {
-        let attempt = |row: SqliteRow| {
+        let attempt = |row: Row| {
             let run = RunRecord {
                 request: row.try_get("request")?,
                 name: row.try_get("name")?,
@@ -244,23 +241,22 @@ impl Repository {
                 error: row.try_get("error")?,
             })
         };
-        let query = sqlx::query(
+        let statement = query(
             "SELECT attempts.*, request, name, feed_sel, partition_values, trigger, caller, runs.started_at AS run_started_at,
                  attempt = max(attempt) OVER (PARTITION BY run_id) AS is_latest
              FROM attempts JOIN runs USING (run_id) WHERE run_id BETWEEN $1 AND $2 ORDER BY run_id, attempt",
         );
-        query.bind(first).bind(last).try_map(attempt).fetch_all(&self.readers).await.could_not(READ)
+        statement.bind(first).bind(last).try_map(attempt).fetch_all(&self.readers).await.could_not(READ)
     }
 
     pub async fn action_runs(&self, (first, last): (i64, i64)) -> Result<Vec<ActionRun>> {
-        let query = sqlx::query(
-            "SELECT * FROM action_runs WHERE run_id BETWEEN $1 AND $2 ORDER BY run_id, attempt, started_at",
-        );
-        query.bind(first).bind(last).try_map(action_run).fetch_all(&self.readers).await.could_not(READ)
+        let statement =
+            query("SELECT * FROM action_runs WHERE run_id BETWEEN $1 AND $2 ORDER BY run_id, attempt, started_at");
+        statement.bind(first).bind(last).try_map(action_run).fetch_all(&self.readers).await.could_not(READ)
     }
 
     pub async fn metrics(&self, (first, last): (i64, i64)) -> Result<Vec<ListedMetric>> {
-        let listed = |row: SqliteRow| {
+        let listed = |row: Row| {
             let metric = ActionMetric {
                 data_object: row.try_get("data_object")?,
                 name: row.try_get("name")?,
@@ -268,7 +264,7 @@ impl Repository {
             };
             Ok(ListedMetric { id: attempt_id(&row)?, action: row.try_get("action")?, metric })
         };
-        let query = sqlx::query("SELECT * FROM metrics WHERE run_id BETWEEN $1 AND $2 ORDER BY run_id");
-        query.bind(first).bind(last).try_map(listed).fetch_all(&self.readers).await.could_not(READ)
+        let statement = query("SELECT * FROM metrics WHERE run_id BETWEEN $1 AND $2 ORDER BY run_id");
+        statement.bind(first).bind(last).try_map(listed).fetch_all(&self.readers).await.could_not(READ)
     }
 }

@@ -2,6 +2,7 @@
 
 use limna_model::{Context, Result};
 
+use crate::database::{query, query_as, query_scalar};
 use crate::{READ, Repository, WRITE};
 
 /// The migration says what each field means.
@@ -20,12 +21,11 @@ impl Repository {
         let write = async {
             let mut transaction = self.writer.begin().await?;
             for own in versions {
-                let insert = sqlx::query(
-                    "INSERT INTO table_versions VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
-                );
+                let insert =
+                    query("INSERT INTO table_versions VALUES ($1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING");
                 let insert =
                     insert.bind(table_id).bind(own.version).bind(own.committed_at).bind(own.rows).bind(own.bytes);
-                insert.bind(&own.provenance).bind(&own.columns).execute(&mut *transaction).await?;
+                insert.bind(&own.provenance).bind(&own.columns).execute(&mut transaction).await?;
             }
             transaction.commit().await
         };
@@ -33,17 +33,17 @@ impl Repository {
     }
 
     pub async fn last_version(&self, table_id: &str) -> Result<Option<i64>> {
-        let query = sqlx::query_scalar("SELECT max(version) FROM table_versions WHERE table_id = $1");
-        query.bind(table_id).fetch_one(&self.readers).await.could_not(READ)
+        let statement = query_scalar("SELECT max(version) FROM table_versions WHERE table_id = $1");
+        statement.bind(table_id).fetch_one(&self.readers).await.could_not(READ)
     }
 
     /// Oldest first.
     pub async fn versions(&self, table_id: &str) -> Result<Vec<TableVersion>> {
-        let query = sqlx::query_as(
+        let statement = query_as(
             "SELECT version, committed_at, row_count, bytes, provenance, columns FROM table_versions
              WHERE table_id = $1 ORDER BY version",
         );
-        let rows = query.bind(table_id).fetch_all(&self.readers).await.could_not(READ)?;
+        let rows = statement.bind(table_id).fetch_all(&self.readers).await.could_not(READ)?;
         let version = |(version, committed_at, rows, bytes, provenance, columns)| TableVersion {
             version,
             committed_at,
@@ -57,8 +57,8 @@ impl Repository {
 
     /// The newest that was there at a time.
     pub async fn version_at(&self, table_id: &str, time: i64) -> Result<Option<i64>> {
-        let query =
-            sqlx::query_scalar("SELECT max(version) FROM table_versions WHERE table_id = $1 AND committed_at <= $2");
-        query.bind(table_id).bind(time).fetch_one(&self.readers).await.could_not(READ)
+        let statement =
+            query_scalar("SELECT max(version) FROM table_versions WHERE table_id = $1 AND committed_at <= $2");
+        statement.bind(table_id).bind(time).fetch_one(&self.readers).await.could_not(READ)
     }
 }

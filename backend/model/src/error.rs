@@ -16,6 +16,8 @@ pub enum ErrorKind {
     KeyReused,
     TooLarge,
     UnsupportedType,
+    /// The caller has to sign in, or to do so again.
+    Unidentified,
     Forbidden,
     /// The same request will succeed later.
     Busy,

@@ -16,7 +16,9 @@ impl Lineage {
         let mut graph = DiGraph::new();
         let nodes: Vec<NodeIndex> = project.actions().iter().map(|_| graph.add_node(())).collect();
         for (action, &node) in project.actions().iter().zip(&nodes) {
-            let before: BTreeSet<&usize> = action.input_ids().iter().flat_map(|id| project.writers(id)).collect();
+            let table = |id| project.data_object(id).map_or(id, |input| project.behind(input).id.as_str());
+            let before: BTreeSet<&usize> =
+                action.input_ids().iter().flat_map(|id| project.writers(table(id))).collect();
             graph.extend_with_edges(before.into_iter().map(|&writer| (nodes[writer], node)));
         }
         Self(graph)

@@ -9,6 +9,16 @@ pub fn sql_name(id: &str) -> String {
     id.to_lowercase().replace('-', "_")
 }
 
+/// How a user is spelled in the names of files and tables. No two users share one.
+pub fn owner_name(user: &str) -> String {
+    user.to_lowercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_")
+}
+
+/// What the folders of an analyst's tables start with.
+pub fn database_of_owner(owner: &str) -> String {
+    format!("research_{owner}")
+}
+
 pub fn same_id(a: &str, b: &str) -> bool {
     sql_name(a) == sql_name(b)
 }

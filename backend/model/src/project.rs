@@ -7,7 +7,7 @@ use crate::names::{column_name, same_id, sql_name};
 use crate::settings::{
     ActionSettings, ActionType, ConnectionSettings, ExecutionMode, Files, Global, MergeOptions, Nothing,
     ObjectSettings, ObjectType, PostgresSource, ReplicaOf, SaveMode, SaveModeOptions, Schedule, StreamSource,
-    TableWriting, Topic,
+    TableWriting, Topic, ViewSettings,
 };
 use crate::{ColumnSetting, Decoding, Format, Making, MovingPoint, Zone};
 
@@ -37,6 +37,8 @@ pub struct DataObject {
     pub zone: Zone,
     /// With the connection's prefix and database filled in.
     pub settings: ObjectSettings,
+    /// The analyst in whose file it is, as [`crate::names::owner_name`] spells them.
+    pub owner: Option<String>,
 }
 
 /// How a table's rows tell the time. The spans are microseconds.
@@ -52,6 +54,8 @@ pub struct EventTime {
 pub struct Action {
     pub id: String,
     pub settings: ActionSettings,
+    /// As that of a data object. It runs with their rights.
+    pub owner: Option<String>,
 }
 
 impl Project {
@@ -99,6 +103,27 @@ impl Project {
         if let Some(index) = self.uses.get(&sql_name(id)).and_then(|uses| uses.object) {
             self.data_objects[index].zone = zone;
         }
+    }
+
+    /// Gives each view the roles and the time of its table, as far as it shows their columns.
+    pub fn complete_views(&mut self) {
+        for index in 0..self.data_objects.len() {
+            let object = &self.data_objects[index];
+            let Some((view, table)) = object.view().map(|view| (view, self.behind(object))) else { continue };
+            let is_shown = |name: &String| !view.withholds(&column_name(name));
+            let mut roles = table.settings.moving_point.clone();
+            roles.take_if(|own| ![&own.id, &own.time, &own.lon, &own.lat].into_iter().all(is_shown));
+            roles.iter_mut().for_each(|own| drop(own.alt.take_if(|alt| !is_shown(alt))));
+            let mut time = table.settings.event_time.clone();
+            time.column = self.event_time(table).map(|own| own.column).filter(is_shown);
+            let settings = &mut self.data_objects[index].settings;
+            (settings.moving_point, settings.event_time) = (settings.moving_point.take().or(roles), time);
+        }
+    }
+
+    /// The table of a view, and any other object itself.
+    pub fn behind<'a>(&'a self, object: &'a DataObject) -> &'a DataObject {
+        object.view().and_then(|view| self.data_object(&view.input_id)).unwrap_or(object)
     }
 
     /// A copy from a stream that is not its plain one still follows it: it appends each row once, and is
@@ -268,6 +293,10 @@ impl DataObject {
     pub fn is_change_log(&self) -> bool {
         let ObjectType::Stream(stream) = &self.settings.kind else { return false };
         stream.format.is_some_and(Format::is_of_changes) || self.postgres_source().is_some()
+    }
+
+    pub fn view(&self) -> Option<&ViewSettings> {
+        if let ObjectType::View(view) = &self.settings.kind { Some(view) } else { None }
     }
 
     pub fn is_table_set(&self) -> bool {

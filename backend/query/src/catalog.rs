@@ -1,27 +1,29 @@
 //! The names that one query can see.
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{CatalogProvider, SchemaProvider, TableProvider};
 use datafusion::datasource::ViewTable;
 use datafusion::error::DataFusionError;
 use datafusion::logical_expr::{LogicalPlan, TableType};
-use futures::StreamExt;
 use futures::future::BoxFuture;
 use futures::stream::BoxStream;
+use futures::{FutureExt, StreamExt};
 use limna_model::names::{closest, sql_name, suggest};
-use limna_model::{EventTime, MovingPoint, Result, Zone};
+use limna_model::{Context, Error, EventTime, MovingPoint, Result, Zone};
 use limna_storage::TableView;
 use tokio::sync::OnceCell;
 
 use crate::errors::pass_on;
 use crate::fetched::{Fetch, FetchedTable};
 use crate::scan::LakeTable;
-use crate::{Part, Wanted};
+use crate::views::{Guard, GuardedTable};
+use crate::{Allowance, Part, Wanted};
 
 pub(crate) const CATALOG: &str = "limna";
 /// The schema in which every data object stands under its plain id.
@@ -39,6 +41,7 @@ enum Rows {
     Table { view: Arc<TableView>, shows_origin: bool },
     Fetched { schema: SchemaRef, fetch: Fetch },
     Plan(Arc<LogicalPlan>),
+    Guarded(Arc<Guard>),
 }
 
 impl Source {
@@ -78,7 +81,40 @@ impl Source {
     }
 
     pub(crate) fn view(&self) -> Option<Arc<TableView>> {
-        if let Rows::Table { view, .. } = &self.0 { Some(Arc::clone(view)) } else { None }
+        match &self.0 {
+            Rows::Table { view, .. } => Some(Arc::clone(view)),
+            Rows::Guarded(guard) => guard.source.view(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn guarded(guard: Guard) -> Self {
+        Self(Rows::Guarded(Arc::new(guard)))
+    }
+
+    pub(crate) fn rules(&self) -> Option<&crate::Rules> {
+        if let Rows::Guarded(guard) = &self.0 { Some(&guard.rules) } else { None }
+    }
+
+    /// Of rows that are fetched: only those whose texts in these columns all pass, before any query sees them.
+    #[must_use]
+    pub fn narrowed(self, tests: Vec<(&'static str, Arc<HashSet<String>>)>) -> Self {
+        let Rows::Fetched { schema, fetch } = self.0 else { return Self::empty(self.schema()) };
+        let tests = Arc::new(tests);
+        Self::fetched(Arc::clone(&schema), move |wanted| {
+            let narrow = |part: Part| {
+                let tests = Arc::clone(&tests);
+                Box::new(move || {
+                    let tests = Arc::clone(&tests);
+                    part()
+                        .map(move |batch| {
+                            tests.iter().try_fold(batch?, |rows, (name, texts)| among(&rows, name, texts))
+                        })
+                        .boxed()
+                }) as Part
+            };
+            Ok(fetch(Wanted { columns: Arc::clone(&schema), limit: None, ..wanted })?.into_iter().map(narrow).collect())
+        })
     }
 
     /// The columns that `*` gives.
@@ -95,8 +131,16 @@ impl Source {
                 Arc::new(FetchedTable { schema: Arc::clone(schema), fetch: Arc::clone(fetch) })
             }
             Rows::Plan(plan) => Arc::new(ViewTable::new(LogicalPlan::clone(plan), None)),
+            Rows::Guarded(guard) => Arc::new(GuardedTable::new(name, Arc::clone(guard), with_origin)),
         }
     }
+}
+
+fn among(rows: &RecordBatch, column: &str, texts: &HashSet<String>) -> Result<RecordBatch> {
+    let values =
+        rows.column_by_name(column).and_then(|own| own.as_string_opt::<i32>()).ok_or("no such text").or_bug()?;
+    let passes: BooleanArray = values.iter().map(|value| value.map(|own| texts.contains(own))).collect();
+    arrow::compute::filter_record_batch(rows, &passes).or_bug()
 }
 
 type Open = Box<dyn Fn() -> BoxFuture<'static, Result<Source>> + Send + Sync>;
@@ -165,6 +209,38 @@ impl Relation {
         open: impl Fn() -> BoxFuture<'static, Result<Source>> + Send + Sync + 'static,
     ) -> Self {
         Self { is_outside: true, ..Self::new(Place::Zone(zone), id, Box::new(open)) }
+    }
+
+    /// A view of it, with its past and its clock.
+    pub fn through(
+        self,
+        zone: Zone,
+        id: &str,
+        guard: impl Fn(Source) -> Result<Source> + Clone + Send + Sync + 'static,
+    ) -> Self {
+        let (open, past_guard) = (self.open, guard.clone());
+        let open: Open = Box::new(move || {
+            open()
+                .map({
+                    let guard = guard.clone();
+                    move |source| guard(source?)
+                })
+                .boxed()
+        });
+        // An error about a version starts with the name of its table.
+        let (id_of_view, table) = (id.to_owned(), self.name);
+        let renamed = move |error: Error| match error.message.split_once(": ").filter(|(own, _)| sql_name(own) == table)
+        {
+            Some((_, cause)) => Error::new(error.kind, cause).within(&id_of_view),
+            None => error,
+        };
+        let open_past = self.open_past.map(|open| {
+            Box::new(move |when| {
+                let (guard, renamed) = (past_guard.clone(), renamed.clone());
+                open(when).map(move |source| guard(source.map_err(renamed)?)).boxed()
+            }) as OpenPast
+        });
+        Self { is_outside: self.is_outside, open_past, clock: self.clock, ..Self::new(Place::Zone(zone), id, open) }
     }
 
     pub fn system(name: &str, source: impl Fn() -> Source + Send + Sync + 'static) -> Self {
@@ -242,11 +318,25 @@ pub struct Catalog {
     pub(crate) now: Option<i64>,
     /// It holds just an action's inputs.
     pub(crate) is_of_action: bool,
+    pub(crate) allowance: Option<Arc<Allowance>>,
+    pub(crate) postgres: Option<Arc<crate::postgres::Session>>,
 }
 
 impl Catalog {
     pub fn new(relations: Vec<Relation>) -> Self {
-        Self { relations: Arc::new(relations), mentions: "".into(), now: None, is_of_action: false }
+        let (mentions, now, is_of_action, allowance, postgres) = Default::default();
+        Self { relations: Arc::new(relations), mentions, now, is_of_action, allowance, postgres }
+    }
+
+    /// Its queries count against a user's limits.
+    #[must_use]
+    pub fn within(self, allowance: Option<Arc<Allowance>>) -> Self {
+        Self { allowance, ..self }
+    }
+
+    #[must_use]
+    pub fn for_postgres(self, session: Arc<crate::postgres::Session>) -> Self {
+        Self { postgres: Some(session), ..self }
     }
 
     pub fn of_action(inputs: Vec<Relation>) -> Self {
@@ -257,6 +347,11 @@ impl Catalog {
     #[must_use]
     pub fn at(self, now: Option<i64>) -> Self {
         Self { now, ..self }
+    }
+
+    /// For the session itself to keep.
+    pub(crate) fn without_session(self) -> Self {
+        Self { postgres: None, ..self }
     }
 
     pub(crate) fn for_query(&self, sql: &str) -> Self {
@@ -335,9 +430,10 @@ impl SchemaProvider for Schema {
 
     async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>, DataFusionError> {
         match self.catalog.find(&self.name, name) {
-            Some(relation) if !relation.is_outside || self.catalog.mentions.contains(&relation.name) => {
+            Some(relation) if self.catalog.mentions.contains(&relation.name) => {
                 relation.provider(false).await.map(Some)
             }
+            Some(relation) if !relation.is_outside => Ok(relation.provider(false).await.ok()),
             _ => Ok(None),
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::{Arc, OnceLock};
 
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::catalog::{CatalogProviderList, MemoryCatalogProviderList};
 use datafusion::common::{SchemaError, plan_err};
 use datafusion::error::DataFusionError;
@@ -16,8 +16,9 @@ use datafusion::physical_plan::execute_stream;
 use datafusion::prelude::{SQLOptions, SessionConfig};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
-use futures::StreamExt;
+use futures::{FutureExt, StreamExt};
 use limna_model::names::same_column;
+use limna_model::settings::UserLimits;
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_storage::DataFolder;
 use tokio::runtime::Runtime;
@@ -29,11 +30,14 @@ use crate::documents::{self, DocumentPaths};
 use crate::errors::explain;
 use crate::members::ease_members;
 use crate::microseconds::{MicrosecondTimes, Now};
+use crate::postgres::{self, Postgres};
 use crate::scan::{STORE_URL, keep_order};
 use crate::spark::{self, Spark};
+use crate::stopping::Stop;
 use crate::unnest_keys::HideKeys;
+use crate::views::{self, Guard};
 use crate::windows::{self, Results, Windows};
-use crate::{ContinuousQuery, table_functions};
+use crate::{Allowance, ContinuousQuery, Rules, Source, table_functions};
 
 const READ_ONLY: &str = "SQL only reads here. Add data with an import, a push or an action, or run CREATE TABLE research.NAME AS SELECT … by itself";
 const MAX_SQL_BYTES: usize = 256 << 10;
@@ -48,6 +52,7 @@ pub struct Engine {
     base: Arc<SessionState>,
     /// Made when the first action needs it.
     spark: OnceLock<Arc<SessionState>>,
+    postgres: OnceLock<Arc<Postgres>>,
 }
 
 /// Dropping it stops the query.
@@ -86,6 +91,7 @@ impl Engine {
             .build();
         limna_functions::register(&mut base).or_bug()?;
         documents::register(&mut base).or_bug()?;
+        crate::bounded::register(&mut base).or_bug()?;
         base.register_udf(Arc::new(ScalarUDF::from(Now::default()))).or_bug()?;
         base.register_function_rewrite(Arc::new(MicrosecondTimes)).or_bug()?;
         let runtime = tokio::runtime::Builder::new_multi_thread()
@@ -97,6 +103,7 @@ impl Engine {
             runtime: Some(runtime.could_not("start the query threads")?),
             base: Arc::new(base),
             spark: OnceLock::new(),
+            postgres: OnceLock::new(),
         })
     }
 
@@ -114,39 +121,99 @@ impl Engine {
 
     async fn run(&self, mut state: SessionState, catalog: Catalog, sql: &str) -> Result<QueryResult> {
         let (sql, names, planned_on) = (sql.to_owned(), catalog.clone(), catalog.clone());
+        let (turn, mut expiry) = match &catalog.allowance {
+            Some(allowance) => (Some(allowance.turn().await?), allowance.expiry().boxed()),
+            None => (None, std::future::pending().boxed()),
+        };
         let planning = self.spawn(async move {
             let (plan, _) = plan(&mut state, &planned_on, &sql).await?;
-            let physical = state.create_physical_plan(&plan).await?;
-            execute_stream(Arc::clone(&physical), state.task_ctx()).map(|stream| (stream, physical))
+            let stop = Stop::default();
+            let physical = stop.fit(state.create_physical_plan(&plan).await?)?;
+            execute_stream(Arc::clone(&physical), state.task_ctx()).map(|stream| (stream, physical, turn, stop))
         })?;
-        let (mut stream, physical) = planning.await.or_bug()?.map_err(|error| explain(&error, &names))?;
+        let (mut stream, physical, turn, stop) = tokio::select! {
+            planned = planning => planned.or_bug()?.map_err(|error| explain(&error, &names))?,
+            error = &mut expiry => return Err(error),
+        };
 
         let schema = stream.schema();
         let (sender, receiver) = mpsc::channel(2);
+        // Apart from the query's task, which may be in the middle of a join.
+        let cause = stop.cause();
+        let expiry = self.spawn(expiry.map(move |error| cause.get_or_init(|| error).clone()))?;
         let running = self.spawn(async move {
-            while let Some(batch) = stream.next().await {
-                if sender.send(batch.map_err(|error| explain(&error, &catalog))).await.is_err() {
-                    break;
+            // The plan keeps its files from being deleted.
+            let _held = (physical, turn);
+            let sending = async {
+                while let Some(batch) = stream.next().await {
+                    if sender.send(batch.map_err(|error| explain(&error, &catalog))).await.is_err() {
+                        break;
+                    }
                 }
+            };
+            tokio::select! {
+                biased;
+                error = expiry => Err(error.or_bug()?),
+                () = sending => Ok(()),
             }
-            // The plan has kept its files from being deleted.
-            drop(physical);
         })?;
         // A panic must not pass for the end of the rows.
-        let batches = futures::stream::unfold(Some((receiver, running)), |state| async move {
-            let (mut receiver, running) = state?;
+        let batches = futures::stream::unfold(Some((receiver, running, stop)), |state| async move {
+            let (mut receiver, running, stop) = state?;
             match receiver.recv().await {
-                Some(batch) => Some((batch, Some((receiver, running)))),
-                None => running.await.err().map(|panic| (Err(Error::internal(panic)), None)),
+                Some(batch) => Some((batch, Some((receiver, running, stop)))),
+                None => running.await.or_bug().flatten().err().map(|error| (Err(error), None)),
             }
         });
         Ok(QueryResult { schema, batches: batches.boxed() })
+    }
+
+    /// The columns of its result and the types of its parameters, as far as they can be told. It runs nothing.
+    pub async fn describe(&self, catalog: Catalog, sql: &str) -> Result<(SchemaRef, Vec<Option<DataType>>)> {
+        let (mut state, sql, planned_on) = (self.session(&catalog, sql)?, sql.to_owned(), catalog.clone());
+        let planning = self.spawn(async move {
+            let (plan, _) = plan(&mut state, &planned_on, &sql).await?;
+            let mut types = plan.get_parameter_types().unwrap_or_default();
+            let types =
+                (1..=postgres::parameter_count(&sql)).map(|number| types.remove(&format!("${number}")).flatten());
+            let types = types.collect();
+            // Types are only settled by the analyzer, which fails on a parameter that has none.
+            let settled = state.analyzer().execute_and_check(plan.clone(), state.config_options(), |_, _| {});
+            Ok((Arc::clone(settled.as_ref().unwrap_or(&plan).schema().inner()), types))
+        })?;
+        planning.await.or_bug()?.map_err(|error| explain(&error, &catalog))
+    }
+
+    /// The rows as a view shows them. Only with `tells_why` does an error say what is wrong with its rules.
+    pub fn guard(&self, source: Source, rules: Rules, key: &str, tells_why: bool) -> Result<Source> {
+        let view = rules.view.clone();
+        Guard::new(&self.base, source, rules, key).map(Source::guarded).map_err(|error| match tells_why {
+            true => Error { position: None, ..explain(&error, &Catalog::new(Vec::new())) }.within(&view),
+            false => explain(&views::withheld(&view, error), &Catalog::new(Vec::new())),
+        })
+    }
+
+    pub fn allowance(&self, limits: &UserLimits) -> Result<Allowance> {
+        Allowance::new(&self.base, limits).or_bug()
+    }
+
+    /// For one connection to the PostgreSQL port. The first call blocks.
+    pub fn postgres_session(&self, user: &str) -> Result<postgres::Session> {
+        let shared = match self.postgres.get() {
+            Some(shared) => shared,
+            None => {
+                let shared = Arc::new(Postgres::new(&self.base).or_bug()?);
+                self.postgres.get_or_init(|| shared)
+            }
+        };
+        Arc::clone(shared).session(user).or_bug()
     }
 
     /// Compiles a query that keeps its result up as rows arrive. It reads the tables that it only looks things up in.
     pub async fn continuous_query(&self, catalog: Catalog, sql: &str) -> Result<ContinuousQuery> {
         let (mut state, sql, planned_on) = (self.session(&catalog, sql)?, sql.to_owned(), catalog.clone());
         keep_order(&mut state);
+        catalog.allowance.iter().for_each(|own| state.config_mut().set_extension(Arc::clone(own)));
         // As joins, they can be kept up too.
         state.config_mut().options_mut().optimizer.enable_physical_uncorrelated_scalar_subquery = false;
         let compiling = self.spawn(async move {
@@ -157,15 +224,16 @@ impl Engine {
     }
 
     /// The SQL of actions. Use it only within [`Self::spawn`], whose threads have room for deep plans.
-    pub fn spark(&self, has_lenient_casts: bool) -> Result<Spark> {
-        let state = match self.spark.get() {
+    pub fn spark(&self, has_lenient_casts: bool, allowance: Option<&Allowance>) -> Result<Spark> {
+        let (base, kept) = allowance.map_or((&self.base, &self.spark), |own| (&own.base, &own.spark));
+        let state = match kept.get() {
             Some(state) => state,
             None => {
-                let state = Arc::new(spark::session(&self.base).or_bug()?);
-                self.spark.get_or_init(|| state)
+                let state = Arc::new(spark::session(base).or_bug()?);
+                kept.get_or_init(|| state)
             }
         };
-        Ok(Spark::new(Arc::clone(state), Arc::clone(&self.base), has_lenient_casts))
+        Ok(Spark::new(Arc::clone(state), Arc::clone(base), has_lenient_casts))
     }
 
     /// Runs blocking work that belongs to a query, such as feeding a [`ContinuousQuery`].
@@ -175,7 +243,7 @@ impl Engine {
 
     fn session(&self, catalog: &Catalog, sql: &str) -> Result<SessionState> {
         check_length(sql)?;
-        Ok(session(&self.base, &catalog.for_query(sql)))
+        Ok(session(catalog.allowance.as_ref().map_or(&self.base, |own| &own.base), &catalog.for_query(sql)))
     }
 
     fn runtime(&self) -> Result<&Runtime> {
@@ -227,8 +295,15 @@ pub(crate) async fn plan(
     catalog: &Catalog,
     sql: &str,
 ) -> Result<(LogicalPlan, Results), DataFusionError> {
+    let mut sql = sql.to_owned();
+    if let Some(session) = &catalog.postgres {
+        let plain = catalog.for_query(&sql).without_session();
+        if let Some(adapted) = session.adapt(state, &plain, &sql)? {
+            (*state, sql) = adapted;
+        }
+    }
     let (mut statement, windows, results) =
-        windows::parse(sql, state.config_options().sql_parser.recursion_limit.get())?;
+        windows::parse(&sql, state.config_options().sql_parser.recursion_limit.get())?;
     state.register_relation_planner(Arc::new(Windows::new(windows, catalog.clone(), state.clone())))?;
     if !is_reading(&statement) {
         return plan_err!("{READ_ONLY}");
@@ -239,6 +314,7 @@ pub(crate) async fn plan(
         match state.statement_to_plan(statement.clone()).await {
             Err(error) if respellings.next().is_some() && respell_missing_column(&mut statement, &error) => {}
             Err(error) if documents::unnest_documents(&mut statement, &error) => {}
+            Err(error) if name_repeated_column(&mut statement, &error).is_some() => {}
             outcome => break outcome?,
         }
     };
@@ -257,6 +333,22 @@ fn is_reading(statement: &Statement) -> bool {
         Statement::Explain(explain) => is_reading(&explain.statement),
         _ => false,
     }
+}
+
+/// DataFusion refuses `SELECT 1, 1`, and `SELECT t, t::date`. This names the later one after its place.
+fn name_repeated_column(statement: &mut Statement, error: &DataFusionError) -> Option<()> {
+    let (Statement::Statement(statement), message) = (statement, error.find_root().message()) else { return None };
+    let place = message.strip_prefix("Projections require unique")?.rsplit(" at position ").next()?;
+    let place: usize = place.split(' ').next()?.parse().ok()?;
+    let ast::Statement::Query(query) = statement.as_mut() else { return None };
+    let ast::SetExpr::Select(select) = query.body.as_mut() else { return None };
+    let is_one = |item: &ast::SelectItem| {
+        matches!(item, ast::SelectItem::UnnamedExpr(_) | ast::SelectItem::ExprWithAlias { .. })
+    };
+    let item = select.projection.get_mut(..=place).filter(|items| items.iter().all(is_one))?.last_mut()?;
+    let ast::SelectItem::UnnamedExpr(expr) = item.clone() else { return None };
+    *item = ast::SelectItem::ExprWithAlias { expr, alias: format!("column_{}", place + 1).as_str().into() };
+    Some(())
 }
 
 /// DataFusion only matches a name as it stands or in lower case. This gives one that matched nothing its column's case.

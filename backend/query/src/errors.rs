@@ -52,7 +52,7 @@ pub(crate) fn explain(error: &DataFusionError, catalog: &Catalog) -> Error {
         }
         DataFusionError::ResourcesExhausted(_) => Error::new(
             ErrorKind::TooLarge,
-            "The query needs more memory than queries may use. Filter or aggregate earlier, or raise global.query.memoryLimit.",
+            "The query needs more memory than queries may use. Filter or aggregate earlier, or raise global.query.memoryLimit, and on a hosted lake limits.queryMemory.",
         ),
         DataFusionError::ObjectStore(_) | DataFusionError::ParquetError(_) | DataFusionError::IoError(_) => {
             Error::new(ErrorKind::Storage, format!("Could not read the table: {message}"))

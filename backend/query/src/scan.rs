@@ -202,6 +202,9 @@ impl TableProvider for LakeTable {
             let batches = self.view.batches.iter().map(|batch| conform(batch, &schema).map_err(pass_on));
             parts.push(MemorySourceConfig::try_new_exec(&[batches.collect::<Result<_>>()?], schema, None)?);
         }
+        if parts.len() > 1 && state.config().get_extension::<KeepsOrder>().is_some() {
+            return crate::in_turn::one_after_another(UnionExec::try_new(parts)?);
+        }
         UnionExec::try_new(parts)
     }
 }

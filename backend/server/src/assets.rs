@@ -16,7 +16,8 @@ pub type Assets = fn(&str) -> Option<Cow<'static, [u8]>>;
 /// Only an online basemap is fetched from elsewhere.
 const CONTENT_SECURITY_POLICY: &str = "default-src 'self'; connect-src 'self' https: http:; \
     script-src 'self' 'wasm-unsafe-eval'; \
-    style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; worker-src 'self' blob:; frame-ancestors 'none'";
+    style-src 'self' 'unsafe-inline'; img-src 'self' data: blob:; worker-src 'self' blob:; \
+    object-src 'none'; base-uri 'none'; form-action 'self'; frame-ancestors 'none'";
 
 /// A missing file is a 404 and never the index page, which the map would take for a broken tile without a word.
 pub(crate) async fn serve(

@@ -1,4 +1,4 @@
-//! Who may edit the configuration: whoever has the token, or is the user that the server runs as, and so could read it.
+//! Who may edit the configuration of a lake without users: whoever has the token, or is the user that the server runs as, and so could read it.
 
 use std::convert::Infallible;
 use std::net::{IpAddr, SocketAddr};
@@ -10,10 +10,13 @@ use axum::serve::IncomingStream;
 use limna_udal::Caller;
 use tokio::net::TcpListener;
 
+use crate::App;
+use crate::tls::TlsListener;
+
 #[derive(Clone, Copy)]
 pub(crate) struct Ends {
     server: Option<SocketAddr>,
-    client: SocketAddr,
+    pub(crate) client: SocketAddr,
 }
 
 impl Connected<IncomingStream<'_, TcpListener>> for Ends {
@@ -21,6 +24,12 @@ impl Connected<IncomingStream<'_, TcpListener>> for Ends {
         // Without this, a small event waits for the acknowledgement of the one before.
         stream.io().set_nodelay(true).ok();
         Self { server: stream.io().local_addr().ok(), client: *stream.remote_addr() }
+    }
+}
+
+impl Connected<IncomingStream<'_, TlsListener>> for Ends {
+    fn connect_info(stream: IncomingStream<'_, TlsListener>) -> Self {
+        Self { server: stream.io().get_ref().0.local_addr().ok(), client: *stream.remote_addr() }
     }
 }
 
@@ -62,11 +71,12 @@ fn have_one_user(table: &str, server: SocketAddr, client: SocketAddr) -> bool {
 
 pub(crate) struct Author(pub(crate) Caller);
 
-impl<S: Sync> FromRequestParts<S> for Author {
+impl FromRequestParts<App> for Author {
     type Rejection = Infallible;
 
-    async fn from_request_parts(parts: &mut Parts, _: &S) -> Result<Self, Infallible> {
-        let ends = parts.extensions.get::<ConnectInfo<Ends>>().map(|info| info.0);
+    async fn from_request_parts(parts: &mut Parts, app: &App) -> Result<Self, Infallible> {
+        // Behind a proxy, that may well be the same user.
+        let ends = parts.extensions.get::<ConnectInfo<Ends>>().map(|info| info.0).filter(|_| !app.lake.is_hosted());
         let is_same_user =
             tokio::task::spawn_blocking(move || ends.is_some_and(Ends::have_one_user)).await.unwrap_or(false);
         let admitted = parts.extensions.get::<Caller>().cloned().unwrap_or_else(Caller::owner);

@@ -8,7 +8,9 @@ use std::sync::Arc;
 use limna_model::{Context, Error, ErrorKind, Result};
 use object_store::ObjectStore;
 
-use crate::durable::{self, DurableStore};
+use crate::bucket::Bucket;
+use crate::store::DurableStore;
+use crate::{BucketSettings, durable};
 
 /// The version of all that is under `data/`. Raising it needs a migration from each released version.
 pub const FORMAT_VERSION: u32 = 1;
@@ -17,7 +19,8 @@ pub const FORMAT_VERSION: u32 = 1;
 #[derive(Debug)]
 pub struct DataFolder {
     path: PathBuf,
-    store: Arc<DurableStore>,
+    pub(crate) store: Arc<DurableStore>,
+    bucket: Option<Arc<Bucket>>,
     _lock: File,
 }
 
@@ -39,9 +42,53 @@ impl DataFolder {
             Err(TryLockError::Error(cause)) => return Err(cause).could_not("lock the lake"),
         }
         check_format(&path.join("format-version"))?;
-        let folder = Self { path, store: Arc::default(), _lock: lock };
+        let folder = Self { path, store: Arc::default(), bucket: None, _lock: lock };
         folder.clear_scratch().could_not(format_args!("prepare {}", folder.scratch().display()))?;
         Ok(folder)
+    }
+
+    /// From now on tables and originals are kept in the bucket, if there is one. Blocks.
+    pub fn with_storage(mut self, bucket: Option<&BucketSettings>) -> Result<Self> {
+        let has_own = crate::bucket::FOLDERS.iter().any(|top| self.path.join(top).exists());
+        self.check_place("storage", bucket.map(|own| own.url.trim_end_matches('/')), has_own)?;
+        self.bucket = bucket.map(|settings| Bucket::open(&self.path, settings)).transpose()?;
+        self.note_place("storage", bucket.map(|own| own.url.trim_end_matches('/'))).map(|()| self)
+    }
+
+    /// A lake whose setting has changed would look empty, and be begun anew. `place` is None for this folder.
+    pub fn check_place(&self, setting: &str, place: Option<&str>, has_own: bool) -> Result<()> {
+        let known = fs::read_to_string(self.path.join(format!("{setting}-place"))).ok();
+        let before = match known.as_deref() {
+            None if has_own && place.is_some() => "its folder data/",
+            Some(known) if place != Some(known) => known,
+            _ => return Ok(()),
+        };
+        Err(Error::new(
+            ErrorKind::Conflict,
+            format!(
+                "The lake has its {setting} in {before}, and hosting.conf now says otherwise. Nothing was changed. \
+                 Put the setting back, and move the lake with `limna backup` and `limna restore`."
+            ),
+        ))
+    }
+
+    /// Once it has been reached, so that a misspelt place can be corrected.
+    pub fn note_place(&self, setting: &str, place: Option<&str>) -> Result<()> {
+        let file = self.path.join(format!("{setting}-place"));
+        let write = |place: &str| {
+            durable::write(&file, place.as_bytes(), false).could_not(format_args!("write {}", file.display()))
+        };
+        place.filter(|_| !file.exists()).map_or(Ok(()), write)
+    }
+
+    /// Fails once another server has taken the bucket over.
+    pub fn check_held(&self) -> Result<()> {
+        self.bucket.iter().try_for_each(|bucket| bucket.lease.check()).could_not("store it")
+    }
+
+    /// The last thing to do with it. Blocks.
+    pub fn release(&self) {
+        self.bucket.iter().for_each(|bucket| bucket.release());
     }
 
     /// Also tries a hard link, without which a Delta commit cannot be atomic.

@@ -2,13 +2,19 @@
 //!
 //! Every call that stores something returns only once it would survive a power cut.
 
+mod backup;
 mod blobs;
+mod bucket;
 pub mod durable;
 mod folder;
+mod lease;
 mod log;
+mod store;
 mod table;
 
-pub use blobs::{Blob, BlobDraft, Blobs};
+pub use backup::{Manifest, Pinned, files_below};
+pub use blobs::{Blob, BlobDraft, Blobs, hex};
+pub use bucket::BucketSettings;
 pub use folder::{DataFolder, FORMAT_VERSION};
 pub use log::{Envelope, Log, LogRecord, Recovery, Sequence};
 pub use table::{

@@ -5,10 +5,11 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use limna_metadata::RawFile;
-use limna_model::wire::{AncestorSource, AncestorWrite, Ancestry};
+use limna_model::wire::{AncestorSource, AncestorWrite, Ancestry, Role};
 use limna_model::{Error, Project, Result};
 use limna_storage::Cause;
 
+use crate::access::Need;
 use crate::lake::Shared;
 use crate::pipelines::Objects;
 use crate::versions::{self, Version};
@@ -44,9 +45,9 @@ pub(crate) fn id_of(project: &Project, name: &str) -> String {
 
 impl Lake {
     pub async fn ancestry(&self, caller: &Caller, id: &str, version: i64) -> Result<Ancestry> {
-        tracing::debug!(caller = caller.name, id, version, "ancestry");
-        let loaded = self.0.configuration.usable(&self.0.tables).await?;
-        let objects = Objects::new(self, &loaded.project);
+        let acting = self.acting_for(caller, Need::Read(Role::Engineer))?;
+        let loaded = acting.loaded().await?;
+        let objects = Objects::new(&acting, &loaded.project);
         let object = objects.named(id)?;
         let known = versions::table_of(objects, object).await?.stored().version.clone();
         let (table_id, _) = known
@@ -63,7 +64,7 @@ impl Lake {
             let past = match tables.entry(table_id) {
                 Entry::Occupied(known) => known.into_mut(),
                 Entry::Vacant(new) => {
-                    let past = Past::of(&self.0, new.key()).await?;
+                    let past = Past::of(&acting.0, new.key()).await?;
                     new.insert(past)
                 }
             };

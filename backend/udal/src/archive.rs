@@ -24,7 +24,7 @@ struct IndexLine {
 /// The messages of an archive. Blocks.
 pub(crate) fn read_archive(blobs: &Blobs, file: &RawFile) -> Result<Vec<LogRecord>> {
     let attempt = format!("read {} in raw", file.name);
-    let read = |sha256: &str| std::fs::read(blobs.path(sha256)).could_not(&attempt);
+    let read = |sha256: &str| std::fs::read(blobs.fetch(sha256)?).could_not(&attempt);
     let (bodies, index) =
         (bytes::Bytes::from(read(&file.sha256)?), read(file.index_sha256.as_deref().unwrap_or(&file.sha256))?);
     let record = |line: serde_json::Result<IndexLine>| {
@@ -41,7 +41,7 @@ pub(crate) fn arrivals(blobs: &Blobs, file: &RawFile) -> Result<Vec<(Sequence, i
         return Ok(vec![(Sequence::from_i64(file.first_seq), file.arrived_at)]);
     };
     let attempt = format!("read {} in raw", file.name);
-    let index = std::fs::read(blobs.path(index)).could_not(&attempt)?;
+    let index = std::fs::read(blobs.fetch(index)?).could_not(&attempt)?;
     let lines = serde_json::Deserializer::from_slice(&index).into_iter::<IndexLine>();
     lines.map(|line| line.map(|line| (line.seq, line.envelope.arrived_at)).could_not(&attempt)).collect()
 }

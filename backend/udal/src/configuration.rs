@@ -8,9 +8,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use arrow::datatypes::Schema;
 use limna_config::{Editor, Fingerprint, Parsed, Sources};
+use limna_connectors::Confinement;
 use limna_formats::check_decoding;
 use limna_formats::declared::{CsvLayout, parse_schema};
-use limna_model::settings::ObjectType;
+use limna_model::settings::{FilterType, ObjectType};
 use limna_model::wire::Finding;
 use limna_model::{DataObject, DecodeSettings, Error, ErrorKind, Result};
 use limna_storage::blocking;
@@ -24,7 +25,8 @@ const LISTED_PROBLEMS: usize = 10;
 /// While the files on disk are broken, the last good configuration stays in force. At first that is an empty one.
 pub(crate) struct Configuration {
     root: PathBuf,
-    pub(crate) sources: Sources,
+    sources: Sources,
+    confinement: Confinement,
     current: Mutex<Arc<Loaded>>,
     /// The files as last read, good or not.
     latest: Mutex<Arc<Parsed>>,
@@ -61,6 +63,7 @@ impl Configuration {
         let configuration = Self {
             root: root.to_owned(),
             sources,
+            confinement: tables.confinement.clone(),
             current: Mutex::new(Arc::new(Loaded { parsed: Arc::clone(&parsed), routes: Mutex::default() })),
             latest: Mutex::new(parsed),
             has_been_good: AtomicBool::new(false),
@@ -69,6 +72,17 @@ impl Configuration {
         };
         configuration.read(&mut *configuration.fingerprint.lock().await, tables).await?;
         Ok(configuration)
+    }
+
+    pub(crate) fn sources(&self) -> Sources {
+        self.sources.confined(self.confinement.allowed().map(|allowed| allowed.variables.clone()))
+    }
+
+    /// Once the lake has become hosted, the same files may mean something else.
+    pub(crate) async fn read_anew(&self, tables: &Tables) {
+        let mut known = self.fingerprint.lock().await;
+        *known = Fingerprint::default();
+        self.reload(&mut known, tables).await;
     }
 
     pub(crate) fn current(&self) -> Arc<Loaded> {
@@ -122,7 +136,7 @@ impl Configuration {
     async fn read(&self, known: &mut Fingerprint, tables: &Tables) -> Result<()> {
         // Taken first, so that an edit during the reading is seen next time.
         *known = self.sources.fingerprint(&self.latest().included).unwrap_or_default();
-        let mut parsed = parse(&self.root, &self.sources).await?;
+        let mut parsed = self.parse(&self.sources()).await?;
         let objects = parsed.project.data_objects().iter().filter(|_| parsed.errors.is_empty());
         for (id, name) in
             objects.filter_map(|object| Some((object.id.clone(), parsed.project.table_of(object)?))).collect::<Vec<_>>()
@@ -160,6 +174,12 @@ impl Configuration {
         let mut fingerprint = self.fingerprint.lock().await;
         self.reload(&mut fingerprint, tables).await;
         let Some(declaration) = target.missing_entries(&self.current().project, found) else { return Ok(()) };
+        if target.owner.is_some() && self.problem().is_some() {
+            return Err(Error::new(
+                ErrorKind::Conflict,
+                "Nothing new can be declared until an engineer has mended the configuration.",
+            ));
+        }
         self.write(&mut fingerprint, tables, move |root| limna_config::declare(root, declaration)).await
     }
 
@@ -202,35 +222,37 @@ impl Configuration {
         self.reload(fingerprint, tables).await;
         self.problem().map(blocked).map_or(Ok(()), Err)
     }
+
+    /// The parse phase, with the settings that only the readers of formats can judge.
+    pub(crate) async fn parse(&self, sources: &Sources) -> Result<Parsed> {
+        let (root, sources, confinement) = (self.root.clone(), sources.clone(), self.confinement.clone());
+        blocking(move || {
+            let mut parsed = limna_config::load(&sources)?;
+            let faults = parsed.project.data_objects().iter().flat_map(|object| {
+                check_formats(object, &root, &confinement)
+                    .into_iter()
+                    .map(|error| error.in_setting(format_args!("dataObjects.{}", object.id)))
+            });
+            let of_actions = parsed.project.actions().iter().filter_map(|action| {
+                let error = crate::replication::check(action.settings.kind.replicating()?).err()?;
+                Some(error.in_setting(format_args!("actions.{}", action.id)))
+            });
+            parsed.errors.extend(faults.chain(of_actions).map(|error| parsed.places.locate(error)));
+            Ok(parsed)
+        })
+        .await
+    }
 }
 
-/// The parse phase, with the settings that only the readers of formats can judge.
-pub(crate) async fn parse(root: &Path, sources: &Sources) -> Result<Parsed> {
-    let (root, sources) = (root.to_owned(), sources.clone());
-    blocking(move || {
-        let mut parsed = limna_config::load(&sources)?;
-        let faults = parsed.project.data_objects().iter().flat_map(|object| {
-            check_formats(object, &root)
-                .into_iter()
-                .map(|error| error.in_setting(format_args!("dataObjects.{}", object.id)))
-        });
-        let of_actions = parsed.project.actions().iter().filter_map(|action| {
-            let error = crate::replication::check(action.settings.kind.replicating()?).err()?;
-            Some(error.in_setting(format_args!("actions.{}", action.id)))
-        });
-        parsed.errors.extend(faults.chain(of_actions).map(|error| parsed.places.locate(error)));
-        Ok(parsed)
-    })
-    .await
-}
-
-fn check_formats(object: &DataObject, root: &Path) -> Vec<Error> {
+fn check_formats(object: &DataObject, root: &Path, confinement: &Confinement) -> Vec<Error> {
     let schemas = [
         ("schema", object.files().and_then(|files| files.schema.as_ref())),
         ("schemaMin", object.settings.schema_min.as_ref()),
     ];
+    // One that is out of reach is refused when it is used, so that the rest of the lake goes on.
+    let within_reach = schemas.map(|(key, text)| (key, text.filter(|text| confinement.check_schema(text).is_ok())));
     let of_schemas =
-        schemas.into_iter().filter_map(|(key, text)| Some(parse_schema(text?, root).err()?.in_setting(key)));
+        within_reach.into_iter().filter_map(|(key, text)| Some(parse_schema(text?, root).err()?.in_setting(key)));
     let own = match &object.settings.kind {
         ObjectType::Stream(_) => check_decoding(&object.decoding().unwrap_or_default()),
         kind if let Some(decoding) = kind.detected() => check_decoding(&decoding),
@@ -238,7 +260,20 @@ fn check_formats(object: &DataObject, root: &Path) -> Vec<Error> {
         ObjectType::Delta(delta) if let Some(path) = &delta.path => {
             limna_connectors::files::check_path(root, &root.join(path)).map_err(|error| error.in_setting("path"))
         }
+        ObjectType::View(view) => view.filters.iter().enumerate().try_for_each(|(index, filter)| {
+            check_filter(&filter.kind).map_err(|error| error.in_setting(format_args!("filters[{index}]")))
+        }),
         _ => Ok(()),
     };
     of_schemas.chain(own.err()).collect()
+}
+
+fn check_filter(filter: &FilterType) -> Result<()> {
+    match filter {
+        FilterType::Area(own) => limna_query::wkb_of_text(&own.area).map(drop),
+        FilterType::Period(own) => {
+            own.from.iter().chain(&own.until).try_for_each(|time| crate::sql::micros_of(time).map(drop))
+        }
+        FilterType::Attribute(_) | FilterType::Condition(_) => Ok(()),
+    }
 }

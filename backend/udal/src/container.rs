@@ -8,11 +8,12 @@ use std::time::Instant;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
+use limna_connectors::Confinement;
 use limna_formats::Reject;
 use limna_metadata::{RawStatus, RejectedRecord, Repository};
 use limna_model::Result;
 use limna_model::wire::PushAnswer;
-use limna_storage::{DataFolder, DeltaTable, History, LogRecord, Sequence, Stored, TableView, ValueRange};
+use limna_storage::{DataFolder, DeltaTable, History, Log, LogRecord, Sequence, Stored, TableView, ValueRange};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex as AsyncMutex, watch};
@@ -230,6 +231,17 @@ impl Table {
         Arc::clone(&self.state.lock().stored)
     }
 
+    /// While the log is failing: lets go of what it did not get, which nobody has been told was taken.
+    pub(crate) fn forget_lost(&self, log: &Log) {
+        let mut state = self.state.lock();
+        let (true, last) = (log.has_failed(), log.durable_through()) else { return };
+        while let Some(message) = state.messages.pop_back_if(|message| message.record.sequence > last) {
+            state.message_bytes -= message.memory.bytes;
+            message.key().and_then(|key| state.by_key.remove(&key));
+        }
+        state.ticks.retain(|(sequence, _)| *sequence <= last);
+    }
+
     /// Lets queries and subscribers see the messages up to one that has become durable.
     pub(crate) fn show_through(&self, sequence: Sequence) {
         self.state.lock().show(sequence);
@@ -243,6 +255,7 @@ pub(crate) struct Tables {
     pub(crate) repository: Repository,
     pub(crate) open: Mutex<HashMap<String, Arc<Table>>>,
     pub(crate) opening: AsyncMutex<()>,
+    pub(crate) confinement: Confinement,
 }
 
 impl Tables {
@@ -251,15 +264,26 @@ impl Tables {
     }
 
     pub(crate) fn get(&self, name: &str) -> Option<Arc<Table>> {
-        self.open.lock().get(name).cloned()
+        self.check_reach(name).ok().and_then(|()| self.open.lock().get(name).cloned())
+    }
+
+    fn check_reach(&self, name: &str) -> Result<()> {
+        if name.contains('/') { self.confinement.check_path(name) } else { Ok(()) }
     }
 
     pub(crate) async fn get_or_open(&self, name: &str) -> Result<Arc<Table>> {
-        if let Some(table) = self.get(name) {
+        self.check_reach(name)?;
+        self.open_anywhere(name).await
+    }
+
+    /// Also one that is out of the configuration's reach now, but has rows in the log.
+    pub(crate) async fn open_anywhere(&self, name: &str) -> Result<Arc<Table>> {
+        let known = || self.open.lock().get(name).cloned();
+        if let Some(table) = known() {
             return Ok(table);
         }
         let _one_at_a_time = self.opening.lock().await;
-        if let Some(table) = self.get(name) {
+        if let Some(table) = known() {
             return Ok(table);
         }
         let delta = DeltaTable::open(&self.data, name).await?;

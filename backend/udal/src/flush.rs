@@ -21,12 +21,17 @@ const RETRY_AFTER: Duration = Duration::from_secs(2);
 const TABLES_AT_ONCE: usize = 4;
 
 pub(crate) async fn run(lake: Lake) {
-    let lake = &*lake.0;
+    let (handle, lake) = (&lake, &*lake.0);
     loop {
+        if lake.log.has_failed() {
+            lake.tables.all().iter().for_each(|table| table.forget_lost(&lake.log));
+            let handle = handle.clone();
+            tokio::task::spawn_blocking(move || handle.0.log.resume()).await.ok();
+        }
         let limits = lake.configuration.current().project.global.intake.clone();
         let mut due = lake.tables.all();
         let is_crowded = lake.room.was_crowded();
-        due.retain(|table| is_due(&table.state.lock(), &limits, is_crowded));
+        due.retain(|table| is_due(&mut table.state.lock(), &limits, is_crowded));
         futures::stream::iter(due)
             .for_each_concurrent(TABLES_AT_ONCE, async |table| {
                 let failure =
@@ -45,7 +50,10 @@ pub(crate) async fn run(lake: Lake) {
     }
 }
 
-fn is_due(state: &State, limits: &IntakeLimits, is_crowded: bool) -> bool {
+fn is_due(state: &mut State, limits: &IntakeLimits, is_crowded: bool) -> bool {
+    if state.held().is_none() {
+        state.failure = None;
+    }
     let Some(oldest) = state.visible().next() else { return false };
     let is_resting = state.failure.as_ref().is_some_and(|(_, at)| at.elapsed() < RETRY_AFTER);
     !is_resting

@@ -11,8 +11,9 @@ use limna_model::wire::PushAnswer;
 use limna_model::{Context, DataObject, DecodeSettings, Decoding, Error, ErrorKind, Format, Overrides, Result};
 use limna_storage::{Envelope, LogRecord, Sequence, blocking, now_micros, with_origin, with_origin_columns};
 
+use crate::access::{Caller, Need};
 use crate::container::{Message, Table};
-use crate::lake::{Caller, Lake, Shared};
+use crate::lake::{Lake, Shared};
 use crate::replication;
 use crate::room::Held;
 use crate::target::{Route, Target};
@@ -44,7 +45,9 @@ impl Lake {
         if push.idempotency_key.as_ref().is_some_and(|key| key.is_empty() || key.len() > MAX_KEY_BYTES) {
             return Err(Error::invalid(format!("An Idempotency-Key must have 1 to {MAX_KEY_BYTES} characters.")));
         }
-        let loaded = self.0.configuration.current();
+        let (acting, loaded) = (self.acting_for(caller, Need::Push(name))?, self.0.configuration.current());
+        let owner = acting.admit_to(&loaded.project, name).await?;
+        self.0.data.check_held()?;
         let is_replicated = |own: &DataObject| own.is_change_log() || loaded.project.replicator(&own.id).is_some();
         let changes = loaded
             .project
@@ -56,7 +59,7 @@ impl Lake {
             .transpose()?;
         // A task of its own, so that a caller who leaves cannot stop it between the log and the container.
         let (lake, caller, name) = (self.clone(), caller.clone(), name.to_owned());
-        let taking = async move { take_in(&lake.0, &caller, Destination::Named(&name), push).await };
+        let taking = async move { take_in(&lake.0, &caller, Destination::Named(&name, owner.as_deref()), push).await };
         let answer = self.0.tasks.spawn(taking).await.or_bug()??;
         if let Some(stream_id) = changes {
             replication::after_push(self, &stream_id).await;
@@ -83,7 +86,8 @@ impl Lake {
 }
 
 enum Destination<'a> {
-    Named(&'a str),
+    /// With the analyst who is to own it, if it is new.
+    Named(&'a str, Option<&'a str>),
     /// There is nobody to refuse a message to, so one that cannot be read is stored as a reject.
     Own(Arc<Route>, Option<(String, String)>),
 }
@@ -93,7 +97,7 @@ async fn take_in(lake: &Shared, caller: &Caller, destination: Destination<'_>, p
     let memory =
         lake.room.reserve(push.body.len() as u64, limits.memory_limit.0, || lake.flush_wanted.notify_one()).await?;
     let (route, cursor, keeps_all) = match destination {
-        Destination::Named(name) => (route(lake, name, Some(&push)).await?, None, false),
+        Destination::Named(name, owner) => (route(lake, name, Some((&push, owner))).await?, None, false),
         Destination::Own(route, cursor) => (route, cursor, true),
     };
     refuse_other_settings(&route.settings, &push.overrides)?;
@@ -174,7 +178,7 @@ fn refuse_other_settings(settings: &DecodeSettings, given: &Overrides) -> Result
 }
 
 pub(crate) async fn acknowledge(lake: &Shared, table: &Table, sequence: Sequence) -> Result<()> {
-    lake.log.wait_durable(sequence).await?;
+    lake.log.wait_durable(sequence).await.inspect_err(|_| table.forget_lost(&lake.log))?;
     table.show_through(sequence);
     Ok(())
 }
@@ -205,19 +209,20 @@ pub(crate) fn body_hash(body: &[u8]) -> String {
     format!("{:032x}", xxhash_rust::xxh3::xxh3_128(body))
 }
 
-/// `first` declares the stream, if that is needed.
-pub(crate) async fn route(lake: &Shared, name: &str, first: Option<&Push>) -> Result<Arc<Route>> {
-    if let Some(route) = lake.configuration.current().routes.lock().get(name) {
+/// `first` declares the stream, if that is needed, for an analyst or for all.
+pub(crate) async fn route(lake: &Shared, name: &str, first: Option<(&Push, Option<&str>)>) -> Result<Arc<Route>> {
+    let owner = first.and_then(|(_, owner)| owner);
+    if let Some(route) = lake.configuration.current().routes.lock().get(name).filter(|_| owner.is_none()) {
         return Ok(Arc::clone(route));
     }
     let loaded = lake.configuration.usable(&lake.tables).await?;
-    let target = Target::of(&loaded.project, name)?;
+    let target = Target::of(&loaded.project, name)?.owned_by(owner)?;
     first.map(|_| target.admit(&loaded.project)).transpose()?;
-    if let Some(push) = first.filter(|_| !target.is_connected) {
+    if let Some((push, _)) = first.filter(|_| !target.is_connected) {
         declare_stream(lake, target, push).await?;
     }
     let loaded = lake.configuration.current();
-    let target = Target::of(&loaded.project, name)?;
+    let target = Target::of(&loaded.project, name)?.owned_by(owner)?;
     crate::import::take_back(lake, &target).await?;
     let route = Arc::new(target.route(&lake.tables, target.settings.clone().unwrap_or_default()).await?);
     loaded.routes.lock().insert(name.to_owned(), Arc::clone(&route));

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use limna_config::Sources;
+use limna_connectors::Secrets;
 use limna_metadata::Repository;
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_query::Engine;
@@ -18,6 +19,7 @@ use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use crate::access::{self, Access, Caller};
 use crate::catalog::{self, Pages};
 use crate::configuration::Configuration;
 use crate::container::Tables;
@@ -26,6 +28,7 @@ use crate::import::Uploads;
 use crate::landing::{self, Landing};
 use crate::live::{self, Live};
 use crate::metrics::Counters;
+use crate::operations::parts::Parts;
 use crate::pipelines::{self, Pipelines};
 use crate::profiles::{self, Profiles};
 use crate::replication::{self, Replication};
@@ -41,31 +44,6 @@ const STARTER_FILES: [(&str, &str); 2] = [
     ),
 ];
 
-/// Who is asking. It is recorded with all that enters the lake.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Caller {
-    pub(crate) name: String,
-    /// Could read the lake's folder anyway, and so may name files on this machine.
-    pub(crate) has_files: bool,
-}
-
-impl Caller {
-    /// Whoever can reach a lake that has no users.
-    pub fn owner() -> Self {
-        Self { name: "owner".to_owned(), has_files: false }
-    }
-
-    /// One who has shown that they can read the lake's folder, as by the server's token.
-    pub fn owner_of_files() -> Self {
-        Self { has_files: true, ..Self::owner() }
-    }
-
-    /// Limna itself, acting on what it finds.
-    pub fn system() -> Self {
-        Self { name: "limna".to_owned(), has_files: false }
-    }
-}
-
 #[derive(Clone, Default)]
 pub struct OpenOptions {
     /// Files and folders to read in place of `config/`.
@@ -75,10 +53,11 @@ pub struct OpenOptions {
 
 /// A handle on an open lake. End with [`Lake::close`]; if that is missed, the next start replays the log.
 #[derive(Clone)]
-pub struct Lake(pub(crate) Arc<Shared>);
+pub struct Lake(pub(crate) Arc<Shared>, pub(crate) Caller);
 
 pub(crate) struct Shared {
     pub(crate) root: PathBuf,
+    pub(crate) access: Access,
     pub(crate) blobs: Blobs,
     pub(crate) log: Log,
     pub(crate) repository: Repository,
@@ -134,19 +113,27 @@ impl Lake {
             )));
         }
         let root = folder.canonicalize().could_not("find the lake")?;
-        let data = Arc::new(DataFolder::open(&root)?);
-        let repository = Repository::open(&data.metadata_database()).await?;
+        if root.join("backup.json").is_file() {
+            let message = format!("{} is a backup. Make a lake of it with `limna restore`.", folder.display());
+            return Err(Error::new(ErrorKind::Conflict, message));
+        }
+        let (Parts { hosting, secrets: own_secrets, data, repository }, secrets) =
+            (Parts::open(&root).await?, Secrets::new(&root));
+        let access = Access::open(hosting, &repository, &own_secrets, secrets.confinement.clone()).await?;
         let tables = Tables {
             data: Arc::clone(&data),
             repository: repository.clone(),
             open: Mutex::new(HashMap::new()),
             opening: Default::default(),
+            confinement: secrets.confinement.clone(),
         };
+        access.confine_if_hosted(&data);
         let configuration = Configuration::load(&root, &options.config, &tables).await?;
         let room = Arc::new(Room::default());
         let log = recovery::replay(&tables, &room, options.extensions.extractors()).await?;
-        let pipelines = Pipelines::open(&root, &tables, options.extensions).await?;
-        let lake = Self(Arc::new(Shared {
+        let pipelines = Pipelines::open(secrets, &tables, options.extensions).await?;
+        let shared = Arc::new(Shared {
+            access,
             pipelines,
             engine: Engine::new(&data, configuration.current().project.global.query.memory_limit.0)?,
             blobs: Blobs::new(&data),
@@ -169,8 +156,10 @@ impl Lake {
             tasks: TaskTracker::new(),
             closing: CancellationToken::new(),
             data,
-        }));
+        });
+        let lake = Self(shared, Caller::system());
         lake.0.tasks.spawn(flush::run(lake.clone()));
+        lake.0.tasks.spawn(access::keep_up(lake.clone()));
         replication::start(&lake).await;
         Ok(lake)
     }
@@ -206,7 +195,7 @@ impl Lake {
         self.0.closing.cancel();
         self.0.tasks.close();
         self.0.tasks.wait().await;
-        let mut outcome = Ok(());
+        let mut outcome = self.0.access.audit.store(&self.0).await;
         for table in self.0.tables.all() {
             outcome = outcome.and(flush::flush(&self.0, &table).await);
             if table.state.lock().unrecorded_since.is_some() {
@@ -218,6 +207,7 @@ impl Lake {
         self.0.repository.close().await;
         blocking(move || {
             self.0.log.close();
+            self.0.data.release();
             outcome
         })
         .await

@@ -12,8 +12,9 @@ use limna_model::wire::{ImportRequest, LandingFile};
 use limna_model::{Context, Result};
 use limna_storage::blocking;
 
+use crate::Caller;
 use crate::import::{Job, Outcome, Received};
-use crate::lake::{Caller, Lake, Shared};
+use crate::lake::{Lake, Shared};
 
 pub(crate) const FOLDER: &str = "landing";
 /// A file counts as whole once it has not changed for this long, and no program has it open for writing.

@@ -1,5 +1,6 @@
 //! The unified data access layer. [`Lake`] is the one way into a lake, for every kind of client.
 
+mod access;
 mod ancestry;
 mod archive;
 mod catalog;
@@ -14,8 +15,10 @@ mod landing;
 mod live;
 mod map;
 mod metrics;
+mod operations;
 mod originals;
 mod pipelines;
+mod postgres;
 mod profiles;
 mod recovery;
 mod replication;
@@ -23,6 +26,7 @@ mod research;
 mod retention;
 mod room;
 mod rows;
+mod served;
 mod sql;
 mod summary;
 mod system;
@@ -30,14 +34,17 @@ mod target;
 mod upkeep;
 mod versions;
 
+pub use access::{Caller, Promoted, RETURN_PATH, SignedIn};
 pub use import::ImportUpdate;
 pub use intake::{MAX_MESSAGE_BYTES, Push};
-pub use lake::{Caller, Lake, OpenOptions};
+pub use lake::{Lake, OpenOptions};
 pub use limna_catalog::Attachment;
-pub use limna_query::QueryResult;
+pub use limna_query::{QueryResult, postgres as postgres_sql};
 pub use limna_transform::{Extensions, Options, Transformer, TransformerError};
 pub use live::{EventKind, Start, Subscription, SubscriptionEvent};
 pub use metrics::{Metric, MetricKind};
 pub use originals::Original;
 pub use pipelines::RunEvents;
+pub use postgres::PostgresSession;
 pub use rows::ObjectRows;
+pub use served::ServedPage;

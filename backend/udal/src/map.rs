@@ -11,11 +11,12 @@ use arrow::datatypes::{Field, Float32Type, Float64Type, TimestampMicrosecondType
 use futures::TryStreamExt;
 use limna_formats::{rfc3339, time_type};
 use limna_model::names::column_name;
-use limna_model::wire::{Detail, FixesRequest, RoughExtent};
+use limna_model::wire::{Detail, FixesRequest, Role, RoughExtent};
 use limna_model::{Context, Error, Result};
 use limna_motion::{Fix, Fleet, Gatherer, Link, MICROS_PER_SECOND, Reading, Window, is_possible_position, world_px_at};
 use limna_storage::{ValueRange, blocking};
 
+use crate::access::Need;
 use crate::pipelines::{Objects, on_engine};
 use crate::{Caller, Lake, versions};
 
@@ -84,15 +85,16 @@ impl Lake {
     /// Both ends of each step that meets the area and the period, however far outside those the ends are.
     pub async fn fixes(&self, caller: &Caller, request: FixesRequest) -> Result<(Detail, RecordBatch)> {
         check(&request)?;
-        let (lake, caller) = (self.clone(), caller.clone());
+        let lake = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        lake.audit_seldom("map", &request.sql);
         on_engine(self, async move {
-            let (detail, fleet) = lake.gather_in_parts(&caller, &request).await?;
+            let (detail, fleet) = lake.gather_in_parts(&request).await?;
             Ok((detail, blocking(move || as_rows(&fleet)).await?))
         })
         .await
     }
 
-    async fn gather_in_parts(&self, caller: &Caller, request: &FixesRequest) -> Result<(Detail, Fleet)> {
+    async fn gather_in_parts(&self, request: &FixesRequest) -> Result<(Detail, Fleet)> {
         let [mut from, to] = request.period.map(|t| t.clamp(*POSSIBLE_TIMES.start(), *POSSIBLE_TIMES.end()));
         let max_gap = i64::try_from(request.max_gap_seconds).unwrap_or(i64::MAX).saturating_mul(MICROS_PER_SECOND);
         let (mut fleet, mut detail, mut counted, mut length) = (Fleet::default(), Detail::Every, 0_usize, to - from);
@@ -100,7 +102,7 @@ impl Lake {
         let mut tolerance = 0.25 / world_px_at(request.zoom);
         while from < to {
             let window = Window { period: (from, to.min(from + length)), area: request.area, max_gap };
-            let Some(gatherer) = self.gather(caller, &request.sql, window).await? else {
+            let Some(gatherer) = self.gather(&request.sql, window).await? else {
                 length /= 8;
                 if length == 0 {
                     return Ok((Detail::TooMany, Fleet::default()));
@@ -126,7 +128,7 @@ impl Lake {
     }
 
     /// None if the window has too many fixes to hold at once.
-    async fn gather(&self, caller: &Caller, sql: &str, window: Window) -> Result<Option<Gatherer>> {
+    async fn gather(&self, sql: &str, window: Window) -> Result<Option<Gatherer>> {
         let [first, last] =
             [window.period.0.saturating_sub(window.max_gap), window.period.1.saturating_add(window.max_gap)]
                 .map(|t| rfc3339(t.clamp(*POSSIBLE_TIMES.start(), *POSSIBLE_TIMES.end())));
@@ -135,7 +137,7 @@ impl Lake {
              CAST(lat AS DOUBLE) AS lat, CAST(color AS REAL), CAST(size AS REAL), CAST(label AS VARCHAR) FROM (\n{sql}\n)) \
              WHERE id IS NOT NULL AND t BETWEEN '{first}' AND '{last}' AND lon BETWEEN -180 AND 180 AND lat BETWEEN -90 AND 90"
         );
-        let mut rows = self.query(caller, &sql).await.map_err(|error| Error { position: None, ..error })?;
+        let (mut rows, _) = self.query_reading(&sql, None).await.map_err(|error| Error { position: None, ..error })?;
         let mut gatherer = Gatherer::new(window);
         while let Some(batch) = rows.batches.try_next().await? {
             add_rows(&mut gatherer, &batch);
@@ -148,10 +150,14 @@ impl Lake {
 
     /// It reads no file, so it takes no longer for a larger table.
     pub async fn rough_extent(&self, caller: &Caller, id: &str) -> Result<RoughExtent> {
-        tracing::debug!(caller = caller.name, id, "extent");
-        let loaded = self.0.configuration.usable(&self.0.tables).await?;
-        let objects = Objects::new(self, &loaded.project);
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        let loaded = acting.loaded().await?;
+        let objects = Objects::new(&acting, &loaded.project);
         let object = objects.named(id)?;
+        // Its table's bounds take in the rows that it holds back.
+        if object.view().is_some() {
+            return Ok(RoughExtent::default());
+        }
         let view = versions::table_of(objects, object).await?.state.lock().view();
         let Some(roles) = object.moving_point() else { return Ok(RoughExtent::default()) };
         let range = |role: &String| {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use limna_model::wire::{ImportReport, PushAnswer, ReplicaStatus, Replication};
 
+use crate::access::Need;
 use crate::replication::BUCKETS;
 use crate::{Caller, Lake};
 
@@ -69,11 +70,18 @@ impl Counters {
 
 impl Lake {
     /// False while the log or a flush is failing.
-    pub fn is_storing(&self) -> bool {
-        !self.0.log.has_failed() && self.0.tables.all().iter().all(|table| table.state.lock().failure.is_none())
+    pub async fn is_storing(&self) -> bool {
+        !self.0.log.has_failed()
+            && self.0.data.check_held().is_ok()
+            && self.0.tables.all().iter().all(|table| table.state.lock().failure.is_none())
+            && self.0.repository.is_within_reach().await
     }
 
-    pub fn metrics(&self) -> Vec<Metric> {
+    pub fn metrics(&self, caller: &Caller) -> limna_model::Result<Vec<Metric>> {
+        Ok(self.acting_for(caller, Need::Metrics)?.all_metrics())
+    }
+
+    fn all_metrics(&self) -> Vec<Metric> {
         let counters = &self.0.counters;
         [
             ("limna_pushed_messages_total", "Messages acknowledged.", counters.messages.load(Relaxed)),
@@ -93,7 +101,7 @@ impl Lake {
     }
 
     fn replication_metrics(&self) -> [Metric; 7] {
-        let all = self.replication(&Caller::system());
+        let all = self.replications();
         let tables = || all.iter().flat_map(|own| &own.tables);
         let of_actions = |value: fn(&Replication) -> Option<u64>| {
             all.iter().filter_map(move |own| Some((format!("{{action=\"{}\"}}", own.action), value(own)? as f64)))

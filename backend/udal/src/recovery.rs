@@ -19,7 +19,7 @@ pub(crate) async fn replay(tables: &Tables, room: &Arc<Room>, extractors: &Extra
         for record in records {
             if let Some((name, time)) = &record.envelope.tick {
                 tables.repository.add_tick(name, record.sequence.as_i64(), *time).await?;
-                let table = tables.get_or_open(name).await?;
+                let table = tables.open_anywhere(name).await?;
                 let ticked_through = &mut table.state.lock().ticked_through;
                 *ticked_through = record.sequence.max(*ticked_through);
             }
@@ -29,7 +29,7 @@ pub(crate) async fn replay(tables: &Tables, room: &Arc<Room>, extractors: &Extra
                 Entry::Vacant(new) => {
                     let (table_name, json) = tables.repository.decoding(record.envelope.decoding).await?;
                     let settings: DecodeSettings = serde_json::from_str(&json).could_not("read the log's settings")?;
-                    new.insert((tables.get_or_open(&table_name).await?, settings))
+                    new.insert((tables.open_anywhere(&table_name).await?, settings))
                 }
             };
             let (sequence, schema) = (record.sequence, table.state.lock().newest_schema());

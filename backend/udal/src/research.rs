@@ -1,17 +1,15 @@
-//! The lake's folder `research/`, and the way from a query to a pipeline.
+//! The lake's folder `research/`.
 
 use std::fs;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use limna_model::names::{check_id, free_name, same_id};
-use limna_model::wire::{Entry, Promotion, Research, SavedKind, SavedText};
+use limna_model::names::check_id;
+use limna_model::wire::{Research, Right, Role, SavedKind, SavedText};
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_storage::blocking;
-use serde_json::json;
 
-use crate::drafts::check_may_edit;
-use crate::pipelines::roles_by_name;
+use crate::access::Need;
 use crate::{Caller, Lake};
 
 const FOLDER: &str = "research";
@@ -50,10 +48,13 @@ impl Lake {
     }
 
     pub async fn research(&self, caller: &Caller) -> Result<Research> {
-        tracing::trace!(caller = caller.name, "research");
-        let folder = self.0.root.join(FOLDER);
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        let folder = acting.0.root.join(FOLDER);
         blocking(move || {
-            let saved = |kind: SavedKind| names_in(&folder.join(kind.name()), kind.file_ending());
+            let saved = |kind: SavedKind| {
+                let names = names_in(&folder.join(kind.name()), kind.file_ending())?.into_iter();
+                Ok(names.filter(|name| acting.may_use_saved(kind, name, Right::Read)).collect())
+            };
             let basemaps = names_in(&folder.join(BASEMAPS), BASEMAP_ENDING)?;
             Ok(Research { queries: saved(SavedKind::Queries)?, maps: saved(SavedKind::Maps)?, basemaps })
         })
@@ -61,7 +62,9 @@ impl Lake {
     }
 
     pub async fn saved_text(&self, caller: &Caller, kind: SavedKind, name: &str) -> Result<String> {
-        tracing::debug!(caller = caller.name, name, "read a saved {}", kind.noun());
+        if !self.acting_for(caller, Need::Read(Role::Viewer))?.may_use_saved(kind, name, Right::Read) {
+            return Err(missing(kind, name));
+        }
         let (path, missing) = (self.saved_file(kind, name)?, missing(kind, name));
         blocking(move || match fs::metadata(&path) {
             Err(_) => Err(missing),
@@ -72,7 +75,7 @@ impl Lake {
     }
 
     pub async fn save_text(&self, caller: &Caller, kind: SavedKind, name: &str, saved: SavedText) -> Result<()> {
-        tracing::debug!(caller = caller.name, name, "save a {}", kind.noun());
+        let acting = self.acting_for(caller, Need::Change(Role::Analyst))?;
         if saved.text.len() as u64 > MAX_TEXT_BYTES {
             return Err(too_large(kind));
         }
@@ -81,31 +84,42 @@ impl Lake {
             self.saved_file(kind, name)?,
             format!("There is a {} {name} already. Replace it, or choose another name.", kind.noun()),
         );
-        blocking(move || match path.exists() && !saved.replaces {
-            true => Err(Error::new(ErrorKind::Conflict, taken)),
-            false => limna_config::replace_file(&path, &saved.text).could_not(format_args!("write {}", path.display())),
+        match path.exists() {
+            true if !acting.may_use_saved(kind, name, Right::Write) => {
+                return Err(acting
+                    .forbidden(format!("The {} {name} is another's. Save yours under another name.", kind.noun())));
+            }
+            true if !saved.replaces => return Err(Error::new(ErrorKind::Conflict, taken)),
+            true => {}
+            false => acting.reset_saved(kind, name, true).await?,
+        }
+        blocking(move || {
+            limna_config::replace_file(&path, &saved.text).could_not(format_args!("write {}", path.display()))
         })
-        .await
+        .await?;
+        acting.audit(&format!("save {}", kind.noun()), name);
+        Ok(())
     }
 
     pub async fn delete_text(&self, caller: &Caller, kind: SavedKind, name: &str) -> Result<()> {
-        tracing::debug!(caller = caller.name, name, "delete a saved {}", kind.noun());
-        let (path, missing) = (self.saved_file(kind, name)?, missing(kind, name));
-        blocking(move || {
-            if path.exists() {
-                fs::remove_file(&path).could_not(format_args!("delete {}", path.display()))
-            } else {
-                Err(missing)
-            }
-        })
-        .await
+        let (acting, path) = (self.acting_for(caller, Need::Change(Role::Analyst))?, self.saved_file(kind, name)?);
+        let _one_at_a_time = self.0.pages.saving.lock().await;
+        if !path.exists() || !acting.may_use_saved(kind, name, Right::Read) {
+            return Err(missing(kind, name));
+        }
+        if !acting.may_use_saved(kind, name, Right::Write) {
+            return Err(acting.forbidden(format!("The {} {name} is another's. Ask them to delete it.", kind.noun())));
+        }
+        blocking(move || fs::remove_file(&path).could_not(format_args!("delete {}", path.display()))).await?;
+        acting.audit(&format!("delete {}", kind.noun()), name);
+        acting.reset_saved(kind, name, false).await
     }
 
     /// The file may be a link, since a basemap can be large. Nothing is given that is not PMTiles.
     pub async fn basemap(&self, caller: &Caller, name: &str) -> Result<fs::File> {
-        tracing::trace!(caller = caller.name, name, "basemap");
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
         let (path, shown) = (
-            self.research_file(BASEMAPS, name, BASEMAP_ENDING)?,
+            acting.research_file(BASEMAPS, name, BASEMAP_ENDING)?,
             format!("{FOLDER}/{BASEMAPS}/{name}.{BASEMAP_ENDING}"),
         );
         blocking(move || {
@@ -120,51 +134,6 @@ impl Lake {
             }
         })
         .await
-    }
-
-    /// Declares a table and the action that writes the query's result to it. Gives the action, which has yet to run.
-    pub async fn promote(&self, caller: &Caller, Promotion { sql, name, zone }: Promotion) -> Result<Entry> {
-        check_may_edit(caller)?;
-        check_id(&name)?;
-        let (result, catalog) = self.query_reading(caller, &sql, None).await?;
-        let (roles, loaded) = (roles_by_name(&result.schema), self.0.configuration.usable(&self.0.tables).await?);
-        drop(result);
-        let input = |(read, _): (String, _)| {
-            let outside = || {
-                Error::invalid(format!(
-                    "An action cannot read {read}, which is no data object. Leave it out of the query."
-                ))
-            };
-            let object = loaded.project.data_object(&read).ok_or_else(outside)?;
-            match object.zone.rule_against(zone) {
-                Some(rule) => Err(Error::invalid(format!(
-                    "{rule}: {} is in {}, so it cannot feed {zone}. Choose another zone.",
-                    object.id, object.zone
-                ))),
-                None => Ok(object.id.clone()),
-            }
-        };
-        let inputs = catalog.read().into_iter().map(input).collect::<Result<Vec<_>>>()?;
-        if inputs.is_empty() {
-            return Err(Error::invalid(
-                "An action needs an input, and this query reads no data object. Save it as a table instead.",
-            ));
-        }
-        let is_taken = |id: &str| loaded.project.actions().iter().any(|action| same_id(&action.id, id));
-        let action = Entry::action(free_name(&format!("make-{name}"), is_taken));
-        let mut table = json!({ "type": "DeltaLakeTableDataObject", "zone": zone.name() });
-        roles.into_iter().for_each(|roles| table["movingPoint"] = roles);
-        let step = json!({ "type": "SQLDfTransformer", "dialect": "Limna", "code": sql.trim() });
-        let settings = json!({
-            "type": "CustomDataFrameAction", "inputIds": inputs, "outputIds": [name], "transformers": [step], "metadata": { "feed": name },
-        });
-        let (file, entry) = (format!("{}/{name}.conf", limna_config::FOLDER), action.clone());
-        self.change_configuration(move |editor| {
-            editor.add_to(file.clone(), &Entry::object(name), &table)?;
-            editor.add_to(file, &entry, &settings)
-        })
-        .await
-        .map(|()| action)
     }
 }
 

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use limna_model::names::{quote_identifier, suggest};
-use limna_model::wire::{RowFilter, RowsRequest};
+use limna_model::wire::{ExportFormat, Role, RowFilter, RowsRequest};
 use limna_model::{Error, MovingPoint, Result};
-use limna_query::{AsOf, Catalog, QueryResult, Relation, Source};
+use limna_query::{Allowance, AsOf, Catalog, QueryResult, Relation, Source};
 use limna_storage::{Stored, TableView};
 
+use crate::access::Need;
 use crate::flush::flush;
 use crate::pipelines::{Objects, on_engine};
 use crate::sql::{outside_source, schema_before_rows};
@@ -67,20 +68,37 @@ fn select(table: &str, schema: &Schema, request: &RowsRequest, filters: &[RowFil
 
 impl Lake {
     pub async fn rows(&self, caller: &Caller, id: &str, request: &RowsRequest) -> Result<ObjectRows> {
-        tracing::debug!(caller = caller.name, id, "rows");
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        let is_export = request.format != ExportFormat::Arrow || request.limit.is_none();
+        let detail = format!("{id} {}", request.filters.as_deref().unwrap_or_default());
+        if is_export {
+            acting.audit("export", detail.trim_end())
+        } else {
+            acting.audit_seldom("rows", detail.trim_end())
+        }
         let unfit = |cause| {
             Error::invalid(format!("The filters are not a JSON array of RowFilter: {cause}. See /api/v1/openapi.json."))
         };
         let filters: Vec<RowFilter> =
             serde_json::from_str(request.filters.as_deref().unwrap_or("[]")).map_err(unfit)?;
-        let loaded = self.0.configuration.usable(&self.0.tables).await?;
+        acting.rows_where(id, request, &filters, acting.allowance()?).await
+    }
+
+    pub(crate) async fn rows_where(
+        &self,
+        id: &str,
+        request: &RowsRequest,
+        filters: &[RowFilter],
+        allowance: Option<Arc<Allowance>>,
+    ) -> Result<ObjectRows> {
+        let loaded = self.loaded().await?;
         let objects = Objects::new(self, &loaded.project);
-        let (object, secrets) = (objects.named(id)?, &self.0.pipelines.secrets);
-        let (mut offset, mut version) = (request.offset, None);
+        let (named, secrets) = (objects.named(id)?, &self.0.pipelines.secrets);
+        let (object, mut offset, mut version) = (loaded.project.behind(named), request.offset, None);
         let source = if object.table_name().is_some() || request.version.is_some() {
-            let table = versions::table_of(objects, object).await?;
+            let table = versions::table_of(objects, if object.table_name().is_some() { object } else { named }).await?;
             // A replica's rows in memory are in no version, and are not worth writing its files anew for.
-            let present = (request.version.is_none() && loaded.project.replicator(id).is_some())
+            let present = (request.version.is_none() && loaded.project.replicator(&object.id).is_some())
                 .then(|| table.state.lock().view());
             let mut stored = match request.version {
                 Some(version) => versions::stored_as_of(&self.0, &table, AsOf::Version(version))
@@ -93,7 +111,7 @@ impl Lake {
             if request.descending && request.sort.is_none() {
                 Arc::make_mut(&mut stored).files.sort_by_key(|file| std::cmp::Reverse(file.sequences().0));
             }
-            if request.sort.is_none() && filters.is_empty() {
+            if request.sort.is_none() && filters.is_empty() && named.view().is_none() {
                 offset = cut_to_page(Arc::make_mut(&mut stored), offset, request.limit);
             }
             let schema = schema_before_rows(&loaded.project, object, &stored.schema)
@@ -102,20 +120,21 @@ impl Lake {
         } else if object.is_stream() {
             system::raw_files(self, id)
         } else {
-            let opening = outside_source(self.clone(), Arc::clone(&loaded), object.id.clone());
+            let opening = outside_source(self.as_system(), Arc::clone(&loaded), object.id.clone());
             on_engine(self, opening).await.map_err(|error| secrets.mask_error(error))?
         };
         if source.schema().fields().is_empty() {
-            return Err(Error::not_found(objects.absence(object)).within(id));
+            return Err(Error::not_found(objects.absence(named)).within(id));
         }
-        let sql = select(&limna_model::names::sql_name(id), &source.schema(), request, &filters, offset)?;
-        let catalog = Catalog::new(vec![Relation::in_zone(object.zone, id, move || source.clone())]);
+        let source = self.guard(&loaded.project, named)(source)?;
+        let sql = select(&limna_model::names::sql_name(id), &source.schema(), request, filters, offset)?;
+        let catalog = Catalog::new(vec![Relation::in_zone(named.zone, id, move || source.clone())]).within(allowance);
         self.0.counters.count_query();
         let result = match request.sort {
             Some(_) => self.0.engine.query(catalog, &sql).await,
             None => self.0.engine.query_in_order(catalog, &sql).await,
         };
         let result = result.map_err(|error| Error { position: None, ..secrets.mask_error(error) })?;
-        Ok(ObjectRows { result: self.without_secrets(result), version, roles: object.moving_point() })
+        Ok(ObjectRows { result: self.without_secrets(result), version, roles: named.moving_point() })
     }
 }

@@ -5,11 +5,12 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use futures::{FutureExt, StreamExt};
 use limna_model::settings::ObjectType;
-use limna_model::wire::SqlRequest;
+use limna_model::wire::{Role, SqlRequest};
 use limna_model::{DataObject, Error, ErrorKind, Project, Result, Zone};
 use limna_query::{AsOf, Catalog, QueryResult, Relation, Source, Writing};
 use limna_storage::{TableView, ValueRange, typed_value, with_origin_columns};
 
+use crate::access::Need;
 use crate::configuration::Loaded;
 use crate::container::Table;
 use crate::pipelines::Objects;
@@ -19,35 +20,38 @@ use crate::{Caller, Lake, live, system, versions};
 impl Lake {
     /// Sees each table as it is at this call, whatever arrives or is flushed while it runs.
     pub async fn query(&self, caller: &Caller, sql: &str) -> Result<QueryResult> {
-        self.query_reading(caller, sql, None).await.map(|(result, _)| result)
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        acting.audit("query", sql);
+        acting.query_reading(sql, None).await.map(|(result, _)| result)
     }
 
     /// As [`Self::query`], and it also makes and drops the tables of the research zone.
     pub async fn execute(&self, caller: &Caller, request: &SqlRequest) -> Result<QueryResult> {
+        let writing = Writing::of(&request.sql).filter(|_| !request.read_only);
+        let acting = self
+            .acting_for(caller, writing.as_ref().map_or(Need::Read(Role::Viewer), |_| Need::Change(Role::Analyst)))?;
+        acting.audit(if request.format.is_some() { "export" } else { "query" }, &request.sql);
         let now =
             request.now.as_deref().map(|text| micros_of(text).map_err(|error| error.within("now"))).transpose()?;
-        match Writing::of(&request.sql).filter(|_| !request.read_only) {
-            Some(writing) => self.write_result(caller, writing, now).await,
-            None => self.query_reading(caller, &request.sql, now).await.map(|(result, _)| result),
+        match writing {
+            Some(writing) => acting.write_result(writing, now).await,
+            None => acting.query_reading(&request.sql, now).await.map(|(result, _)| result),
         }
     }
 
     /// The catalog tells what it reads. `now` is the time that windows take as now, in place of each stream's own.
-    pub(crate) async fn query_reading(
-        &self,
-        caller: &Caller,
-        sql: &str,
-        now: Option<i64>,
-    ) -> Result<(QueryResult, Catalog)> {
-        tracing::debug!(caller = caller.name, sql, "query");
+    pub(crate) async fn query_reading(&self, sql: &str, now: Option<i64>) -> Result<(QueryResult, Catalog)> {
+        let catalog = self.catalog(&self.0.configuration.refresh(&self.0.tables).await)?.at(now);
+        Ok((self.query_on(catalog.clone(), sql).await?, catalog))
+    }
+
+    pub(crate) async fn query_on(&self, catalog: Catalog, sql: &str) -> Result<QueryResult> {
         self.0.counters.count_query();
-        let (loaded, secrets) = (self.0.configuration.refresh(&self.0.tables).await, self.0.pipelines.secrets.clone());
-        let catalog = self.catalog(&loaded).at(now);
-        let result = self.0.engine.query(catalog.clone(), sql).await.map_err(|error| {
+        let result = self.0.engine.query(catalog, sql).await.map_err(|error| {
             let blocker = self.0.configuration.blocker().filter(|_| error.kind == ErrorKind::NotFound);
-            blocker.unwrap_or_else(|| secrets.mask_error(error))
+            blocker.map_or_else(|| self.0.pipelines.secrets.mask_error(error), |blocker| self.tactful(blocker))
         })?;
-        Ok((self.without_secrets(result), catalog))
+        Ok(self.without_secrets(result))
     }
 
     pub(crate) fn without_secrets(&self, result: QueryResult) -> QueryResult {
@@ -58,20 +62,19 @@ impl Lake {
         }
     }
 
-    pub(crate) fn catalog(&self, loaded: &Arc<Loaded>) -> Catalog {
+    /// With nothing that the caller may not read, so that to them it does not exist.
+    pub(crate) fn catalog(&self, loaded: &Arc<Loaded>) -> Result<Catalog> {
         let project = &loaded.project;
-        let declared = project.data_objects().iter().filter_map(|object| {
-            let relation = self.relation(loaded, object)?;
-            let relation = match object.is_stream() {
-                true => relation.with_roles(object.moving_point()).with_records(self.records(loaded, object)),
-                false => self.with_time(project, object, relation),
-            };
-            let Some(name) = object.table_name() else { return Some(relation) };
-            let (lake, id) = (self.clone(), object.id.clone());
-            Some(relation.with_past(move |when| past_source(lake.clone(), id.clone(), name.clone(), when).boxed()))
+        let declared = self.readable(project).filter_map(|object| {
+            if object.view().is_none() {
+                return self.declared(loaded, object);
+            }
+            let table = self.as_system().declared(loaded, project.behind(object))?;
+            let view = table.through(object.zone, &object.id, self.guard(project, object));
+            Some(view.with_roles(object.moving_point()).with_event_time(project.event_time(object)))
         });
         let mut guests = self.0.pipelines.guests.lock().clone();
-        guests.retain(|guest| project.data_object(&guest.id).is_none());
+        guests.retain(|guest| project.data_object(&guest.id).is_none() && !self.is_restricted());
         let guests = guests.into_iter().map(|guest| {
             let (lake, name) = (self.clone(), guest.table_name);
             Relation::outside(Zone::from_name(&guest.zone).unwrap_or(Zone::Adjusted), &guest.id, move || {
@@ -81,11 +84,23 @@ impl Lake {
         });
         let lake = self.clone();
         let landing = Relation::in_zone(Zone::Landing, "files", move || system::landing_files(&lake));
-        let system = system::TABLES.iter().map(|&(name, source)| {
+        let landing = self.may_read_zone(Zone::Landing).then_some(landing);
+        let system = system::tables_of(self).map(|(name, source)| {
             let lake = self.clone();
             Relation::system(name, move || source(&lake))
         });
-        Catalog::new(declared.chain(guests).chain([landing]).chain(system).collect())
+        Ok(Catalog::new(declared.chain(guests).chain(landing).chain(system).collect()).within(self.allowance()?))
+    }
+
+    fn declared(&self, loaded: &Arc<Loaded>, object: &DataObject) -> Option<Relation> {
+        let relation = self.relation(loaded, object)?;
+        let relation = match object.is_stream() {
+            true => relation.with_roles(object.moving_point()).with_records(self.records(loaded, object)),
+            false => self.with_time(&loaded.project, object, relation),
+        };
+        let Some(name) = object.table_name() else { return Some(relation) };
+        let (lake, id) = (self.clone(), object.id.clone());
+        Some(relation.with_past(move |when| past_source(lake.clone(), id.clone(), name.clone(), when).boxed()))
     }
 
     /// What a continuous action can read: its inputs, with streams as their records.

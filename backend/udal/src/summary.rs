@@ -1,15 +1,19 @@
 //! The state of the whole lake at a glance.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use arrow::datatypes::Schema;
 use limna_formats::{original_name, type_name};
 use limna_metadata::RawTotals;
 use limna_model::names::{same_id, sql_name};
 use limna_model::settings::ObjectType;
-use limna_model::wire::{ColumnSummary, LakeSummary, ObjectKind, ObjectSummary};
-use limna_model::{DataObject, Project, Result, stored};
+use limna_model::wire::{ColumnSummary, LakeSummary, ObjectKind, ObjectSummary, Role};
+use limna_model::{DataObject, Project, Result, Zone, stored};
+use limna_query::Source;
+use limna_storage::{Stored, TableView};
 
+use crate::access::Need;
 use crate::sql::schema_before_rows;
 use crate::{Caller, Lake, landing};
 
@@ -21,8 +25,8 @@ pub(crate) fn shortened(text: &str, most_chars: usize) -> String {
 
 impl Lake {
     pub async fn summary(&self, caller: &Caller) -> Result<LakeSummary> {
-        tracing::trace!(caller = caller.name, "summary");
-        let lake = &self.0;
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        let lake = &acting.0;
         let loaded = lake.configuration.current();
         let totals = lake.repository.raw_totals(None).await?;
         let mut problems: Vec<String> = lake.configuration.problem().map(|error| error.message).into_iter().collect();
@@ -30,19 +34,31 @@ impl Lake {
         problems.extend(lake.replication.problems());
         problems.extend(lake.tables.all().iter().filter_map(|table| Some(table.state.lock().failure.clone()?.0)));
 
+        let mut feeds = lake.live.statuses();
+        if acting.is_restricted() {
+            problems.clear();
+            feeds.retain(|feed| !feed.is_action && acting.sees_id(&loaded.project, &feed.id));
+            feeds.iter_mut().for_each(|feed| feed.last_error = None);
+        } else {
+            let views = loaded.project.data_objects().iter().filter(|own| own.view().is_some());
+            let fault = |view: &DataObject| Some(acting.try_view(&loaded.project, view)?.err()?.message);
+            problems.extend(views.filter_map(fault));
+        }
+
         let summarize = |object: &DataObject| {
-            self.summarize(
+            acting.summarize(
                 &loaded.project,
                 object,
                 totals.get(&stream_of(&loaded.project, object)).copied().unwrap_or_default(),
             )
         };
         Ok(LakeSummary {
-            name: self.name(),
-            objects: loaded.project.data_objects().iter().map(summarize).collect(),
-            landing: landing::files(lake),
+            name: acting.name(),
+            objects: acting.readable(&loaded.project).map(summarize).collect(),
+            landing: if acting.may_read_zone(Zone::Landing) { landing::files(lake) } else { Vec::new() },
             problems,
-            feeds: lake.live.statuses(),
+            feeds,
+            identity: caller.identity(),
         })
     }
 
@@ -55,16 +71,31 @@ impl Lake {
         Ok(self.summarize(project, object, totals.into_values().next().unwrap_or_default()))
     }
 
+    /// None unless it is a view of one of the lake's own tables.
+    fn try_view(&self, project: &Project, view: &DataObject) -> Option<Result<Source>> {
+        let object = project.behind(view);
+        let schema = self.0.tables.get(&object.table_name()?)?.state.lock().visible_schema();
+        let schema = schema_before_rows(project, object, &schema).unwrap_or(schema);
+        let source = Source::table(TableView { schema, stored: Arc::new(Stored::empty()), batches: Vec::new() });
+        Some(self.quiet_guard(project, view)(source))
+    }
+
+    pub(crate) fn columns_of_view(&self, project: &Project, view: &DataObject) -> Option<Vec<ColumnSummary>> {
+        Some(columns(&self.try_view(project, view)?.ok()?.schema()))
+    }
+
     /// `raw` is about the object if it is a stream, and else about the stream that feeds it.
     fn summarize(&self, project: &Project, object: &DataObject, raw: RawTotals) -> ObjectSummary {
         let other_end = project.intake(&object.id).and_then(|action| {
             let other = if object.is_stream() { action.output_ids() } else { action.input_ids() };
-            project.data_object(&other[0]).map(|other| other.id.clone())
+            project.data_object(&other[0]).filter(|other| self.may_read(other)).map(|other| other.id.clone())
         });
         let writers = project.writers(&object.id).iter().map(|&index| &project.actions()[index]);
         let writers = writers.filter(|action| !project.is_intake(action));
-        let inputs = writers.clone().flat_map(|action| action.input_ids());
-        let made_from: BTreeSet<String> = inputs.filter_map(|id| Some(project.data_object(id)?.id.clone())).collect();
+        let inputs =
+            writers.clone().flat_map(|action| action.input_ids()).chain(object.view().map(|view| &view.input_id));
+        let inputs = inputs.filter_map(|id| project.data_object(id)).filter(|input| self.may_read(input));
+        let made_from: BTreeSet<String> = inputs.map(|input| input.id.clone()).collect();
         let mut summary = ObjectSummary {
             id: object.id.clone(),
             zone: object.zone,
@@ -72,15 +103,21 @@ impl Lake {
                 ObjectType::Stream(_) => ObjectKind::Stream,
                 ObjectType::Delta(_) => ObjectKind::Table,
                 ObjectType::TableSet(_) => ObjectKind::TableSet,
+                ObjectType::View(_) => ObjectKind::View,
                 ObjectType::Database(_) => ObjectKind::Database,
                 ObjectType::Web(_) => ObjectKind::WebService,
                 ObjectType::Mqtt(_) | ObjectType::Kafka(_) => ObjectKind::Topic,
                 _ => ObjectKind::Files,
             },
             made_from: made_from.into_iter().collect(),
-            written_by: writers.map(|action| action.id.clone()).collect(),
-            replicated_by: project.replicator(&object.id).map(|action| action.id.clone()),
-            set: object.replica_of().and_then(|own| Some(project.data_object(&own.set_id)?.id.clone())),
+            written_by: writers.filter(|action| self.sees_action(action)).map(|action| action.id.clone()).collect(),
+            replicated_by: project
+                .replicator(&object.id)
+                .filter(|action| self.sees_action(action))
+                .map(|action| action.id.clone()),
+            set: object
+                .replica_of()
+                .and_then(|own| Some(project.data_object(&own.set_id).filter(|set| self.may_read(set))?.id.clone())),
             description: object.settings.metadata.description.clone(),
             tags: object.settings.metadata.tags.clone(),
             rows: raw.files.unsigned_abs(),
@@ -95,7 +132,25 @@ impl Lake {
             time_zone: object.decoding().and_then(|decoding| decoding.time_zone),
             input: None,
             output: other_end,
+            may_manage: self.may_manage(object.owner.as_deref()),
         };
+        if object.view().is_some() {
+            // It changes when its table does. How many rows that has, or gets, is not for the view's readers to know.
+            let table = self.summarize(project, project.behind(object), RawTotals::default());
+            let (columns, rows_per_second) =
+                (self.columns_of_view(project, object), table.rows_per_second.map(|_| 0.0));
+            let (columns, moving_point) = (columns.unwrap_or_default(), object.moving_point());
+            return ObjectSummary {
+                rows: 0,
+                stored_bytes: 0,
+                rejected: 0,
+                updated_at: table.updated_at,
+                rows_per_second,
+                columns,
+                moving_point,
+                ..summary
+            };
+        }
         if object.is_table_set() {
             let is_member = |own: &&DataObject| own.replica_of().is_some_and(|own| same_id(&own.set_id, &object.id));
             summary.rows = project.data_objects().iter().filter(is_member).count() as u64;

@@ -5,9 +5,11 @@ use std::sync::Arc;
 use arrow::datatypes::Schema;
 use limna_config::Declaration;
 use limna_formats::column_settings;
-use limna_model::names::{check_id, free_name, same_id, sql_name};
+use limna_model::names::{check_id, database_of_owner, free_name, same_id, sql_name};
+use limna_model::wire::Role;
 use limna_model::{Context, DataObject, DecodeSettings, Decoding, Error, ErrorKind, MovingPoint, Project, Result};
 
+use crate::Lake;
 use crate::container::{Table, Tables};
 
 /// All that a record needs on its way into a table, with the ids under which the log will know it.
@@ -19,7 +21,7 @@ pub(crate) struct Route {
 }
 
 /// The stream and table that a name stands for, whether or not they are declared yet.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Target {
     pub(crate) id: String,
     pub(crate) stream_id: String,
@@ -27,6 +29,43 @@ pub(crate) struct Target {
     /// None until the table is declared.
     pub(crate) settings: Option<DecodeSettings>,
     pub(crate) is_connected: bool,
+    /// The analyst whose file has it, or is to.
+    pub(crate) owner: Option<String>,
+    pub(crate) is_new: bool,
+}
+
+/// Of a new table.
+pub(crate) fn table_name_for(owner: Option<&str>, id: &str) -> String {
+    owner.map_or_else(|| sql_name(id), |owner| format!("{}.{}", database_of_owner(owner), sql_name(id)))
+}
+
+fn not_yours(name: &str) -> Error {
+    Error::new(
+        ErrorKind::Forbidden,
+        format!("You may not write to {name}. Use another name, or ask an admin for a grant."),
+    )
+}
+
+impl Lake {
+    /// Whether its caller may import or push under this name. Gives the analyst who is to own it, if it is new.
+    pub(crate) async fn admit_to(&self, project: &Project, name: &str) -> Result<Option<String>> {
+        if !self.is_restricted() {
+            return Ok(None);
+        }
+        let stream_id = format!("{name}-source");
+        let is_allowed = match project.data_object(name).or_else(|| project.data_object(&stream_id)) {
+            Some(object) if self.may_feed(object) => return Ok(None),
+            Some(_) => false,
+            None => self.caller().role() >= Role::Analyst && !self.has_anothers_originals(&stream_id).await?,
+        };
+        self.0.configuration.blocker().map_or(Ok(()), |error| Err(self.tactful(error)))?;
+        if is_allowed { Ok(self.owner().map(str::to_owned)) } else { Err(self.refusing(not_yours(name))) }
+    }
+
+    /// A stream's originals outlive it, and come back with its id.
+    pub(crate) async fn has_anothers_originals(&self, stream_id: &str) -> Result<bool> {
+        self.0.repository.is_anothers_stream(&sql_name(stream_id), &self.caller().name).await
+    }
 }
 
 impl Target {
@@ -57,7 +96,8 @@ impl Target {
         if stream.is_some_and(|object| !object.is_stream() || !project.readers(&stream_id).is_empty()) {
             return taken(format!("{name} would need a stream called {stream_id}, and that id is in use"));
         }
-        let table_name = named.and_then(DataObject::table_name).unwrap_or_else(|| sql_name(name));
+        let of_stream = stream.and_then(|object| object.owner.as_deref());
+        let table_name = named.and_then(DataObject::table_name).unwrap_or_else(|| table_name_for(of_stream, name));
         let owner = project.data_objects().iter().find(|object| object.table_name().as_ref() == Some(&table_name));
         if let Some(owner) = owner.filter(|owner| !same_id(&owner.id, name)) {
             return taken(format!("The table {table_name} belongs to {}", owner.id));
@@ -67,6 +107,8 @@ impl Target {
             id: named.map_or(name, |object| &object.id).to_owned(),
             settings: named.map(|table| DecodeSettings { decoding, roles: table.moving_point() }),
             is_connected: false,
+            owner: named.or(stream).and_then(|object| object.owner.clone()),
+            is_new: named.or(stream).is_none(),
             stream_id,
             table_name,
         })
@@ -96,7 +138,20 @@ impl Target {
             table_name,
             settings: Some(DecodeSettings { decoding, roles }),
             is_connected: true,
+            owner: stream.owner.clone(),
+            is_new: false,
         })
+    }
+
+    /// For what [`Lake::admit_to`] has found to be new. Another may have taken the name since.
+    pub(crate) fn owned_by(self, owner: Option<&str>) -> Result<Self> {
+        match owner {
+            Some(_) if self.is_new => {
+                Ok(Self { table_name: table_name_for(owner, &self.id), owner: owner.map(str::to_owned), ..self })
+            }
+            Some(_) if self.owner.as_deref() != owner => Err(not_yours(&self.id)),
+            _ => Ok(self),
+        }
     }
 
     /// For a file or a push. Says whether it is a stream of changes.
@@ -122,6 +177,7 @@ impl Target {
             stream_id: self.stream_id.clone(),
             table_id: self.id.clone(),
             completes_stream: declared.is_some(),
+            owner: self.owner.clone(),
             ..Declaration::default()
         };
         let Some((settings, schema)) = found else {
@@ -135,7 +191,7 @@ impl Target {
                 Some(Decoding { columns: column_settings(schema, settings), ..settings.decoding.clone() });
         }
         declaration.table =
-            project.data_object(&self.id).is_none().then(|| (self.table_name.clone(), settings.roles.clone()));
+            project.data_object(&self.id).is_none().then(|| (sql_name(&self.id), settings.roles.clone()));
         let is_taken = |id: &str| project.actions().iter().any(|action| same_id(&action.id, id));
         Some(Declaration { action_id: Some(free_name(&format!("load-{}", self.id), is_taken)), ..declaration })
     }

@@ -22,6 +22,7 @@ export async function writeBundles(outDir: string): Promise<void> {
   const styles = await readFile(join(SOURCE_DIR, 'bridge.css'), 'utf8');
   await Promise.all([
     build({ ...common, outdir, entryPoints: ['bridge.ts'], splitting: true }),
+    build({ ...common, outdir, entryPoints: ['sign-in.ts'], format: 'iife' }),
     build({
       ...common,
       outdir,

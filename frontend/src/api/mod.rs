@@ -1,5 +1,6 @@
 //! The one client of the server. Dropping a call's future cancels its request.
 
+pub mod access;
 pub mod catalog;
 pub mod flow;
 pub mod objects;

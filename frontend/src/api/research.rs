@@ -40,7 +40,14 @@ pub async fn delete(kind: SavedKind, name: &str) -> Answer<()> {
     Body::fetch("DELETE", &path(kind, name), Format::Json, None::<&()>).await.map(drop)
 }
 
-pub async fn promote(promotion: &Promotion) -> Answer<Entry> {
+#[derive(serde::Deserialize)]
+#[serde(untagged)]
+pub enum Promoted {
+    Proposed { id: i64 },
+    Action(Entry),
+}
+
+pub async fn promote(promotion: &Promotion) -> Answer<Promoted> {
     Body::fetch("POST", "api/v1/flow/promote", Format::Json, Some(promotion)).await?.json().await
 }
 

@@ -45,9 +45,9 @@ pub(super) fn Columns(
     let is_outside = matches!(kind, Some(ObjectKind::Files | ObjectKind::Database));
     let has_values = Memo::new(move |_| profile.with(|own| matches!(own, Some(Ok(own)) if own.rows > 0)));
     let has_rows = part(page, |page| {
-        page.facts
-            .as_ref()
-            .is_some_and(|facts| facts.object.as_ref().is_some_and(|own| own.kind == ObjectKind::Table && own.rows > 0))
+        page.facts.as_ref().is_some_and(|facts| {
+            facts.object.as_ref().is_some_and(|own| own.kind.is_table_or_view() && own.may_have_rows())
+        })
     });
     let status = move || {
         match profile.get() {
@@ -109,14 +109,15 @@ fn ColumnRow(
             }
         })
     };
+    let may_edit = page.with_untracked(|own| super::may_edit(workbench, &own.link));
     let is_sought = move || workbench.route.with(|route| route.parameter("column")) == Some(name.get_value());
     view! {
         <tr id=column_id(&name.get_value()) class:sought=is_sought>
             <th scope="row">{move || column.with(name_cell)}</th>
             <td>
                 <div class="described" hidden=is_editing>
-                    <div on:dblclick=move |_| is_editing.set(true)>{move || column.with(description)}</div>
-                    <button class="icon-button" type="button" node_ref=button title="Edit the description" aria-label=format!("Describe {}", name.get_value()) on:click=move |_| is_editing.set(true)>
+                    <div on:dblclick=move |_| is_editing.set(may_edit)>{move || column.with(description)}</div>
+                    <button class="icon-button" type="button" node_ref=button hidden=!may_edit title="Edit the description" aria-label=format!("Describe {}", name.get_value()) on:click=move |_| is_editing.set(true)>
                         <Icon name="pencil" />
                     </button>
                 </div>

@@ -22,9 +22,10 @@ fn is_changed(edit: &PageEdit) -> bool {
 #[component]
 pub(super) fn PageEditor(page: Memo<Page>, show: Callback<Page>) -> impl IntoView {
     let (workbench, first) = (Workbench::get(), page.get_untracked());
-    let lake = workbench.lake.with_untracked(|lake| lake.as_ref().map(|lake| lake.name.clone()).unwrap_or_default());
-    let (key, path) =
-        (StoredValue::new(format!("page.{lake}.{}", first.link.path)), StoredValue::new(first.link.path.clone()));
+    let (key, path) = (
+        StoredValue::new(format!("{}.{}", workbench.own_key("page"), first.link.path)),
+        StoredValue::new(first.link.path.clone()),
+    );
     let title = workbench
         .route
         .with_untracked(|route| route.parameter("title"))

@@ -32,10 +32,8 @@ pub(super) fn Soundness(page: Memo<Page>) -> impl IntoView {
             .filter(|own| matches!(own.kind, ObjectKind::Table | ObjectKind::Stream));
         let tile = |name: &'static str, value: AnyView| view! { <div>{fact(name, value)}</div> };
         let of_object = object.into_iter().flat_map(|own| {
-            let freshness = match (own.rows_per_second, own.updated_at) {
-                (Some(rate), _) => {
-                    view! { <span class="live-dot" />{format!("live · {}", format::rate(rate))} }.into_any()
-                }
+            let freshness = match (format::live(&own), own.updated_at) {
+                (Some(live), _) => view! { <span class="live-dot" />{live} }.into_any(),
                 (_, Some(at)) => {
                     view! { <span title=format!("{} UTC", format::time(at))>{format::ago(at)}</span> }.into_any()
                 }

@@ -10,7 +10,7 @@ mod structure;
 
 use leptos::prelude::*;
 use limna_model::Zone;
-use limna_model::wire::{Page, PageKind, PageLink};
+use limna_model::wire::{Page, PageKind, PageLink, Role};
 
 use self::editor::PageEditor;
 use self::page::PageView;
@@ -78,7 +78,7 @@ pub fn DocsView() -> impl IntoView {
     let is_adding = RwSignal::new(false);
     view! {
         <Panel label="Pages" edge=Edge::Left usual_px=232.0>
-            <div class="panel-top">
+            <div class="panel-top" hidden=move || !workbench.may_change(Role::Engineer)>
                 <button class="row" type="button" on:click=move |_| is_adding.set(true)><Icon name="plus" /><span class="name">"New page"</span></button>
             </div>
             <List label="Pages by kind" items=entries row=row />
@@ -138,6 +138,15 @@ fn OpenPage(path: String, revision: Memo<Option<u64>>, round: Memo<u32>) -> impl
         (Some(Err(problem)), _) => view! { <div class="page">{failure(problem.detail)}</div> }.into_any(),
         _ => view! { <Loading text="Loading" /> }.into_any(),
     }
+}
+
+/// An analyst writes the pages of their own tables and actions, and sees no other's action.
+fn may_edit(workbench: Workbench, link: &PageLink) -> bool {
+    untrack(|| match link.kind {
+        PageKind::DataObject if workbench.may_manage(&link.name) => true,
+        PageKind::Action => workbench.may_change(Role::Analyst),
+        _ => workbench.may_change(Role::Engineer),
+    })
 }
 
 fn editing(path: &str) -> Route {

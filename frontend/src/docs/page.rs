@@ -8,7 +8,7 @@ use super::facts::{About, Soundness};
 use super::query::Query;
 use super::relations::{Checks, Joins};
 use super::structure::Structure;
-use super::{HOME, editing};
+use super::{HOME, editing, may_edit};
 use crate::api;
 use crate::route::{Route, View};
 use crate::tasks::fetched;
@@ -74,7 +74,7 @@ fn Heading(page: Memo<Page>) -> impl IntoView {
             <span class="spacer" />
             <div class="actions">
                 {ways.into_iter().flatten().map(way).collect_view()}
-                <a class="button primary" href=editing(&link.path).href()><Icon name="pencil" />"Edit"</a>
+                <a class="button primary" href=editing(&link.path).href() hidden=!may_edit(workbench, &link)><Icon name="pencil" />"Edit"</a>
             </div>
         </div>
     }
@@ -84,26 +84,26 @@ fn Heading(page: Memo<Page>) -> impl IntoView {
 pub(super) fn PageView(page: Memo<Page>, show: Callback<Page>) -> impl IntoView {
     let workbench = Workbench::get();
     let object = part(page, |page| {
-        page.facts.as_ref()?.object.as_ref().map(|object| (object.id.clone(), object.kind, object.rows > 0))
+        page.facts.as_ref()?.object.as_ref().map(|object| (object.id.clone(), object.kind, object.may_have_rows()))
     });
     // What is outside the lake has to be read whole, so that waits until it is asked for.
     let is_asked = RwSignal::new(false);
     let profile = fetched(move || {
         let (id, kind, has_rows) = object.get()?;
-        (if kind == ObjectKind::Table { has_rows } else { is_asked.get() }).then(|| api::objects::profile(id))
+        (if kind.is_table_or_view() { has_rows } else { is_asked.get() }).then(|| api::objects::profile(id))
     });
     let leads = part(page, |page| page.title.iter().chain(&page.summary).cloned().collect::<Vec<_>>());
     let lineage =
         part(page, |page| page.facts.as_ref().map(|facts| facts.lineage.clone()).filter(|svg| !svg.is_empty()));
     let unwritten =
         part(page, |page| (page.blocks.is_empty() && page.summary.is_none()).then(|| page.link.path.clone()));
-    let invitation = |path: String| {
-        let text = if path == HOME {
+    let invitation = move |path: String| {
+        let text = if path == HOME && untrack(|| workbench.has(limna_model::wire::Role::Engineer)) {
             "Tell newcomers what this lake is for, and where to start. "
         } else {
             "Nobody has described this yet. "
         };
-        view! { <p class="unwritten">{text}<a href=editing(&path).href()>"Write the page"</a></p> }
+        view! { <p class="unwritten">{text}<a href=editing(&path).href() hidden=!page.with_untracked(|own| may_edit(workbench, &own.link))>"Write the page"</a></p> }
     };
     Effect::new(move || {
         let wanted = workbench

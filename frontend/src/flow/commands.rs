@@ -57,7 +57,15 @@ impl Scene {
     /// At a point of the picture.
     pub(super) fn drop_tool(self, tool: &'static Tool, at: Point) {
         let position = self.picture.get_untracked().layout.position_at(at, tool.kind == ToolKind::Action);
-        self.add(self.session.graph.get_untracked().add(tool, position.lane, Some(position)), false);
+        let lane = self.allowed(position.lane);
+        self.add(
+            self.session.graph.get_untracked().add(tool, lane, Some(position).filter(|own| own.lane == lane)),
+            false,
+        );
+    }
+
+    fn allowed(self, lane: Zone) -> Zone {
+        if untrack(|| self.session.is_analysts()) { Zone::Research } else { lane }
     }
 
     /// After the selected node if it can follow that, and else by itself.
@@ -66,14 +74,7 @@ impl Scene {
         let can_be_followed = |key: &String| tool.kind != ToolKind::Source && self.can_follow(tool, key);
         match selected.map(|entry| entry.to_string()).filter(can_be_followed) {
             Some(key) => self.add_next(&key, tool, None),
-            None => {
-                let lane = match tool.kind {
-                    ToolKind::Source if tool.type_name == "StreamDataObject" => Zone::Raw,
-                    ToolKind::Source => Zone::Landing,
-                    _ => Zone::Adjusted,
-                };
-                self.add(graph.add(tool, lane, None), false);
-            }
+            None => self.add(graph.add(tool, self.allowed(tool.usual_lane()), None), false),
         }
     }
 
@@ -84,13 +85,16 @@ impl Scene {
     pub(super) fn add_next(self, from: &str, tool: &'static Tool, at: Option<Point>) {
         let (graph, picture) = (self.session.graph.get_untracked(), self.picture.get_untracked());
         let Some((index, shown)) = graph.find(from).zip(picture.graph.find(from)) else { return };
-        let positions = match at {
-            Some(at) if graph.nodes[index].is_action() => vec![picture.layout.position_at(at, false)],
+        let mut positions = match at {
+            Some(at) if tool.kind != ToolKind::Action => vec![picture.layout.position_at(at, false)],
             Some(at) => picture.layout.positions_after(shown, at).to_vec(),
             None => Vec::new(),
         };
         let beside = picture.layout.lane_at(picture.layout.boxes[shown].x).max(graph.nodes[index].lane);
-        let lane = positions.last().map_or(beside.max(Zone::Adjusted), |position| position.lane);
+        let wanted =
+            positions.last().map_or(beside.max(Zone::Adjusted).max(tool.usual_lane()), |position| position.lane);
+        let lane = self.allowed(wanted);
+        positions.retain(|_| lane == wanted);
         graph
             .add_next(index, tool, lane, &positions)
             .map_or_else(|reason| self.refuse(reason), |added| self.add(added, false));
@@ -105,7 +109,9 @@ impl Scene {
         };
         let (node, port) =
             (&picture.graph.nodes[index], picture.layout.port(&picture.graph, index, Direction::Downstream));
-        let fits = |tool: &&Tool| node.written().is_some_and(|written| tool.can_follow(written));
+        let fits = |tool: &&Tool| {
+            untrack(|| self.session.offers(tool)) && node.written().is_some_and(|written| tool.can_follow(written))
+        };
         let command = |tool: &'static Tool| {
             let from = from.clone();
             Command::new(tool.icon, tool.label, move || self.add_next(&from, tool, at))
@@ -256,6 +262,7 @@ impl Scene {
                 (Some(index), _) => graph
                     .next_to(index, direction)
                     .iter()
+                    .filter(|&&other| graph.nodes[other].is_action())
                     .map(|&action| graph.nodes[action].name().to_owned())
                     .collect(),
                 _ => Vec::new(),
@@ -287,6 +294,8 @@ impl Scene {
         let (picture, may_edit) = (self.picture.get_untracked(), untrack(|| self.session.may_edit()));
         let node = self.entry.get_untracked().and_then(|entry| picture.graph.node(&entry.to_string()));
         let next = node.map(|node| node.key.clone()).filter(|_| may_edit);
+        let may_edit =
+            may_edit && self.entry.get_untracked().is_none_or(|entry| untrack(|| self.session.may_change(&entry)));
         let commands = [
             next.map(|key| Command::new("plus", "Add the next step", move || self.offer_next(key.clone(), None))),
             node.map(|_| {

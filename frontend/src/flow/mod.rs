@@ -54,7 +54,9 @@ pub fn FlowView() -> impl IntoView {
                             <Panel label="Text" edge=Edge::Right usual_px=440.0><TextView /></Panel>
                         </Show>
                     </div>
-                    <Panel label="Preview and problems" edge=Edge::Bottom usual_px=200.0><Drawer /></Panel>
+                    <Show when=move || session.builds()>
+                        <Panel label="Preview and problems" edge=Edge::Bottom usual_px=200.0><Drawer /></Panel>
+                    </Show>
                 </div>
                 <Show when=move || has_selection.get()>
                     <Panel label="Inspector" edge=Edge::Right usual_px=320.0><Inspector /></Panel>

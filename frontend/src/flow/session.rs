@@ -7,9 +7,11 @@ use futures::channel::mpsc::{UnboundedSender, unbounded};
 use futures::future::LocalBoxFuture;
 use futures::{FutureExt, StreamExt};
 use leptos::prelude::*;
-use limna_flow::Graph;
 use limna_flow::recipes::JOIN;
-use limna_model::wire::{Checked, Draft, DraftFile, Edit, Edited, Entry, Finding, Flow, FlowStatus, RunState};
+use limna_flow::{Graph, Tool};
+use limna_model::wire::{
+    Checked, Draft, DraftFile, Edit, Edited, Entry, Finding, Flow, FlowStatus, Role, RunState, Section,
+};
 
 use crate::api::{self, Answer};
 use crate::tasks::{Task, clock_secs, sleep, spawn_owned};
@@ -193,12 +195,39 @@ impl Session {
         self.edited.with(|edited| edited.as_ref().is_some_and(|edited| edited.flow.may_edit))
     }
 
+    /// Their entries are all in `research`, and they see no other's settings.
+    pub(super) fn is_analysts(self) -> bool {
+        !self.workbench.has(Role::Engineer)
+    }
+
+    /// An analyst sees no action but their own. What the lake does not know of is new in their draft.
+    pub(super) fn may_change(self, entry: &Entry) -> bool {
+        let is_own = || {
+            entry.section == Section::Actions
+                || untrack(|| self.workbench.object(&entry.id)).is_none_or(|own| own.may_manage)
+        };
+        self.may_edit() && (!self.is_analysts() || is_own())
+    }
+
+    pub(super) fn offers(self, tool: &Tool) -> bool {
+        !self.is_analysts() || tool.is_for_analysts()
+    }
+
+    /// A viewer only looks at the graph.
+    pub(super) fn builds(self) -> bool {
+        self.workbench.has(Role::Analyst)
+    }
+
+    pub(super) fn may_run(self) -> bool {
+        self.workbench.may_change(Role::Analyst)
+    }
+
     pub(super) fn is_changed(self) -> bool {
         self.edited.with(|edited| edited.as_ref().is_some_and(|edited| !edited.draft.files.is_empty()))
     }
 
     fn storage_key(self) -> String {
-        self.workbench.lake.with_untracked(|lake| format!("draft.{}", lake.as_ref().map_or("", |lake| &lake.name)))
+        self.workbench.own_key("draft")
     }
 
     pub(super) fn draft(self) -> Draft {

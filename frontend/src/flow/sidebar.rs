@@ -15,9 +15,10 @@ use crate::widgets::{Command, Icon, IconButton, List, Offer};
 #[component]
 pub(super) fn Sidebar() -> impl IntoView {
     let (scene, typed) = (Scene::get(), RwSignal::new(String::new()));
+    let is_searching = Memo::new(move |_| !typed.get().trim().is_empty() || !scene.session.builds());
     let matches = Memo::new(move |_| {
         let (graph, typed) = (scene.session.graph.get(), typed.get().trim().to_lowercase());
-        let found = graph.nodes.iter().filter(|node| !typed.is_empty() && node.name().to_lowercase().contains(&typed));
+        let found = graph.nodes.iter().filter(|node| is_searching.get() && node.name().to_lowercase().contains(&typed));
         let mut found: Vec<_> =
             found.filter_map(|node| Some((node.entry()?.clone(), Tool::of(node.written()?).icon))).collect();
         found.sort_by_key(|(entry, _)| (!entry.id.to_lowercase().starts_with(&typed), entry.id.len()));
@@ -33,7 +34,6 @@ pub(super) fn Sidebar() -> impl IntoView {
         typed.set(String::new());
         focus(".nodes");
     };
-    let is_searching = Memo::new(move |_| !typed.get().trim().is_empty());
     view! {
         <div class="panel-top">
             <label class="filter flow-search">
@@ -104,7 +104,9 @@ fn Palette() -> impl IntoView {
         }
     };
     let group = move |title: &'static str, is_action: bool| {
-        let tools = Tool::ALL.iter().filter(|tool| (tool.kind == ToolKind::Action) == is_action);
+        let tools = Tool::ALL
+            .iter()
+            .filter(|tool| (tool.kind == ToolKind::Action) == is_action && untrack(|| session.offers(tool)));
         view! { <div role="group" aria-label=title><h3>{title}</h3>{tools.map(tool).collect_view()}</div> }
     };
     let connections = Memo::new(move |_| {
@@ -140,7 +142,7 @@ fn Palette() -> impl IntoView {
         <div class="tools">
             {group("Steps", true)}
             {group("Tables and sources", false)}
-            <div role="group" aria-label="Connections">
+            <div role="group" aria-label="Connections" hidden=move || session.is_analysts()>
                 <h3>
                     "Connections"
                     <Show when=move || session.may_edit()>

@@ -14,6 +14,7 @@ use crate::api;
 use crate::route::{Route, View};
 use crate::tasks::{sleep, spawn_owned};
 use crate::widgets::{Command, Icon, IconButton, Notice, Offer, Select, Tone};
+use crate::workbench::Workbench;
 
 const GOOD_NEWS_MILLIS: i32 = 8_000;
 
@@ -135,6 +136,7 @@ pub(super) fn Toolbar() -> impl IntoView {
                 class="button"
                 type="button"
                 aria-haspopup="menu"
+                hidden=move || !session.may_run()
                 disabled=move || !has_actions()
                 on:click=move |event| scene.offer.set(Offer::below(&event, "Run", scene.ways_to_run()))
             >
@@ -158,7 +160,9 @@ fn download(name: &str, svg: &str) -> Option<()> {
 pub(super) fn Banners() -> impl IntoView {
     let scene = Scene::get();
     let session = scene.session;
-    let is_locked = Memo::new(move |_| session.edited.with(Option::is_some) && !session.may_edit());
+    let workbench = Workbench::get();
+    let is_locked =
+        Memo::new(move |_| session.edited.with(Option::is_some) && !session.may_edit() && !workbench.is_hosted());
     let unlock = move |event| {
         api::flow::use_token(Some(event_target_value(&event).trim().to_owned()));
         leptos::task::spawn_local(async move {

@@ -122,8 +122,9 @@ pub fn ImportButton(#[prop(optional)] is_primary: bool) -> impl IntoView {
         // Or picking the same file again would not count as a change.
         input.set_value("");
     };
+    let identity = Workbench::get().identity;
     view! {
-        <button class="button" class:primary=is_primary type="button" on:click=move |_| picker.get_untracked().map_or((), |picker| picker.click())>
+        <button class="button" class:primary=is_primary type="button" hidden=move || !identity.get().may_import on:click=move |_| picker.get_untracked().map_or((), |picker| picker.click())>
             <Icon name="upload" />
             "Import…"
         </button>
@@ -136,8 +137,11 @@ pub fn ImportButton(#[prop(optional)] is_primary: bool) -> impl IntoView {
 pub fn DropTarget() -> impl IntoView {
     let imports = Imports::get();
     let is_over = RwSignal::new(false);
-    let has_files =
-        |event: &DragEvent| event.data_transfer().is_some_and(|data| data.types().includes(&"Files".into(), 0));
+    let identity = Workbench::get().identity;
+    let has_files = move |event: &DragEvent| {
+        identity.get_untracked().may_import
+            && event.data_transfer().is_some_and(|data| data.types().includes(&"Files".into(), 0))
+    };
     let on_over = move |event: DragEvent| {
         if has_files(&event) {
             event.prevent_default();

@@ -38,7 +38,7 @@ pub(super) fn Review() -> impl IntoView {
         workbench
             .objects()
             .into_iter()
-            .filter(|object| object.kind == ObjectKind::Table && object.made_from.is_empty())
+            .filter(|object| object.kind == ObjectKind::Table && object.made_from.is_empty() && object.may_manage)
             .map(|object| object.id)
             .collect::<Vec<_>>()
     });

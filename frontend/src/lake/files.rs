@@ -6,11 +6,10 @@ use leptos::prelude::*;
 use limna_model::names::quote_text;
 use limna_model::wire::{FilePreview, ObjectKind, ObjectSummary};
 
-use super::tabs::{Buttons, Listing};
 use crate::api::objects::{original_url, preview};
 use crate::rows::Rows;
 use crate::tasks::fetched;
-use crate::widgets::{Dialog, Empty, Grid, Icon, IconButton, Loading, failure, open_while};
+use crate::widgets::{Buttons, Dialog, Empty, Grid, Icon, IconButton, Listing, Loading, failure, open_while};
 use crate::workbench::{Workbench, sql_table};
 
 #[derive(Clone, PartialEq)]

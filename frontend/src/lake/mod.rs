@@ -40,7 +40,7 @@ pub fn LakeView() -> impl IntoView {
                 .into_iter()
                 .chain(own.map(|object| Entry::Object { id: object.id.clone(), icon: object_icon(object) }))
         };
-        Zone::ALL.into_iter().flat_map(in_zone).collect::<Vec<_>>()
+        Zone::ALL.into_iter().filter(|zone| workbench.sees(*zone)).flat_map(in_zone).collect::<Vec<_>>()
     });
     let row = move |entry| {
         match entry {

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use limna_model::units;
-use limna_model::wire::{Entry, ObjectKind, ObjectSummary, PageKind};
+use limna_model::wire::{Entry, ObjectKind, ObjectSummary, PageKind, ResourceKind, Role};
 
 use super::files::FilesTab;
 use super::rows::RowsTab;
@@ -10,6 +10,7 @@ use super::tabs::{PartitionsTab, RejectsTab, SchemaTab};
 use super::versions::VersionsTab;
 use crate::format;
 use crate::route::{Route, View};
+use crate::sharing::ShareButton;
 use crate::widgets::{Edge, Icon, Panel, fact, zone_badge};
 use crate::workbench::{Workbench, sql_table};
 
@@ -44,15 +45,19 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
     let first = untrack(|| workbench.object(&id))?;
     let tabs: &[Tab] = match (first.kind, !first.partitions.is_empty()) {
         (ObjectKind::Table, true) => &[Tab::Rows, Tab::Schema, Tab::Partitions, Tab::Versions],
-        (ObjectKind::Table, _) if first.made_from.is_empty() => {
+        (ObjectKind::Table, _) if first.made_from.is_empty() && (first.may_manage || first.input.is_some()) => {
             &[Tab::Rows, Tab::Schema, Tab::Versions, Tab::RawFiles, Tab::Rejects]
         }
         (ObjectKind::Table, _) => &[Tab::Rows, Tab::Schema, Tab::Versions],
+        (ObjectKind::View, _) => &[Tab::Rows, Tab::Schema],
         (ObjectKind::Stream, _) => &[Tab::RawFiles],
         (ObjectKind::Files, true) => &[Tab::Rows, Tab::Partitions, Tab::Files],
         (ObjectKind::Files, _) => &[Tab::Rows, Tab::Files],
         (ObjectKind::TableSet | ObjectKind::Database | ObjectKind::WebService | ObjectKind::Topic, _) => &[Tab::Rows],
     };
+    // An engineer manages every object, but only an admin widens who may read it.
+    let may_share =
+        untrack(|| workbench.may_change(Role::Admin) || (workbench.may_manage(&id) && !workbench.has(Role::Engineer)));
     let can_be_queried = first.kind.has_rows();
     let query = Route::to(View::Sql).with("q", Some(format!("SELECT *\nFROM {}\nLIMIT 100", sql_table(&first)))).href();
     // Keeps the last state of an object that has just been removed, until the page is.
@@ -102,6 +107,7 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
                         <span class="spacer" />
                         <a class="button" href=Route::to_page(&PageKind::DataObject.path_of(&id)).href()><Icon name="book-open" />"Page"</a>
                         {move || runs().map(|route| view! { <a class="button" href=route.href()><Icon name="chart-gantt" />"Runs"</a> })}
+                        {may_share.then(|| view! { <ShareButton kind=ResourceKind::Object name=id.clone() has_text=true /> })}
                         <a class="button" href=lineage><Icon name="workflow" />"Lineage"</a>
                         {can_be_queried.then(|| view! { <a class="button" href=query><Icon name="terminal" />"Query"</a> })}
                         <Show when=move || is_moving.get()>
@@ -139,7 +145,7 @@ fn Facts(object: Memo<ObjectSummary>) -> impl IntoView {
             object.updated_at.map(|at| {
                 fact("Updated", view! { <span title=format!("{} UTC", format::time(at))>{format::ago(at)}</span> })
             }),
-            object.rows_per_second.map(|rate| fact("Receiving", format::rate(rate))),
+            object.rows_per_second.filter(|_| is_in_lake).map(|rate| fact("Receiving", format::rate(rate))),
         ]
     };
     let settings = Memo::new(move |_| {

@@ -9,7 +9,6 @@ use limna_model::names::sql_identifier;
 use limna_model::units::{count, counted};
 use limna_model::wire::{ExportFormat, ObjectKind, ObjectSummary, RowFilter, RowsRequest};
 
-use super::tabs::SHOWN_ROWS;
 use super::versions::version_route;
 use crate::api;
 use crate::keeping::EXPORTS;
@@ -17,8 +16,8 @@ use crate::route::{Route, View};
 use crate::rows::Rows;
 use crate::tasks::{fetched, follow};
 use crate::widgets::{
-    Command, Dialog, Empty, FilterForm, Grid, Headings, Icon, IconButton, Loading, Menu, Offer, Spread, failure,
-    filter_words, open_while,
+    Command, Dialog, Empty, FilterForm, Grid, Headings, Icon, IconButton, Loading, Menu, Offer, SHOWN_ROWS, Spread,
+    failure, filter_words, open_while,
 };
 use crate::workbench::{Workbench, sql_table};
 
@@ -91,6 +90,7 @@ fn nothing(object: &ObjectSummary) -> AnyView {
             ("No rows here", "A web service gives files. Look at the data object that an action downloads them to.")
         }
         (ObjectKind::Topic, _) => ("No rows here", "Rows are published to this topic, and the broker keeps them."),
+        (ObjectKind::View, _) => ("No rows", "Its table has none that its rules show you."),
         _ if object.replicated_by.is_some() => {
             ("No rows", "It mirrors its source. The Replicas view tells how that is going.")
         }
@@ -107,7 +107,7 @@ pub(super) fn RowsTab(object: Memo<ObjectSummary>) -> impl IntoView {
     if !first.kind.has_rows() {
         return nothing(&first);
     }
-    let (is_table, is_fed, id) = (first.kind == ObjectKind::Table, first.input.is_some(), StoredValue::new(first.id));
+    let (is_table, is_fed, id) = (first.kind.is_table_or_view(), first.input.is_some(), StoredValue::new(first.id));
     let choice = Memo::new(move |_| workbench.route.with(Choice::of));
     let change = move |act: &dyn Fn(&mut Choice)| {
         let mut next = Choice { page: 0, ..choice.get_untracked() };
@@ -117,7 +117,8 @@ pub(super) fn RowsTab(object: Memo<ObjectSummary>) -> impl IntoView {
     // Pages fit together only if they are of one version, so rows stay put while more arrive.
     let (pinned, refresh, is_loading) = (StoredValue::new(None::<i64>), Trigger::new(), RwSignal::new(true));
     let stamp = move || object.with(|own| (own.rows, own.updated_at.filter(|_| !is_fed)));
-    let (has_any, when_asked) = (Memo::new(move |_| object.with(|own| own.rows > 0)), RwSignal::new(untrack(stamp)));
+    let (has_any, when_asked) =
+        (Memo::new(move |_| object.with(ObjectSummary::may_have_rows)), RwSignal::new(untrack(stamp)));
     Effect::new(move || {
         refresh.track();
         follow(has_any);

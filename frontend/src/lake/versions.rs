@@ -5,13 +5,12 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use limna_model::names::{quote_text, same_id};
 use limna_model::units::counted;
-use limna_model::wire::{AncestorSource, AncestorWrite, Ancestry, ObjectSummary};
+use limna_model::wire::{AncestorSource, AncestorWrite, Ancestry, ObjectSummary, Role};
 
-use super::tabs::{Buttons, Listing};
 use crate::route::{Route, View};
 use crate::rows::Rows;
 use crate::tasks::fetched;
-use crate::widgets::{Dialog, Icon, IconButton, Loading, Notice, Tone, failure, open_while};
+use crate::widgets::{Buttons, Dialog, Icon, IconButton, Listing, Loading, Notice, Tone, failure, open_while};
 use crate::workbench::Workbench;
 use crate::{api, format};
 
@@ -27,13 +26,15 @@ pub(super) fn VersionsTab(object: Memo<ObjectSummary>) -> impl IntoView {
             route.parameter("version")?.parse::<i64>().ok().filter(|_| route.tab().as_deref() == Some("versions"))
         })
     });
+    let may_manage = object.with_untracked(|own| own.may_manage);
     let buttons: Buttons = Arc::new(move |versions: &Rows, row| {
         let version = versions.integer(row, "version");
         let link = |tab: &str, icon: &'static str, label: &str| {
             let label = format!("{label} version {}", version.unwrap_or_default());
             view! { <a class="icon-button" href=version_route(&id.get_value(), tab, version).href() title=label.clone() aria-label=label.clone()><Icon name=icon /></a> }
         };
-        [link("rows", "table-2", "Rows of"), link("versions", "history", "Trace or restore")].into_any()
+        (link("rows", "table-2", "Rows of"), may_manage.then(|| link("versions", "history", "Trace or restore")))
+            .into_any()
     });
     // A link that closes the dialog has led elsewhere already.
     let close = move || {
@@ -113,7 +114,9 @@ fn ancestry(Ancestry { writes, write_count, sources, source_count }: Ancestry) -
 
 #[component]
 fn VersionDetail(id: StoredValue<String>, version: i64, restored: Callback<()>) -> impl IntoView {
-    let (workbench, answer) = (Workbench::get(), fetched(move || Some(api::objects::sources(id.get_value(), version))));
+    let workbench = Workbench::get();
+    let (may_trace, may_restore) = untrack(|| (workbench.has(Role::Engineer), workbench.may_manage(&id.get_value())));
+    let answer = fetched(move || may_trace.then(|| api::objects::sources(id.get_value(), version)));
     let (is_asking, is_restoring, refusal) =
         (RwSignal::new(false), RwSignal::new(false), RwSignal::new(None::<String>));
     let warning = move || {
@@ -148,7 +151,7 @@ fn VersionDetail(id: StoredValue<String>, version: i64, restored: Callback<()>) 
     };
     view! {
         {move || match answer.get() {
-            None => view! { <Loading text="Tracing" /> }.into_any(),
+            None => may_trace.then(|| view! { <Loading text="Tracing" /> }).into_any(),
             Some(answer) => answer.map_or_else(|problem| failure(problem.detail), |found| ancestry(found).into_any()),
         }}
         <Show when=move || is_asking.get()><Notice tone=Tone::Warning>{warning}</Notice></Show>
@@ -156,7 +159,7 @@ fn VersionDetail(id: StoredValue<String>, version: i64, restored: Callback<()>) 
         <div class="actions">
             <span class="spacer" />
             <a class="button" href=version_route(&id.get_value(), "rows", Some(version)).href()><Icon name="table-2" />"Show its rows"</a>
-            <button class="button" class:primary=is_asking type="button" disabled=is_restoring on:click=restore>
+            <button class="button" class:primary=is_asking type="button" hidden=!may_restore disabled=is_restoring on:click=restore>
                 <Icon name="history" />
                 {move || if is_asking.get() { format!("Restore version {version}") } else { "Restore…".to_owned() }}
             </button>

@@ -72,8 +72,9 @@ pub(super) fn ZoneFlow() -> impl IntoView {
                 .collect();
             let latest =
                 own().filter_map(|object| object.updated_at).max().map(|at| format!("updated {}", format::ago(at)));
+            let none = if workbench.sees(zone) { "empty" } else { "not shared with you" };
             Some(
-                view! { <small>{if size.is_empty() { "empty".to_owned() } else { size.join(" · ") }}</small><small>{latest}</small> },
+                view! { <small>{if size.is_empty() { none.to_owned() } else { size.join(" · ") }}</small><small>{latest}</small> },
             )
         };
         view! {

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use limna_model::Zone;
-use limna_model::wire::{LandingFile, ObjectSummary};
+use limna_model::wire::{LandingFile, ObjectSummary, Role};
 
 use super::feeds::Feeds;
 use super::zone_flow::ZoneFlow;
@@ -27,7 +27,9 @@ fn about(zone: Zone) -> (&'static str, &'static str, &'static str) {
             ("archive", "Originals, byte for byte", "Every imported file and pushed message will be kept here.")
         }
         Zone::Adjusted => ("table-2", "Typed and cleaned tables", "An import or a push makes a table here."),
-        Zone::Access => ("shield", "What readers are granted", BY_SETTING),
+        Zone::Access => {
+            ("shield", "What readers are granted", "Empty. In the flow, put a view with rules after a table.")
+        }
         Zone::Research => {
             ("flask-conical", "Analysts' own tables", "Empty. Save a result as a table, in the SQL view or on the map.")
         }
@@ -42,6 +44,8 @@ pub(super) fn Zones() -> impl IntoView {
         workbench.lake.with(|lake| lake.as_ref().map(|lake| lake.problems.clone()).unwrap_or_default())
     });
     let is_empty = Memo::new(move |_| workbench.objects().is_empty());
+    let may_import = move || workbench.identity.with(|own| own.may_import);
+    let zones = Memo::new(move |_| Zone::ALL.into_iter().filter(|zone| workbench.sees(*zone)).collect::<Vec<_>>());
     let moving = Memo::new(move |_| {
         let tables = workbench.objects().into_iter().filter(|object| object.moving_point.is_some());
         tables.max_by_key(|object| (object.rows_per_second.is_some(), object.rows)).map(|object| object.id)
@@ -58,7 +62,10 @@ pub(super) fn Zones() -> impl IntoView {
                 })}
             </div>
             {move || problems.get().into_iter().map(|problem| view! { <Notice tone=Tone::Warning>{problem}</Notice> }).collect_view()}
-            <Show when=move || is_empty.get()>
+            <Show when=move || is_empty.get() && !may_import()>
+                <Notice tone=Tone::Info>"Nothing has been shared with you yet. Ask an admin for a grant."</Notice>
+            </Show>
+            <Show when=move || is_empty.get() && may_import()>
                 <div class="welcome">
                     <div class="empty-icon"><Icon name="upload" /></div>
                     <div>
@@ -69,18 +76,21 @@ pub(super) fn Zones() -> impl IntoView {
                 </div>
             </Show>
             <Show when=move || !is_empty.get()><ZoneFlow /></Show>
-            <div class="zones">{Zone::ALL.map(|zone| view! { <ZoneCard zone=zone /> })}</div>
+            <div class="zones"><For each=move || zones.get() key=|zone| *zone children=|zone| view! { <ZoneCard zone=zone /> } /></div>
             <Feeds />
-            <WaysIn />
+            <Show when=move || workbench.has(Role::Engineer)><WaysIn /></Show>
         </div>
     }
 }
 
 #[component]
 fn WaysIn() -> impl IntoView {
-    let origin = window().location().origin().unwrap_or_default();
+    let (location, workbench) = (window().location(), Workbench::get());
+    let root = [location.origin(), location.pathname()].map(Result::unwrap_or_default).concat();
+    let token = if untrack(|| workbench.is_hosted()) { r#" -H "Authorization: Bearer $TOKEN""# } else { "" };
     let push = format!(
-        "curl {origin}/api/v1/streams/ships -H 'Content-Type: application/x-ndjson' --data-binary @fixes.jsonl"
+        "curl {}/api/v1/streams/ships{token} -H 'Content-Type: application/x-ndjson' --data-binary @fixes.jsonl",
+        root.trim_end_matches('/')
     );
     let ways = [
         ("Import a file", "limna import positions.csv --name ships".to_owned()),
@@ -109,6 +119,7 @@ fn ZoneCard(zone: Zone) -> impl IntoView {
         })
     });
     let count = move || objects.with(Vec::len) + waiting.with(Vec::len);
+    let is_to_fill = move || workbench.has(if zone == Zone::Research { Role::Analyst } else { Role::Engineer });
     let hidden = move || {
         objects.with(Vec::len).saturating_sub(SHOWN_PER_ZONE) + waiting.with(Vec::len).saturating_sub(SHOWN_PER_ZONE)
     };
@@ -129,14 +140,14 @@ fn ZoneCard(zone: Zone) -> impl IntoView {
             <For each=ids key=Clone::clone children=object_row />
             {move || waiting.get().into_iter().take(SHOWN_PER_ZONE).map(waiting_file).collect_view()}
             {move || (hidden() > 0).then(|| view! { <p class="hint">{format!("and {} more", hidden())}</p> })}
-            {move || (count() == 0).then(|| view! { <p class="hint">{hint}</p> })}
+            {move || (count() == 0).then(|| view! { <p class="hint">{if is_to_fill() { hint } else { "Nothing here is for you yet." }}</p> })}
         </section>
     }
 }
 
 fn object_summary(object: &ObjectSummary) -> impl IntoView + use<> {
-    let state = match (object.rows_per_second, object.updated_at) {
-        (Some(rate), _) => view! { <span class="live-dot" />{format!("live · {}", format::rate(rate))} }.into_any(),
+    let state = match (format::live(object), object.updated_at) {
+        (Some(live), _) => view! { <span class="live-dot" />{live} }.into_any(),
         (None, at) => at.map(format::ago).into_any(),
     };
     let size = [format::size(object)].into_iter().chain(object.tags.iter().cloned()).collect::<Vec<_>>().join(" · ");

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use limna_model::names::{same_id, sql_identifier};
-use limna_model::wire::{ObjectKind, ObjectSummary};
+use limna_model::wire::ObjectSummary;
 use limna_motion::{MICROS_PER_SECOND, Mode};
 use limna_research::{LayerSettings, MapDocument};
 use serde_json::{Map, Value};
@@ -62,7 +62,7 @@ impl Origin {
 /// A table of events is followed live, with its latest.
 pub fn layer_of(table: &ObjectSummary) -> LayerSettings {
     let has = |name: &str| table.columns.iter().any(|column| column.name == name);
-    if table.kind == ObjectKind::Table && table.event_time.is_some() && has("event") && table.moving_point.is_none() {
+    if table.kind.is_table_or_view() && table.event_time.is_some() && has("event") && table.moving_point.is_none() {
         let columns: Vec<_> =
             table.columns.iter().filter(|own| own.name != "change").map(|own| sql_identifier(&own.name)).collect();
         let stands = if has("change") {

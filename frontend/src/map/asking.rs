@@ -153,7 +153,7 @@ pub fn Asking(board: Board) -> impl IntoView {
                     </div>
                     <p class="hint">{move || about().unwrap_or_else(|| "To ask about it, add a layer of moving points.".to_owned())}</p>
                     {move || questions.get().map(|all| all.iter().map(button).collect_view())}
-                    <Show when=move || fenced.with(Option::is_some)>
+                    <Show when=move || fenced.with(Option::is_some) && board.keeping.may_keep()>
                         <button class="row fence" type="button" on:click=save_fence><Icon name="fence" />"Save as a geofence…"</button>
                     </Show>
                 </section>

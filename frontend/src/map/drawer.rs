@@ -122,7 +122,7 @@ pub fn Drawer(board: Board, layer: Layer) -> impl IntoView {
             <span role="status" aria-live=move || is_live.get().then_some("off")>{size}</span>
             <span class="spacer" />
             <button class="button" class:primary=move || typed.with(Option::is_some) type="button" title="Ctrl Enter" on:click=move |_| run()><Icon name="play" />"Run"</button>
-            <button class="button" type="button" hidden=has_no_result on:click=keep>"Keep…"</button>
+            <button class="button" type="button" hidden=move || has_no_result() || !board.keeping.may_keep() on:click=keep>"Keep…"</button>
             <button class="button" type="button" hidden=has_no_result on:click=export>"Export…"</button>
             <a class="icon-button" href=in_sql title="Open in the SQL view" aria-label="Open in the SQL view"><Icon name="terminal" /></a>
             <IconButton icon="x" label="Close the rows" on:click=move |_| board.rows_of.set(None) />

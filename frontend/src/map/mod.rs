@@ -78,6 +78,9 @@ pub fn MapView() -> impl IntoView {
         }
         (None, route) => {
             let text = match route.object() {
+                _ if !Workbench::get().identity.get_untracked().may_import => {
+                    "No map or table of positions has been shared with you yet.".to_owned()
+                }
                 Some(id) => format!("This lake has no table called {id}. Drop a file of positions anywhere."),
                 None => {
                     "Drop a file of positions anywhere: ships, vehicles, aircraft or animals. It plays here.".to_owned()

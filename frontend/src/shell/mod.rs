@@ -7,24 +7,26 @@ mod shortcuts;
 use leptos::ev;
 use leptos::prelude::*;
 use limna_model::units::counted;
-use limna_model::wire::{FeedState, LakeSummary};
+use limna_model::wire::{FeedState, LakeSummary, ObjectKind, Role};
 
 use self::palette::Palette;
 use self::shortcuts::Shortcuts;
+use crate::access::{AccountButton, AccountView, AdminView};
 use crate::docs::DocsView;
 use crate::flow::{FlowView, Session};
 use crate::format;
 use crate::import::{DropTarget, ImportButton, ImportStatus, ImportView, Imports, Reports};
 use crate::lake::LakeView;
 use crate::map::MapView;
+use crate::proposals::{Proposals, ProposalsView};
 use crate::replication::ReplicationView;
 use crate::route::{Route, View};
 use crate::runs::RunsView;
 use crate::sql::SqlView;
-use crate::widgets::{Icon, IconButton, Loading, is_for_control};
+use crate::widgets::{Empty, Icon, IconButton, Loading, is_for_control};
 use crate::workbench::Workbench;
 
-const VIEWS: [(View, &str, &str); 7] = [
+const VIEWS: [(View, &str, &str); 9] = [
     (View::Lake, "Lake", "database"),
     (View::Flow, "Flow", "workflow"),
     (View::Map, "Map", "map"),
@@ -32,13 +34,29 @@ const VIEWS: [(View, &str, &str); 7] = [
     (View::Docs, "Docs", "book-open"),
     (View::Runs, "Runs", "chart-gantt"),
     (View::Replication, "Replicas", "database-zap"),
+    (View::Proposals, "Reviews", "git-pull-request"),
+    (View::Admin, "Admin", "users"),
 ];
+
+/// Whether it has anything for this user.
+fn is_offered(workbench: Workbench, view: View) -> bool {
+    match view {
+        View::Lake | View::Flow | View::Map | View::Sql | View::Docs => true,
+        View::Import => workbench.identity.with(|own| own.may_import),
+        View::Runs => workbench.has(Role::Analyst),
+        View::Replication => workbench.has(Role::Engineer),
+        View::Proposals => workbench.is_hosted() && workbench.has(Role::Analyst),
+        View::Admin => workbench.is_hosted() && workbench.has(Role::Admin),
+        View::Account => workbench.is_hosted() && workbench.may_change(Role::Viewer),
+    }
+}
 
 #[component]
 pub fn Shell() -> impl IntoView {
     let workbench = Workbench::provide();
     Imports::provide(workbench);
     Session::provide(workbench);
+    let proposals = Proposals::provide(workbench);
     let (is_searching, shows_shortcuts) = (RwSignal::new(false), RwSignal::new(false));
     window_event_listener(ev::keydown, move |event| match event.key().as_str() {
         "k" | "K" if event.ctrl_key() || event.meta_key() => {
@@ -54,8 +72,18 @@ pub fn Shell() -> impl IntoView {
         document().set_title(&name.get().map_or_else(|| "Limna".to_owned(), |name| format!("{name} · Limna")))
     });
     let view = Memo::new(move |_| name.with(Option::is_some).then(|| workbench.route.with(|route| route.view)));
-    let work = move || match view.get() {
+    let work = move || {
+        match view.get() {
         None => view! { <Loading text="Opening the lake" /> }.into_any(),
+        Some(view) if !is_offered(workbench, view) => view! {
+            <Empty icon="shield" title="This view is not for you" text="It needs another role, or a lake that has users.">
+                <a class="button" href=Route::to(View::Lake).href()>"Show the lake"</a>
+            </Empty>
+        }
+        .into_any(),
+        Some(View::Proposals) => view! { <ProposalsView /> }.into_any(),
+        Some(View::Admin) => view! { <AdminView /> }.into_any(),
+        Some(View::Account) => view! { <AccountView /> }.into_any(),
         Some(View::Lake) => view! { <LakeView /> }.into_any(),
         Some(View::Flow) => view! { <FlowView /> }.into_any(),
         Some(View::Runs) => view! { <RunsView /> }.into_any(),
@@ -64,6 +92,7 @@ pub fn Shell() -> impl IntoView {
         Some(View::Sql) => view! { <SqlView /> }.into_any(),
         Some(View::Docs) => view! { <DocsView /> }.into_any(),
         Some(View::Import) => view! { <ImportView /> }.into_any(),
+    }
     };
     let replicates = Memo::new(move |_| {
         workbench.lake.with(|lake| lake.iter().flat_map(|lake| &lake.objects).any(|own| own.replicated_by.is_some()))
@@ -76,10 +105,11 @@ pub fn Shell() -> impl IntoView {
             last().filter(|_| !(is_current() && target == View::Lake)).unwrap_or_else(|| Route::to(target)).href()
         };
         view! {
-            <Show when=move || target != View::Replication || replicates.get() || is_current()>
+            <Show when=move || is_offered(workbench, target) && (target != View::Replication || replicates.get() || is_current())>
                 <a href=href aria-current=move || is_current().then_some("page")>
                     <Icon name=icon />
                     {label}
+                    {move || Some(proposals.open_count()).filter(|count| target == View::Proposals && *count > 0).map(|count| view! { <span class="count">{count}</span> })}
                 </a>
             </Show>
         }
@@ -107,6 +137,7 @@ pub fn Shell() -> impl IntoView {
             <ImportStatus />
             <Status />
             <ImportButton />
+            <Show when=move || workbench.is_hosted()><AccountButton /></Show>
         </header>
         <main>{work}</main>
         <Reports />
@@ -124,8 +155,14 @@ fn Status() -> impl IntoView {
         workbench.lake.with(|lake| lake.as_ref().map_or(0, |lake| (lake.problems.len() + failing(lake)) as u64))
     });
     let live = Memo::new(move |_| {
-        let rates: Vec<f64> =
-            workbench.lake.get()?.objects.iter().filter_map(|object| object.rows_per_second).collect();
+        let rates: Vec<f64> = workbench
+            .lake
+            .get()?
+            .objects
+            .iter()
+            .filter(|own| own.kind != ObjectKind::View)
+            .filter_map(|own| own.rows_per_second)
+            .collect();
         (!rates.is_empty()).then(|| format!("{} live · {}", rates.len(), format::rate(rates.iter().sum())))
     });
     view! {

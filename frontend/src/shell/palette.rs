@@ -5,8 +5,8 @@ use limna_model::units::{count, counted};
 use limna_model::wire::{Found, Hit, PageKind, SearchRequest};
 use web_sys::KeyboardEvent;
 
-use super::VIEWS;
 use super::search_filters::SearchFilters;
+use super::{VIEWS, is_offered};
 use crate::api::{self, Answer};
 use crate::route::{Route, View};
 use crate::tasks::{fetched, sleep};
@@ -58,7 +58,7 @@ fn entries(workbench: Workbench, request: &SearchRequest, found: &Found) -> Vec<
     let is_plain = *request == SearchRequest { q: request.q.clone(), ..SearchRequest::default() };
     let views =
         VIEWS.into_iter().filter(|(_, name, _)| is_plain && typed.len() > 1 && name.to_lowercase().starts_with(&typed));
-    let views = views.map(|(view, name, icon)| Entry {
+    let views = views.filter(|(view, ..)| is_offered(workbench, *view)).map(|(view, name, icon)| Entry {
         icon,
         name: name.to_owned(),
         note: "view".into(),

@@ -42,7 +42,7 @@ pub fn completions(workbench: Workbench) -> Memo<String> {
     Memo::new(move |_| {
         let column = |name: &str, type_name: &str| json!({ "name": name, "type": type_name });
         let objects = workbench.objects();
-        let tables = objects.iter().filter(|object| object.kind == ObjectKind::Table).map(|object| {
+        let tables = objects.iter().filter(|object| object.kind.is_table_or_view()).map(|object| {
             let columns: Vec<_> = object.columns.iter().map(|own| column(&own.name, &own.type_name)).collect();
             json!({ "schema": object.zone, "name": sql_name(&object.id), "moving": object.moving_point.is_some(), "columns": columns })
         });
@@ -70,7 +70,7 @@ enum Entry {
 pub(super) fn Tables(on_pick: impl Fn(String) + Copy + Send + Sync + 'static) -> impl IntoView {
     let workbench = Workbench::get();
     let mut first_tables = untrack(|| workbench.objects());
-    first_tables.retain(|object| object.kind == ObjectKind::Table);
+    first_tables.retain(|object| object.kind.is_table_or_view());
     let opened = RwSignal::new(
         first_tables.iter().max_by_key(|object| object.rows).map(sql_table).into_iter().collect::<HashSet<_>>(),
     );
@@ -93,7 +93,8 @@ pub(super) fn Tables(on_pick: impl Fn(String) + Copy + Send + Sync + 'static) ->
                 }));
             }
         }
-        entries.extend([("landing.files", "inbox"), ("system.rejects", "ban")].map(|(name, icon)| Entry::Table {
+        let landing = workbench.has(limna_model::wire::Role::Engineer).then_some(("landing.files", "inbox"));
+        entries.extend(landing.into_iter().chain([("system.rejects", "ban")]).map(|(name, icon)| Entry::Table {
             name: name.to_owned(),
             icon,
             has_columns: false,

@@ -1,11 +1,12 @@
 //! The side panel: the tables, the saved queries, and the history.
 
 use leptos::prelude::*;
-use limna_model::wire::SavedKind;
+use limna_model::wire::{ResourceKind, SavedKind};
 
 use super::catalog::Tables;
 use super::tabs::{Run, Tabs};
 use crate::keeping::Keeping;
+use crate::sharing::ShareButton;
 use crate::tasks::Task;
 use crate::widgets::{Icon, IconButton, List};
 use crate::{api, format};
@@ -44,7 +45,10 @@ pub(super) fn Library(
         view! {
             <div class="tree-row">
                 <button class="row" type="button" on:click=open><Icon name="terminal" /><span class="name">{name.get_value()}</span></button>
-                <IconButton icon="trash-2" label="Delete…" on:click=move |event| keeping.offer_to_delete(&event, SavedKind::Queries, name.get_value()) />
+                <Show when=move || keeping.may_keep()>
+                    <ShareButton kind=ResourceKind::Query name=name.get_value() />
+                    <IconButton icon="trash-2" label="Delete…" on:click=move |event| keeping.offer_to_delete(&event, SavedKind::Queries, name.get_value()) />
+                </Show>
             </div>
         }
     };
@@ -61,6 +65,7 @@ pub(super) fn Library(
         view! { <button type="button" aria-pressed=move || (part.get() == own).to_string() on:click=move |_| part.set(own)>{label}</button> }
     };
     let none = move || match part.get() {
+        Part::Saved if !keeping.may_keep() => names.with(Vec::is_empty).then_some("No query has been shared with you."),
         Part::Saved => names.with(Vec::is_empty).then_some("None yet. Keep… saves a query as a file in the lake."),
         Part::History => runs.with(Vec::is_empty).then_some("The queries that you run are listed here."),
         Part::Tables => None,

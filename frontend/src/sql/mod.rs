@@ -10,7 +10,7 @@ use std::sync::Arc;
 use leptos::prelude::*;
 use limna_model::names::quote_text;
 use limna_model::units::counted;
-use limna_model::wire::{ObjectKind, Problem};
+use limna_model::wire::Problem;
 use limna_research::{LayerSettings, Source};
 
 pub use self::catalog::completions;
@@ -211,7 +211,7 @@ fn Query(
                 <a class="button" href=on_map><Icon name="map" />"Show on the map"</a>
             </Show>
             <button class="button" type="button" hidden=move || rows().is_none() on:click=export>"Export…"</button>
-            <button class="button" type="button" on:click=move |event| keeping.offer_to_keep(&event, tab.text.get_untracked(), name(), move |name| tab.name.set(Some(name)))>"Keep…"</button>
+            <button class="button" type="button" hidden=move || !keeping.may_keep() on:click=move |event| keeping.offer_to_keep(&event, tab.text.get_untracked(), name(), move |name| tab.name.set(Some(name)))>"Keep…"</button>
             <button class="button live" type="button" role="switch" title="Keep the result up as records arrive" aria-checked=move || tab.is_live.get().to_string() on:click=switch_live>
                 <Icon name="radio" />
                 "Live"
@@ -226,7 +226,7 @@ fn Query(
 }
 
 fn example(workbench: Workbench) -> String {
-    let tables = workbench.objects().into_iter().filter(|object| object.kind == ObjectKind::Table);
+    let tables = workbench.objects().into_iter().filter(|object| object.kind.is_table_or_view());
     match tables.max_by_key(|object| (object.moving_point.is_some(), object.updated_at)) {
         Some(object) if object.moving_point.is_some() => format!(
             "SELECT id, count(*) AS fixes, min(t) AS first_seen, max(t) AS last_seen\nFROM fixes({})\nGROUP BY id\nORDER BY fixes DESC",

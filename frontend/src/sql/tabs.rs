@@ -98,10 +98,7 @@ impl Tab {
 impl Tabs {
     /// `first` is the text of the one tab that there is at first.
     pub(super) fn restore(workbench: Workbench, first: String) -> Self {
-        let key = format!(
-            "sql.{}",
-            workbench.lake.with_untracked(|lake| lake.as_ref().map(|lake| lake.name.clone())).unwrap_or_default()
-        );
+        let key = workbench.own_key("sql");
         let Kept { mut tabs, current, history } =
             stored(&key).and_then(|json| serde_json::from_str(&json).ok()).unwrap_or_default();
         tabs.extend(tabs.is_empty().then_some((None, first)));

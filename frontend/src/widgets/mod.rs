@@ -3,9 +3,12 @@
 mod chart;
 mod code;
 mod conflict;
+mod diff;
 mod filter;
+mod form;
 mod grid;
 mod list;
+mod listing;
 mod menu;
 mod naming;
 mod panel;
@@ -22,9 +25,12 @@ use limna_model::wire::{ObjectKind, ObjectSummary, PageKind};
 pub use self::chart::{ChartKind, chart};
 pub use self::code::Code;
 pub use self::conflict::conflict;
+pub use self::diff::diff;
 pub use self::filter::{FilterForm, filter_words};
+pub use self::form::{Attempt, TextField, choices, comma_list, loaded};
 pub use self::grid::{Grid, Headings, LiveGrid, Picking, RowAction};
 pub use self::list::List;
+pub use self::listing::{Buttons, Listing, SHOWN_ROWS};
 pub use self::menu::{Command, Menu, Offer};
 pub use self::naming::{Named, Naming, NamingDialog};
 pub use self::panel::{Edge, Panel};
@@ -47,6 +53,7 @@ pub fn object_icon(object: &ObjectSummary) -> &'static str {
         (ObjectKind::Table, Some(_)) => "route",
         (ObjectKind::Table, None) => "table-2",
         (ObjectKind::TableSet, _) => "database-zap",
+        (ObjectKind::View, _) => "shield",
         (ObjectKind::Files, _) => "folder",
         (ObjectKind::Database, _) => "database",
         (ObjectKind::WebService, _) => "globe",

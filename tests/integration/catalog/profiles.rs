@@ -50,7 +50,7 @@ async fn profiles_of_real_files_agree_with_duckdb() {
 
 #[tokio::test]
 async fn a_profile_follows_its_table_and_reads_only_new_files() {
-    let lake = TestLake::new();
+    let lake = TestLake::new().without_bucket();
     let server = lake.serve();
     let part = |numbers: std::ops::Range<u64>| {
         numbers.fold("n,port,depth,note\n".to_owned(), |mut text, n| {

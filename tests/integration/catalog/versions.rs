@@ -140,7 +140,7 @@ async fn a_subscriber_is_told_of_a_restore() {
 
 #[tokio::test]
 async fn an_actions_table_is_restored_with_its_partitions_unless_its_files_are_gone() {
-    let lake = TestLake::new();
+    let lake = TestLake::new().without_bucket();
     declare(&lake, &[csv("calls", "day string, n bigint"), filled("calls", "by-day", "partitions = [day]", "")]);
     for rows in ["a,1\nb,2\n", "b,3\nc,4\n"] {
         lake.write("files/calls/a.csv", format!("day,n\n{rows}"));
@@ -156,7 +156,7 @@ async fn an_actions_table_is_restored_with_its_partitions_unless_its_files_are_g
         ],
     );
     let read = "import sys, deltalake; print(sorted(deltalake.DeltaTable(sys.argv[1]).to_pyarrow_table(engine='datafusion')['n'].to_pylist()))";
-    assert_eq!(crate::pipelines::kit::python(read, &lake.path().join("data/tables/by_day")).trim(), "[1, 2]");
+    assert_eq!(crate::pipelines::kit::python(read, &lake.table_place("by_day")).trim(), "[1, 2]");
     lake.succeed(&[]);
     assert_tables(&lake, &[("day, n FROM by_day", "a 1; b 3; c 4")]);
 

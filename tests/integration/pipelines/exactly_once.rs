@@ -155,7 +155,7 @@ fn a_follower_gets_the_partition_that_another_run_finished_for_it() {
 
 #[test]
 fn a_rebuild_that_fails_or_would_confuse_a_follower_loses_nothing() {
-    let (lake, database) = (TestLake::new(), Database::sqlite());
+    let (lake, database) = (TestLake::new().without_bucket(), Database::sqlite());
     lake.write("files/src/1.csv", "id\n1\n");
     let pipeline = folder("Csv", "src", "zone = raw") + &filled("src", "kept", APPEND, BY_STATE);
     lake.configure(&pipeline);

@@ -146,7 +146,7 @@ fn python_reads_the_same_history() {
     lake.succeed(&["--reference-time", FEBRUARY]);
 
     assert_eq!(
-        python(READ_DELTA, &lake.path().join("data/tables/ships")).lines().collect::<Vec<_>>(),
+        python(READ_DELTA, &lake.table_place("ships")).lines().collect::<Vec<_>>(),
         [
             "2024-01-01 00:00:00+00:00|2024-01-31 23:59:59.999000+00:00|1|old|None",
             "2024-01-01 00:00:00+00:00|2024-01-31 23:59:59.999000+00:00|2|gone|None",
@@ -172,7 +172,7 @@ fn python_reads_a_partitioned_table_whose_values_need_escaping() {
     lake.succeed(&[]);
 
     assert_eq!(
-        python(READ_DELTA, &lake.path().join("data/tables/calls")).lines().collect::<Vec<_>>(),
+        python(READ_DELTA, &lake.table_place("calls")).lines().collect::<Vec<_>>(),
         ["2024-01-01|1|a b/c=d%20", "2024-01-01|2|Tromsø", "2024-01-01|6|oslo", "2024-01-02|3|None", "None|4|oslo"]
     );
     assert_tables(

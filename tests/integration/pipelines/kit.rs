@@ -122,6 +122,9 @@ pub fn columns_of(lake: &TestLake, table: &str) -> Vec<String> {
 
 /// The sorted paths of all files under a folder of the lake, from that folder.
 pub fn files_in(lake: &TestLake, folder: &str) -> Vec<String> {
+    if let Some((bucket, tables)) = lake.in_bucket.as_ref().zip(folder.strip_prefix("data/tables")) {
+        return crate::support::real_parts::keys_below(&format!("{bucket}/tables{tables}/"));
+    }
     let root = lake.path().join(folder);
     let (mut open, mut files) = (vec![root.clone()], Vec::new());
     while let Some(path) = open.pop() {

@@ -300,7 +300,7 @@ async fn kafka_feeds_a_table_through_kills_and_spills() {
 
 #[tokio::test]
 async fn raw_is_kept_unless_its_retention_is_stated_and_then_a_paused_table_keeps_its_changes() {
-    let lake = TestLake::with_intake("flushAfter = 10ms");
+    let lake = TestLake::with_intake("flushAfter = 10ms").without_bucket();
     lake.configure(&feed("debezium", KEYED, ""));
     let server = lake.serve();
     server.push("changes", events("t", 0, &[insert(json!({"id": 1}))])).await;
@@ -314,8 +314,7 @@ async fn raw_is_kept_unless_its_retention_is_stated_and_then_a_paused_table_keep
 
     lake.write("config/retention.conf", "global.retention.raw = 1ms");
     wait_for_rows(&server, "SELECT status FROM changes", json!([["expired"], ["expired"]])).await;
-    let is_trimmed =
-        || crate::pipelines::kit::python(FILES_OF_DELTA, &lake.path().join("data/tables/raw-changes")).trim() == "1";
+    let is_trimmed = || crate::pipelines::kit::python(FILES_OF_DELTA, &lake.table_place("raw-changes")).trim() == "1";
     eventually("the log has only what the paused table lacks", async || is_trimmed()).await;
     assert!(!blob.exists());
     assert_mentions(

@@ -153,6 +153,15 @@ impl Database {
         database
     }
 
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
+    /// Of PostgreSQL, which may be reached through another port.
+    pub fn url_at(&self, port: u16) -> String {
+        format!("postgres://{USER}:{}@127.0.0.1:{port}/postgres", self.password)
+    }
+
     /// Configuration that declares it as the connection `db`.
     pub fn connection(&self) -> String {
         self.connection_with_password(&self.password)
@@ -307,7 +316,7 @@ pub fn duckdb_rows(query: &str) -> Value {
     serde_json::from_str(text.lines().last().unwrap()).unwrap()
 }
 
-fn python(script: &str) -> Command {
+pub fn python(script: &str) -> Command {
     let python = std::env::var("LIMNA_PYTHON")
         .expect("./dev test sets LIMNA_PYTHON to a Python with tests/peers/requirements.txt");
     let mut command = Command::new(python);
@@ -316,17 +325,17 @@ fn python(script: &str) -> Command {
 }
 
 /// Debian keeps the servers off an ordinary user's PATH.
-fn program(name: &str) -> PathBuf {
+pub fn program(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap_or_default();
     let versions = fs::read_dir("/usr/lib/postgresql").into_iter().flatten().flatten();
     let mut versions: Vec<PathBuf> = versions.map(|version| version.path().join("bin")).collect();
     versions.sort_by(|a, b| b.cmp(a));
     let folders = std::env::split_paths(&path).chain(versions).chain([PathBuf::from("/usr/sbin")]);
     let found = folders.map(|folder| folder.join(name)).find(|file| file.is_file());
-    found.unwrap_or_else(|| panic!("{name} was not found: install it (Debian: postgresql and mariadb-server)"))
+    found.unwrap_or_else(|| panic!("{name} was not found: ./dev test installs it"))
 }
 
-fn output(command: &mut Command) -> Result<String, String> {
+pub fn output(command: &mut Command) -> Result<String, String> {
     let done = command.output().unwrap();
     let stdout = String::from_utf8_lossy(&done.stdout).into_owned();
     if done.status.success() {

@@ -2,6 +2,7 @@
 
 pub mod brokers;
 pub mod databases;
+pub mod real_parts;
 mod server;
 
 use std::fs;
@@ -19,6 +20,10 @@ pub const PATIENCE: Duration = Duration::from_secs(90);
 
 pub struct TestLake {
     folder: TempDir,
+    /// Of `hosting.conf`: where its metadata and its tables are.
+    parts: String,
+    /// The URL of what is else in `data/`.
+    pub in_bucket: Option<String>,
 }
 
 pub struct Ran {
@@ -74,10 +79,42 @@ pub async fn eventually(what: &str, mut holds: impl AsyncFnMut() -> bool) {
 }
 
 impl TestLake {
+    /// On the embedded defaults, or on the real parts if the tests are being run on those.
     pub fn new() -> Self {
-        let lake = Self { folder: tempfile::tempdir().unwrap() };
+        let lake = Self::vacant();
+        let hosting = lake.path().join("hosting.conf");
+        std::fs::remove_file(&hosting).ok();
         assert!(limna().arg("init").arg(lake.path()).output().unwrap().status.success());
+        lake.host("");
         lake
+    }
+
+    /// A folder to restore into.
+    pub fn vacant() -> Self {
+        let (parts, in_bucket) = real_parts::for_new_lake().unzip();
+        let lake = Self { folder: tempfile::tempdir().unwrap(), parts: parts.unwrap_or_default(), in_bucket };
+        lake.host("");
+        lake
+    }
+
+    /// For a test that damages or obstructs the files in `data/`. Call it before the lake is first opened.
+    pub fn without_bucket(mut self) -> Self {
+        self.in_bucket = None;
+        self.parts = self.parts.lines().filter(|line| line.starts_with("metadata")).collect();
+        self.host("");
+        self
+    }
+
+    /// Writes `hosting.conf`.
+    pub fn host(&self, settings: &str) {
+        if !(self.parts.is_empty() && settings.is_empty()) {
+            self.write("hosting.conf", format!("{}\n{settings}", self.parts));
+        }
+    }
+
+    /// A path or a URL, for another program to read.
+    pub fn table_place(&self, table: &str) -> PathBuf {
+        self.in_bucket.as_ref().map_or_else(|| self.path().join("data"), PathBuf::from).join("tables").join(table)
     }
 
     /// `settings` go into `global.intake`. Compaction comes so often that a short test meets it.

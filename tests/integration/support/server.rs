@@ -19,16 +19,20 @@ pub struct Server {
     process: Child,
     log: std::fs::File,
     http: Http,
+    /// `HOST:PORT`, if it was asked for.
+    pub postgres: Option<String>,
 }
 
 impl Server {
     pub fn start(mut command: Command) -> Self {
         let log = tempfile::tempfile().unwrap();
         let mut process = command.stdout(Stdio::piped()).stderr(log.try_clone().unwrap()).spawn().unwrap();
-        let mut line = String::new();
-        BufReader::new(process.stdout.take().unwrap()).read_line(&mut line).unwrap();
-        let url = line.trim().strip_prefix("Listening on ").unwrap_or_default().to_owned();
-        let mut server = Self { process, log, http: Http { url } };
+        let mut lines = BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
+        let mut after = |words: &str| lines.next().and_then(|line| Some(line.strip_prefix(words)?.to_owned()));
+        let url = after("Listening on ").unwrap_or_default();
+        let postgres =
+            command.get_args().any(|own| own == "--postgres-listen").then(|| after("PostgreSQL on ")).flatten();
+        let mut server = Self { process, log, http: Http { url, proof: None }, postgres };
         assert!(!server.url.is_empty(), "the server did not start: {}", server.log());
         server
     }
@@ -40,6 +44,10 @@ impl Server {
     }
 
     pub fn kill(self) {}
+
+    pub fn process_id(&self) -> u32 {
+        self.process.id()
+    }
 
     /// Asks it to stop, and checks that it does so cleanly.
     pub fn stop(mut self) {
@@ -72,6 +80,8 @@ impl std::ops::Deref for Server {
 #[derive(Clone)]
 pub struct Http {
     pub url: String,
+    /// A header that goes with each request.
+    proof: Option<(&'static str, String)>,
 }
 
 #[derive(Debug)]
@@ -106,9 +116,18 @@ impl Reply {
 }
 
 impl Http {
+    pub fn with_token(&self, token: &str) -> Self {
+        Self { url: self.url.clone(), proof: Some(("authorization", format!("Bearer {token}"))) }
+    }
+
+    pub fn with_cookies(&self, cookies: String) -> Self {
+        Self { url: self.url.clone(), proof: Some(("cookie", cookies)) }
+    }
+
     async fn open(&self, method: &str, path: &str, headers: &[(&str, &str)], body: Bytes) -> Option<Response<Body>> {
         let request = Request::builder().method(method).uri(format!("{}{path}", self.url));
         let request = headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request = self.proof.iter().fold(request, |request, (name, value)| request.header(*name, value));
         let client = Client::builder(TokioExecutor::new()).build_http();
         let response =
             tokio::time::timeout(PATIENCE, client.request(request.body(Body::from(body)).unwrap())).await.unwrap();

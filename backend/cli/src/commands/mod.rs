@@ -1,6 +1,8 @@
+mod access;
 mod catalog;
 mod files;
 mod import;
+mod operations;
 mod replay;
 mod replication;
 mod run;
@@ -70,6 +72,24 @@ pub(crate) async fn run(command: Command, extensions: Extensions) -> Result<()> 
             let (folder, order) = replication::order_of(command);
             with_lake(&folder, opening, async |client| replication::run(client, order).await, interrupted).await
         }
+        Command::User(command) => {
+            let (folder, order) = access::about_user(command)?;
+            with_lake(&folder, opening, async |client| access::run(client, order).await, interrupted).await
+        }
+        Command::Token(command) => {
+            let (folder, order) = access::about_token(command);
+            with_lake(&folder, opening, async |client| access::run(client, order).await, interrupted).await
+        }
+        Command::Grant(command) => {
+            let (folder, order) = access::about_grant(command);
+            with_lake(&folder, opening, async |client| access::run(client, order).await, interrupted).await
+        }
+        Command::Backup { dir, lake } => {
+            with_lake(&lake.folder(), opening, async |client| operations::back_up(client, &dir).await, interrupted)
+                .await
+        }
+        Command::Restore { dir, lake } => operations::restore(&dir, &lake.folder()).await,
+        Command::Check(lake) => with_lake(&lake.folder(), opening, operations::check, interrupted).await,
         Command::Cancel(options) => run::cancel(options).await,
         Command::Replay(options) => {
             with_lake(&options.lake.folder(), opening, async |client| replay::run(client, options).await, interrupted)

@@ -7,6 +7,9 @@ use crate::output::{print, warn};
 
 pub(super) async fn run(options: Serve, extensions: Extensions) -> Result<()> {
     let listener = Listener::bind(&options.listen).await?;
+    let postgres = futures::future::OptionFuture::from(options.postgres_listen.as_deref().map(Listener::bind))
+        .await
+        .transpose()?;
     let folder =
         if options.demo { options.lake.lake.unwrap_or_else(limna_demo::default_folder) } else { options.lake.folder() };
     if options.demo {
@@ -17,9 +20,18 @@ pub(super) async fn run(options: Serve, extensions: Extensions) -> Result<()> {
     }
     let lake = Lake::open(&folder, OpenOptions { config: options.config.paths(), extensions }).await?;
     let feed = if options.demo { Some(tokio::spawn(limna_demo::start(&lake).await?)) } else { None };
-    let server = listener.attach(lake, limna_assets::get)?;
+    let server = match listener.attach(lake.clone(), limna_assets::get, postgres).await {
+        Ok(server) => server,
+        Err(error) => {
+            feed.inspect(tokio::task::JoinHandle::abort);
+            lake.close().await.ok();
+            return Err(error.into());
+        }
+    };
+    drop(lake);
     let stop = limna_server::stop_signal();
     print(format!("Listening on {}\n", server.url()))?;
+    server.postgres_address().map_or(Ok(()), |address| print(format!("PostgreSQL on {address}\n")))?;
     if options.open && open::that_detached(server.url()).is_err() {
         warn("No browser could be started. Open the address in one.");
     }

@@ -72,7 +72,14 @@ impl Editor {
     }
 
     pub(super) fn add(&mut self, entry: &Entry, settings: &Json, beside: Option<&Entry>) -> Result<()> {
-        let is_usable = |name: &str| name.ends_with(".conf") && self.documents.roots.iter().any(|root| root == name);
+        if let Some(own) = self.own_file.clone() {
+            return self.add_to(own, entry, settings);
+        }
+        let is_usable = |name: &str| {
+            name.ends_with(".conf")
+                && crate::owned::owner_of_file(name).is_none()
+                && self.documents.roots.iter().any(|root| root == name)
+        };
         let near = beside.and_then(|beside| self.documents.defined_at(&path_of(beside, &[]), 0)).map(|(file, _)| file);
         let usual = match self.sources.reads_own_folder() {
             true => Some(NEW_FILE),

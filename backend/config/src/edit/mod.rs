@@ -37,6 +37,8 @@ pub struct Editor {
     bases: HashMap<String, String>,
     documents: Documents,
     conflicts: Vec<Conflict>,
+    /// Of an analyst: the one file that the draft may change, beside that of positions.
+    own_file: Option<String>,
     /// The latest parse, and what it was of.
     parsed: Mutex<Option<(Sources, Arc<Parsed>)>>,
 }
@@ -48,19 +50,39 @@ fn path_of(entry: &Entry, below: &[Key]) -> Vec<Key> {
 impl Editor {
     /// `saved` is what `sources` hold now. Whatever in it is newer than the draft is merged in.
     pub fn open(sources: &Sources, saved: Arc<Parsed>, draft: &Draft) -> Result<Self> {
+        Self::open_for(None, sources, saved, draft)
+    }
+
+    /// With an `owner`, the draft holds nothing of any other's files.
+    pub fn open_for(owner: Option<&str>, sources: &Sources, saved: Arc<Parsed>, draft: &Draft) -> Result<Self> {
+        let own_file = owner.map(crate::file_of_owner);
+        let is_open = |name: &String| own_file.as_ref().is_none_or(|own| own == name) || name == positions::FILE;
         let of_positions = saved.positions.iter().map(|text| (positions::FILE.to_owned(), text.clone()));
-        let files =
-            saved.places.files.iter().cloned().chain(of_positions).filter(|(name, _)| !name.ends_with(".properties"));
+        let files = saved
+            .places
+            .files
+            .iter()
+            .cloned()
+            .chain(of_positions)
+            .filter(|(name, _)| !name.ends_with(".properties") && is_open(name));
         let mut documents = Documents {
             all: files.map(|(name, text)| (name.clone(), Document::new(name, text))).collect(),
-            roots: saved.places.roots.clone(),
+            roots: saved.places.roots.iter().filter(|name| is_open(name)).cloned().collect(),
             includes: saved.places.includes.clone(),
         };
         let secrets = Secrets::hide_in(&mut documents);
         let bases = documents.all.iter().map(|(name, document)| (name.clone(), document.text.clone())).collect();
         let parsed = Mutex::new(Some((sources.clone(), Arc::clone(&saved))));
-        let mut editor =
-            Self { sources: sources.clone(), saved, secrets, bases, documents, conflicts: Vec::new(), parsed };
+        let mut editor = Self {
+            sources: sources.clone(),
+            saved,
+            secrets,
+            bases,
+            documents,
+            conflicts: Vec::new(),
+            own_file,
+            parsed,
+        };
         for file in &draft.files {
             editor.check_name(&file.name)?;
             let text =
@@ -76,6 +98,12 @@ impl Editor {
     }
 
     fn check_name(&self, name: &str) -> Result<()> {
+        if let Some(own) = self.own_file.as_ref().filter(|own| *own != name && name != positions::FILE) {
+            return Err(Error::new(
+                ErrorKind::Forbidden,
+                format!("An analyst edits {own} alone. Ask an engineer to change {name}."),
+            ));
+        }
         let is_plain = |part: &str| limna_model::names::check_id(part).is_ok();
         let inside = name.strip_prefix(FOLDER).and_then(|name| name.strip_prefix('/')?.strip_suffix(".conf"));
         let may_be_new =
@@ -100,6 +128,7 @@ impl Editor {
         {
             return Err(Error::invalid("The edit has no path. Name a setting."));
         }
+        self.check_own(edit)?;
         match edit {
             Edit::Add { entry, settings, beside } => self.add(entry, settings, beside.as_ref()),
             Edit::Set { entry, path, value, overrides } => self.documents.set(&path_of(entry, path), value, *overrides),
@@ -116,6 +145,30 @@ impl Editor {
                 }
             }),
             Edit::Write { file, text, from } => self.write_over(file, text, from.as_deref()),
+        }
+    }
+
+    fn check_own(&self, edit: &Edit) -> Result<()> {
+        let entries: Vec<&Entry> = match edit {
+            Edit::Set { entry, .. }
+            | Edit::Remove { entry, .. }
+            | Edit::Push { entry, .. }
+            | Edit::Swap { entry, .. }
+            | Edit::Rename { entry, .. } => vec![entry],
+            Edit::Duplicate { entries } => entries.iter().map(|(entry, _)| entry).collect(),
+            Edit::Delete { entries } => entries.iter().collect(),
+            Edit::Add { .. } | Edit::Place { .. } | Edit::Write { .. } => Vec::new(),
+        };
+        entries.into_iter().try_for_each(|entry| self.check_owns(entry))
+    }
+
+    fn check_owns(&self, entry: &Entry) -> Result<()> {
+        match self.own_file.is_none() || self.documents.defined_at(&path_of(entry, &[]), 0).is_some() {
+            true => Ok(()),
+            false => Err(Error::new(
+                ErrorKind::Forbidden,
+                format!("{} is not yours. Only an engineer sees and changes its settings.", entry.id),
+            )),
         }
     }
 
@@ -204,6 +257,7 @@ impl Editor {
 
     /// `parsed` is of [`Self::sources`].
     pub fn settings(&self, parsed: &Parsed, entry: &Entry) -> Result<EntrySettings> {
+        self.check_owns(entry)?;
         let mut settings = parsed.settings(entry).ok_or_else(|| Error::not_found(format!("There is no {entry}.")))?;
         secrets::hide_values(&mut settings, &[]);
         let (path, mut origins) = (path_of(entry, &[]), Vec::new());

@@ -1,5 +1,6 @@
 //! The rules that hold between settings.
 
+mod access;
 mod actions;
 mod objects;
 mod replication;
@@ -19,6 +20,8 @@ struct Rules<'a> {
     object_ids: &'a DeclaredIds,
     validation: &'a mut Validation,
     path: String,
+    /// The entry is an analyst's, who is not to learn what others there are.
+    is_owned: bool,
 }
 
 impl Rules<'_> {
@@ -36,7 +39,8 @@ impl Rules<'_> {
         if !ids.0.contains_key(&sql_name(id)) {
             let mut known: Vec<&str> = ids.0.values().map(String::as_str).collect();
             known.sort_unstable();
-            self.refuse(key, format!("There is no {what} {id}. {}", suggest(id, known)));
+            let advice = if self.is_owned { "Correct the name.".to_owned() } else { suggest(id, known) };
+            self.refuse(key, format!("There is no {what} {id}. {advice}"));
         }
     }
 
@@ -61,12 +65,13 @@ pub(crate) fn check(
     object_ids: &DeclaredIds,
     validation: &mut Validation,
 ) {
-    let mut rules = Rules { project, object_ids, validation, path: "global".to_owned() };
+    let mut rules = Rules { project, object_ids, validation, path: "global".to_owned(), is_owned: false };
     global(&mut rules);
     objects::check(&mut rules, connection_ids);
     for action in rules.project.actions() {
-        rules.path = format!("actions.{}", action.id);
+        (rules.path, rules.is_owned) = (format!("actions.{}", action.id), action.owner.is_some());
         actions::check(&mut rules, action);
+        access::action(&mut rules, action);
     }
     let lineage = Lineage::of(project);
     for cycle in lineage.cycles() {

@@ -21,6 +21,7 @@ pub(super) fn check(rules: &mut Rules<'_>, connection_ids: &DeclaredIds) {
         }
         connection(rules, object, connection_ids);
         own_settings(rules, object);
+        object.view().inspect(|view| super::access::view(rules, object, view));
         super::streaming::object(rules, object, connection_ids);
         super::replication::object(rules, object, connection_ids);
         for (index, expectation) in object.settings.expectations.iter().enumerate() {

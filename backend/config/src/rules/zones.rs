@@ -24,6 +24,7 @@ type Reaching<'a> = HashMap<String, BTreeMap<Zone, (&'a str, &'a str)>>;
 pub(super) fn place_and_check(project: &mut Project, lineage: &Lineage, validation: &mut Validation) {
     let usual = |object: &DataObject| match object.settings.kind {
         ObjectType::Stream(_) => Zone::Raw,
+        ObjectType::View(_) => Zone::Access,
         ObjectType::Delta(_) | ObjectType::TableSet(_) => Zone::Adjusted,
         _ if project.writers(&object.id).is_empty() => Zone::Landing,
         _ => Zone::Adjusted,

@@ -169,6 +169,7 @@ fn options(url: &str, login: Option<(String, String)>, secrets: &Secrets, lake: 
         if file == lake.join("data/metadata.db") || path.contains(":memory:") {
             return Err(Error::invalid("This database is not one to keep tables in. Name a file of its own."));
         }
+        secrets.confinement.check_sqlite(&file)?;
         let options = SqliteConnectOptions::new().filename(file).create_if_missing(true).busy_timeout(SQLITE_PATIENCE);
         return Ok(Options::Sqlite(Box::new(options.disable_statement_logging())));
     }
@@ -187,6 +188,8 @@ fn options(url: &str, login: Option<(String, String)>, secrets: &Secrets, lake: 
         .chain(parameter("password"))
         .for_each(|password| secrets.remember(&password));
     url.query_pairs_mut().clear().extend_pairs(given.iter().filter(|(key, _)| PARAMETERS.contains(&key.as_str())));
+    let mut files = given.iter().filter(|(key, _)| ["cert", "key", "-ca"].iter().any(|end| key.ends_with(end)));
+    files.try_for_each(|(_, file)| secrets.confinement.check_named_file(file))?;
     let (user, password) = login
         .map_or_else(|| (parameter("user"), parameter("password")), |(user, password)| (Some(user), Some(password)));
     // A driver's own way of asking for TLS must not be passed over.
@@ -196,6 +199,8 @@ fn options(url: &str, login: Option<(String, String)>, secrets: &Secrets, lake: 
     macro_rules! complete {
         ($options:ty, $required:expr) => {{
             let mut options = <$options>::from_url(&url).map_err(|_| unusable())?.disable_statement_logging();
+            let socket = options.get_socket().map(|path| path.to_string_lossy());
+            secrets.confinement.check_host(socket.as_deref().unwrap_or(options.get_host()), options.get_port())?;
             options = user.iter().fold(options, |options, user| options.username(user));
             options = password.iter().fold(options, |options, password| options.password(password));
             if wants_tls { options.ssl_mode($required) } else { options }

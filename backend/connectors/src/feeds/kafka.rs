@@ -53,6 +53,10 @@ impl Cluster {
         let Some(ConnectionType::Kafka(settings)) = around.connection(connection_id) else {
             return Err(Error::invalid(format!("{connection_id} is no KafkaConnection. Name one.")));
         };
+        let confinement = &around.secrets.confinement;
+        let mut brokers = settings.brokers.split([',', ' ']).filter(|broker| !broker.is_empty());
+        brokers.try_for_each(|broker| confinement.check_address(broker, 9092))?;
+        settings.ca_file.iter().try_for_each(|file| confinement.check_named_file(file))?;
         let (mut config, sign_in) = (ClientConfig::new(), around.name_and_password(settings.auth_mode.as_ref())?);
         let protocol = [["plaintext", "ssl"], ["sasl_plaintext", "sasl_ssl"]][usize::from(sign_in.is_some())]
             [usize::from(settings.tls)];

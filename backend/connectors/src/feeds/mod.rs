@@ -42,6 +42,7 @@ impl Surroundings<'_> {
     fn tls(&self, ca_file: Option<&String>) -> Result<native_tls::TlsConnector> {
         let mut tls = native_tls::TlsConnector::builder();
         if let Some(file) = ca_file {
+            self.secrets.confinement.check_named_file(file)?;
             let pem = std::fs::read(self.lake.join(file)).could_not(format_args!("read the caFile {file}"))?;
             for certificate in
                 native_tls::Certificate::stack_from_pem(&pem).could_not(format_args!("read the caFile {file}"))?
@@ -118,7 +119,11 @@ impl Reader {
             StreamSource::Mqtt(settings) => Box::new(mqtt::Subscriber::new(settings, around, stream, cursor)?),
             StreamSource::Kafka(settings) => Box::new(kafka::Consumer::new(settings, around, cursor)?),
             StreamSource::WebSocket(settings) => Box::new(websocket::Socket::new(settings, around)?),
-            StreamSource::Tcp(settings) => Box::new(tcp::Lines::new(settings, format)),
+            StreamSource::Tcp(settings) => {
+                let mut addresses = settings.connect.iter().chain(&settings.listen);
+                addresses.try_for_each(|address| around.secrets.confinement.check_address(address, 0))?;
+                Box::new(tcp::Lines::new(settings, format))
+            }
             StreamSource::Http(settings) => Box::new(http::Poller::new(settings, around, cursor)?),
             StreamSource::Postgres(_) => return Err(Error::internal("a database's changes are no messages")),
         };

@@ -39,7 +39,9 @@ fn options(connection_id: &str, around: Surroundings<'_>, client_id: &str) -> Re
         }
         _ => return Err(unfit()),
     };
-    let mut options = MqttOptions::new(client_id, url.host_str().ok_or_else(unfit)?, url.port().unwrap_or(port));
+    let (host, port) = (url.host_str().ok_or_else(unfit)?, url.port().unwrap_or(port));
+    around.secrets.confinement.check_host(host, port)?;
+    let mut options = MqttOptions::new(client_id, host, port);
     options.set_transport(transport).set_keep_alive(KEEP_ALIVE).set_max_packet_size(MAX_PACKET_BYTES, MAX_PACKET_BYTES);
     if let Some((name, password)) = around.name_and_password(settings.auth_mode.as_ref())? {
         options.set_credentials(name, password);

@@ -44,6 +44,7 @@ impl Socket {
         let url = url.ok_or_else(|| {
             Error::invalid("source.url is not a WebSocket's. Write one that starts with wss:// or ws://.")
         })?;
+        secrets.confinement.check_url(&url)?;
         Ok(Self {
             place: format!(
                 "{}:{}",

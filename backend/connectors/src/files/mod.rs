@@ -14,13 +14,23 @@ use serde::{Deserialize, Serialize};
 use tempfile::NamedTempFile;
 
 pub use self::changes::FileChanges;
+use crate::Confinement;
 
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 const DRAFT_PREFIX: &str = ".limna-draft-";
 /// What a lake keeps for itself.
 const OWN_FOLDERS: [&str; 7] = ["config", "catalog-docs", ".git", "data/tables", "data/blobs", "data/log", "data/tmp"];
-const OWN_FILES: [&str; 6] =
-    ["format-version", "lock", "server.json", "metadata.db", "metadata.db-wal", "metadata.db-shm"];
+const OWN_FILES: [&str; 9] = [
+    "format-version",
+    "holder",
+    "metadata-place",
+    "storage-place",
+    "lock",
+    "server.json",
+    "metadata.db",
+    "metadata.db-wal",
+    "metadata.db-shm",
+];
 
 #[derive(Clone, Debug)]
 pub struct Folder {
@@ -31,6 +41,7 @@ pub struct Folder {
     /// The path names a file or a pattern, and so cannot be written.
     is_selection: bool,
     pub partition_columns: Vec<String>,
+    confinement: Confinement,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -85,7 +96,7 @@ pub fn check_path(lake: &Path, path: &Path) -> Result<()> {
 }
 
 impl Folder {
-    pub fn of(object: &DataObject, lake: &Path) -> Result<Self> {
+    pub fn of(object: &DataObject, lake: &Path, confinement: &Confinement) -> Result<Self> {
         let files = object.files().ok_or_else(|| Error::internal("a data object has no folder"))?;
         let usual = match &object.settings.kind {
             ObjectType::Raw(raw) => raw.file_name.as_str(),
@@ -106,6 +117,7 @@ impl Folder {
         if !is_named_file {
             check_path(lake, root).map_err(|error| error.in_setting("path"))?;
         }
+        confinement.check_path(resolve(root)).map_err(|error| error.in_setting("path"))?;
         let pattern = match format.filter(|_| !is_selection) {
             Some(format) => format!(r"(?is)^.*\.({})(\.gz|\.zst)?$", format.endings().join("|")),
             None => format!("(?s)^{}$", regex::escape(glob).replace(r"\*", ".*").replace(r"\?", ".")),
@@ -116,6 +128,7 @@ impl Folder {
             pattern: Regex::new(&pattern).or_bug()?,
             is_selection,
             partition_columns: files.partitions.clone(),
+            confinement: confinement.clone(),
         })
     }
 
@@ -148,6 +161,10 @@ impl Folder {
     pub fn list(&self) -> Result<Vec<ListedFile>> {
         let mut files = Vec::new();
         self.list_in(&self.root, Partition::default(), &mut files).could_not(format_args!("list {}", self.shown))?;
+        if self.confinement.allowed().is_some() {
+            // A link may lead anywhere.
+            files.iter().try_for_each(|file| self.confinement.check_path(&file.path))?;
+        }
         files.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(files)
     }

@@ -54,6 +54,7 @@ impl Service {
         let parsed = parsed.ok_or_else(|| {
             Error::invalid("It is not a URL. Write one that starts with https:// or http://.").in_setting("url")
         })?;
+        secrets.confinement.check_url(&parsed).map_err(|error| error.in_setting("url"))?;
         parsed.password().inspect(|password| secrets.remember(password));
         let millis = |millis: u32| Duration::from_millis(millis.into());
         let mut client = Client::builder()
@@ -63,6 +64,7 @@ impl Service {
             .read_timeout(millis(settings.timeouts.read_timeout_ms));
         if let Some(proxy) = &settings.proxy {
             let through = || {
+                secrets.confinement.check_address(&format!("{}:{}", proxy.host, proxy.port), 0)?;
                 let via = reqwest::Proxy::all(format!("http://{}:{}", proxy.host, proxy.port));
                 let via = via.map_err(|_| Error::invalid("Its host and port make no address. Correct them."))?;
                 let Some((user, password)) = proxy.user.as_ref().zip(proxy.password.as_ref()) else { return Ok(via) };
@@ -263,6 +265,9 @@ impl Service {
     ) -> Result<Response, Failure> {
         let mut url = url.clone();
         for _ in 0..=MAX_REDIRECTS {
+            // A redirect or a page's link may lead anywhere.
+            let allowed = self.secrets.confinement.check_url(&url);
+            allowed.map_err(|error| lasting(error.message.trim_end_matches('.').to_owned()))?;
             let headers = if self.is_own(&url) { self.headers.clone() } else { HeaderMap::new() };
             let mut response = complete(self.client.request(method.clone(), url.clone()).headers(headers))
                 .send()

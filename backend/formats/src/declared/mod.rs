@@ -26,7 +26,7 @@ pub use self::csv::{CsvLayout, CsvPart, Misfits};
 pub use self::detected::DetectedFiles;
 pub use self::json::{JsonColumns, read_json};
 pub use self::nested::{document_values, json_values};
-pub use self::schema::parse_schema;
+pub use self::schema::{file_of_schema, parse_schema};
 pub use self::write::{FileFormat, RowWriter};
 use crate::input::{read_error, text};
 use crate::read::typed::guarded;

@@ -29,10 +29,19 @@ const TYPE_NAMES: [&str; 15] = [
     "map",
 ];
 
+fn provider_and_value(text: &str) -> (&str, &str) {
+    text.split_once('#').filter(|(word, _)| word.chars().all(char::is_alphabetic)).unwrap_or(("ddl", text))
+}
+
+/// The file that [`parse_schema`] would read.
+pub fn file_of_schema(text: &str) -> Option<&str> {
+    let (provider, value) = provider_and_value(text);
+    provider.to_lowercase().ends_with("file").then_some(value)
+}
+
 /// A file that it names is found from `lake`.
 pub fn parse_schema(text: &str, lake: &Path) -> Result<SchemaRef> {
-    let (provider, value) =
-        text.split_once('#').filter(|(word, _)| word.chars().all(char::is_alphabetic)).unwrap_or(("ddl", text));
+    let (provider, value) = provider_and_value(text);
     let file = || {
         std::fs::read_to_string(lake.join(value))
             .map_err(|cause| Error::invalid(format!("Could not read {value}: {cause}.")))

@@ -2,8 +2,8 @@ use std::time::Duration;
 
 use super::{
     AuthMode, AvroOptions, Constraint, CsvOptions, Entries, EventTimeSettings, ExcelOptions, Expectation, JsonOptions,
-    KafkaTopic, ParquetOptions, Reading, ReplicaOf, Secret, Sql, StreamSource, TableSet, Topic, WithSecrets,
-    XmlOptions,
+    KafkaTopic, ParquetOptions, Reading, ReplicaOf, Secret, Sql, StreamSource, TableSet, Topic, ViewSettings,
+    WithSecrets, XmlOptions,
 };
 use crate::{ColumnType, Decoding, Format, Take, Zone};
 
@@ -15,6 +15,8 @@ family! {
         Delta(DeltaSettings) = "DeltaLakeTableDataObject",
         /// The tables that a ReplicateAction keeps for a whole database. Each is declared as it appears. Its rows list them.
         TableSet(TableSet) = "TableSetDataObject",
+        /// A table through row filters and masks, which may differ by reader. By default it is in the zone `access`.
+        View(ViewSettings) = "ViewDataObject",
         /// A folder of `*.csv*` files.
         Csv(CsvFiles) = "CsvFileDataObject",
         /// A folder of `*.csv*` files, in which a file may lack columns and a row may lack fields.
@@ -374,7 +376,7 @@ macro_rules! files_of {
             | Self::GeoParquet(own) | Self::Shapefile(own) | Self::GeoPackage(own) | Self::Nmea(own) | Self::Gtfs(own)
             | Self::GtfsRealtime(own) | Self::Detected(own) => Some($($reference)+ own.files),
             Self::Stream(_) | Self::Delta(_) | Self::TableSet(_) | Self::Database(_) | Self::Web(_) | Self::Mqtt(_)
-            | Self::Kafka(_) => None,
+            | Self::Kafka(_) | Self::View(_) => None,
         }
     };
 }

@@ -65,13 +65,13 @@ wire_types! {
         /// Of a data object: as stated, or else as placed.
         pub zone: Option<Zone>,
         pub states_zone: bool,
-        /// Of an action: ids of data objects, as it spells them.
+        /// Of an action or a view: ids of data objects, as it spells them.
         pub inputs: Vec<String>,
         pub recursive_inputs: Vec<String>,
         pub outputs: Vec<String>,
         /// Of a data object: its connection's id, or its source's.
         pub connection: Option<String>,
-        /// Of an action: the name of each transformer, or else its type.
+        /// Of an action: the name of each transformer, or else its type. Of a view: the type of each rule.
         pub steps: Vec<String>,
         /// Of an action: it passes on a stream's rows as they arrive.
         pub is_streaming: bool,

@@ -13,6 +13,7 @@ macro_rules! wire_types {
     )*};
 }
 
+mod access;
 mod catalog;
 mod contents;
 mod flow;
@@ -21,6 +22,7 @@ mod replication;
 mod research;
 mod runs;
 
+pub use access::*;
 pub use catalog::*;
 pub use contents::*;
 pub use flow::*;
@@ -71,6 +73,7 @@ wire_types! {
         pub problems: Vec<String>,
         /// Each table that is fed as data arrives, and each continuous action.
         pub feeds: Vec<FeedStatus>,
+        pub identity: Identity,
     }
 
     /// The counts start at 0 when the server does.
@@ -113,7 +116,7 @@ wire_types! {
         pub kind: ObjectKind,
         pub description: Option<String>,
         pub tags: Vec<String>,
-        /// A table's rows, or the number of a stream's raw files or of a set's tables. Zero for what is outside the lake.
+        /// A table's rows, or the number of a stream's raw files or of a set's tables. Zero for a view, and for what is outside the lake.
         pub rows: u64,
         pub stored_bytes: u64,
         pub rejected: u64,
@@ -142,6 +145,8 @@ wire_types! {
         pub replicated_by: Option<String>,
         /// Of a replicated table: the set that it belongs to.
         pub set: Option<String>,
+        /// Whether its settings, its page and its versions are the caller's to change.
+        pub may_manage: bool,
     }
 
     #[derive(Copy, Eq)]
@@ -150,6 +155,8 @@ wire_types! {
         Table,
         /// The tables of a replicated database.
         TableSet,
+        /// A table through row filters and masks.
+        View,
         /// A folder of files.
         Files,
         /// A table in a database outside the lake.
@@ -336,5 +343,16 @@ impl ObjectKind {
     /// Whether a query can read it.
     pub fn has_rows(self) -> bool {
         !matches!(self, Self::WebService | Self::Topic)
+    }
+
+    pub fn is_table_or_view(self) -> bool {
+        matches!(self, Self::Table | Self::View)
+    }
+}
+
+impl ObjectSummary {
+    /// A view's rows are not counted.
+    pub fn may_have_rows(&self) -> bool {
+        self.rows > 0 || (self.kind == ObjectKind::View && self.updated_at.is_some())
     }
 }

@@ -31,6 +31,7 @@ use super::tally::Tally;
 use super::{Followed, History};
 use crate::errors::pass_on;
 use crate::scan::LakeTable;
+use crate::views::GuardedTable;
 use crate::windows::{EventTable, Extent, Timeline, WindowEnd, WindowTable};
 
 pub(super) struct Node {
@@ -116,7 +117,11 @@ fn provider(scan: &TableScan) -> Option<Arc<dyn TableProvider>> {
 
 fn lake_table(plan: &LogicalPlan) -> Option<String> {
     let LogicalPlan::TableScan(scan) = plan else { return None };
-    Some(provider(scan)?.downcast_ref::<LakeTable>()?.name.clone()).filter(|name| !name.is_empty())
+    let table = provider(scan)?;
+    if let Some(view) = table.downcast_ref::<GuardedTable>() {
+        return view.followed().cloned();
+    }
+    Some(table.downcast_ref::<LakeTable>()?.name.clone()).filter(|name| !name.is_empty())
 }
 
 fn has_window(plan: &LogicalPlan) -> bool {
@@ -200,6 +205,7 @@ impl Builder {
                 object: object.to_owned(),
                 reads: Arc::clone(reads),
                 event_time: None,
+                delay: None,
                 history,
             });
             self.followed.len() - 1
@@ -215,7 +221,7 @@ impl Builder {
         if !timeline.is_in_lake() {
             return plan_err!(
                 "{} is not one of the lake's own tables, and only those can be followed. Query it instead",
-                timeline.object
+                timeline.name
             );
         }
         let input = self.follow(&timeline.object, &Arc::new(Schema::empty()), History::Recent(0));
@@ -294,8 +300,19 @@ impl Builder {
         let (Some(object), Follows::First { history, only_in_time }) = (lake_table(plan), follows) else {
             return plan_err!("{} cannot be followed", scan.table_name);
         };
-        let read = Read { input: self.follow(&object, &schema, history), schema: Arc::clone(&schema), only_in_time };
-        Ok(Node { grows: true, ..Node::new(read, Vec::new(), schema) })
+        let read = |builder: &mut Self, schema: SchemaRef| {
+            let read =
+                Read { input: builder.follow(&object, &schema, history), schema: Arc::clone(&schema), only_in_time };
+            Node { grows: true, ..Node::new(read, Vec::new(), schema) }
+        };
+        let Some(view) = table.downcast_ref::<GuardedTable>() else { return Ok(read(self, schema)) };
+        let (reads, apply) = view.row_by_row(Arc::clone(&self.state), Arc::clone(&schema), &scan.filters)?;
+        let rows = read(self, reads);
+        self.followed
+            .iter_mut()
+            .filter(|own| own.object == object)
+            .for_each(|own| own.delay = own.delay.max(view.guard.rules.delay));
+        Ok(rows.then(schema, apply))
     }
 
     fn window(&mut self, window: &WindowTable, scan: &TableScan, schema: SchemaRef) -> Result<Node> {

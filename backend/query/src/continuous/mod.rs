@@ -42,6 +42,8 @@ pub struct Followed {
     /// None if the query does not ask for the time.
     pub event_time: Option<EventTime>,
     pub history: History,
+    /// It is read through a view that holds rows back for so many microseconds, and is to be fed them that much later.
+    pub delay: Option<i64>,
 }
 
 /// Which of a table's earlier rows a query must be fed before it can go on from some point. Each takes in those before it.

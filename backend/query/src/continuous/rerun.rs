@@ -27,7 +27,13 @@ pub(super) fn run(state: &SessionState, plan: &LogicalPlan) -> Result<RecordBatc
     let running = async {
         collect(DefaultPhysicalPlanner::default().create_physical_plan(plan, state).await?, state.task_ctx()).await
     };
-    let (batches, schema) = (tokio::runtime::Handle::current().block_on(running)?, nullable(plan));
+    let limited = async {
+        match state.config().get_extension::<crate::Allowance>() {
+            Some(allowance) => allowance.limit_time(running).await.map_err(crate::errors::pass_on)?,
+            None => running.await,
+        }
+    };
+    let (batches, schema) = (tokio::runtime::Handle::current().block_on(limited)?, nullable(plan));
     let batches = batches.iter().map(|rows| renamed(&schema, rows)).collect::<Result<_>>()?;
     Ok(joined(&schema, batches)?.unwrap_or_else(|| RecordBatch::new_empty(schema)))
 }

@@ -20,10 +20,10 @@ use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use datafusion::error::DataFusionError;
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::{StreamExt, TryStreamExt};
 use limna_model::{Context, Error, Result};
 use limna_storage::conform;
 
@@ -70,6 +70,7 @@ pub(crate) fn session(base: &SessionState) -> Result<SessionState, DataFusionErr
     }
     // Spark has a `length` of its own.
     limna_functions::register(&mut state)?;
+    crate::bounded::register(&mut state)?;
     state.register_udf(Arc::new(crate::documents::FromText::json().into()))?;
     state.register_function_rewrite(Arc::new(semantics::SparkRules))?;
     Ok(state)
@@ -186,13 +187,15 @@ impl Spark {
     /// The rows, with [`Frame::schema`]. Dropping the stream stops the work.
     pub async fn execute(&self, frame: &Frame) -> Result<Batches> {
         let ((plan, state), schema) = (self.physical(frame).await?, frame.schema());
-        let batches = if self.keeps_order {
-            let parts = stream::iter(0..plan.output_partitioning().partition_count());
-            parts.map(move |part| plan.execute(part, state.task_ctx())).try_flatten().boxed()
-        } else {
-            execute_stream(plan, state.task_ctx()).map_err(unplaced)?.boxed()
-        };
-        Ok(batches.map(move |batch| conform(&batch.map_err(unplaced)?, &schema)).boxed())
+        let stop = crate::stopping::Stop::default();
+        let plan = stop.fit(plan).map_err(unplaced)?;
+        let plan = if self.keeps_order { crate::in_turn::one_after_another(plan).map_err(unplaced)? } else { plan };
+        let batches = execute_stream(plan, state.task_ctx()).map_err(unplaced)?;
+        let conformed = batches.map(move |batch| {
+            let _until_dropped = &stop;
+            conform(&batch.map_err(unplaced)?, &schema)
+        });
+        Ok(conformed.boxed())
     }
 
     /// For a result that is known to be small.

@@ -15,7 +15,7 @@ use limna_model::names::column_name;
 pub(crate) use self::events::EventTable;
 pub(crate) use self::planner::Windows;
 pub(crate) use self::syntax::parse;
-pub(crate) use self::table::{Timeline, WindowEnd, WindowTable};
+pub(crate) use self::table::{Timeline, WindowEnd, WindowTable, instant};
 
 /// What a continuous query gives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

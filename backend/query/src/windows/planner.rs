@@ -97,7 +97,9 @@ impl Windows {
         }
         let time = role(rows.schema(), &event_time.column, time_type())?;
         let clock = relation.clock.clone().zip(source.view());
-        Ok((Timeline { object: relation.name.clone(), event_time, given: self.catalog.now, clock, rows, time }, table))
+        let (object, delay) = source.rules().map_or((&relation.name, None), |rules| (&rules.table, rules.delay));
+        let (name, object) = (relation.name.clone(), object.clone());
+        Ok((Timeline { name, object, event_time, given: self.catalog.now, clock, rows, time, delay }, table))
     }
 
     fn table(
@@ -173,7 +175,7 @@ impl Windows {
         if let Some(area) = &window.area {
             let position = position.ok_or_else(|| {
                 let message =
-                    format!("WITHIN needs positions. Add movingPoint to the configuration of {}.", timeline.object);
+                    format!("WITHIN needs positions. Add movingPoint to the configuration of {}.", timeline.name);
                 fault_at(window.table, message)
             })?;
             let point = self.state.udf("st_point")?.call(position.into());
@@ -184,7 +186,7 @@ impl Windows {
         let slide = if let Extent::Past { slide, .. } = window.extent { slide } else { None };
         *self.latest.lock().unwrap_or_else(PoisonError::into_inner) =
             Some(WindowEnd { timeline: timeline.clone(), slide });
-        let (name, rows) = (timeline.object.clone(), rows.build()?);
+        let (name, rows) = (timeline.name.clone(), rows.build()?);
         let shown = rows.schema().fields().iter().filter(|field| !stored::is_hidden(field.name()));
         let shown = shown.map(|field| field.as_ref().clone().with_nullable(true)).collect::<Vec<_>>();
         let schema = Arc::new(arrow::datatypes::Schema::new(shown));

@@ -24,13 +24,15 @@ use crate::Source;
 use crate::catalog::Clock;
 use crate::errors::pass_on;
 
-pub(super) fn instant(micros: i64) -> Expr {
+pub(crate) fn instant(micros: i64) -> Expr {
     lit(ScalarValue::TimestampMicrosecond(Some(micros), Some("UTC".into())))
 }
 
 /// The rows whose newest time is now.
 #[derive(Clone)]
 pub(crate) struct Timeline {
+    pub(crate) name: String,
+    /// Whose rows those are: its own name, or that of a view's table.
     pub(crate) object: String,
     pub(crate) event_time: EventTime,
     /// By the caller.
@@ -38,11 +40,13 @@ pub(crate) struct Timeline {
     pub(super) clock: Option<(Clock, Arc<TableView>)>,
     pub(super) rows: LogicalPlan,
     pub(super) time: Expr,
+    /// Of a view that holds its rows back for so long.
+    pub(super) delay: Option<i64>,
 }
 
 impl std::fmt::Debug for Timeline {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.object)
+        f.write_str(&self.name)
     }
 }
 
@@ -66,7 +70,7 @@ impl Timeline {
                     .find_map(|batch| batch.column(0).as_primitive::<TimestampMicrosecondType>().iter().next()?)
             }
         };
-        Ok(now.unwrap_or(i64::MIN))
+        Ok(now.unwrap_or(i64::MIN).min(self.delay.map_or(i64::MAX, |delay| now_micros().saturating_sub(delay))))
     }
 }
 

@@ -61,7 +61,7 @@ pub(super) async fn extent(
 
 fn wanted_bytes(headers: &HeaderMap) -> Option<[u64; 2]> {
     let (first, last) = headers.get(header::RANGE)?.to_str().ok()?.strip_prefix("bytes=")?.split_once('-')?;
-    Some([first.parse().ok()?, last.parse().ok()?])
+    Some([first.parse::<u64>().ok()?, last.parse().ok()?])
         .filter(|[first, last]| first <= last && last - first < MOST_RANGE_BYTES)
 }
 

@@ -1,29 +1,36 @@
 //! Each route is declared once, for the router and for the OpenAPI document.
 
+mod application;
 mod catalog;
 mod flow;
+mod grants;
 mod imports;
 mod lake;
 mod map;
 mod objects;
 mod operations;
+mod proposals;
 mod replication;
 mod research;
 mod runs;
+mod session;
 mod sql;
 mod streams;
 mod subscribe;
+mod users;
 
 use std::sync::Arc;
 
 use axum::http::{Method, StatusCode};
 use axum::{Extension, Router, middleware};
 use utoipa::OpenApi;
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityScheme};
+use utoipa::openapi::{SecurityRequirement, Server};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
 
 use crate::problem::Failure;
-use crate::{App, assets, guard};
+use crate::{App, assets, guard, sign_in, site};
 
 #[derive(OpenApi)]
 #[openapi(
@@ -78,7 +85,22 @@ pub(crate) fn router(app: App) -> Router {
         .routes(routes!(map::basemap))
         .routes(routes!(research::list))
         .routes(routes!(research::read, research::save, research::delete))
-        .routes(routes!(research::promote))
+        .routes(routes!(proposals::promote))
+        .routes(routes!(proposals::list))
+        .routes(routes!(proposals::decide))
+        .routes(routes!(application::list))
+        .routes(routes!(application::page))
+        .routes(routes!(session::identity, session::end))
+        .routes(routes!(session::view_as))
+        .routes(routes!(session::change_password))
+        .routes(routes!(users::list, users::add))
+        .routes(routes!(users::change, users::remove))
+        .routes(routes!(users::tokens, users::create_token))
+        .routes(routes!(users::revoke_token))
+        .routes(routes!(grants::list, grants::add))
+        .routes(routes!(grants::revoke))
+        .routes(routes!(operations::back_up))
+        .routes(routes!(operations::check))
         .routes(routes!(catalog::contents))
         .routes(routes!(catalog::revision))
         .routes(routes!(catalog::page, catalog::save))
@@ -97,7 +119,14 @@ pub(crate) fn router(app: App) -> Router {
         .into_iter()
         .map(|(path, item)| (path.replace("{*", "{"), item))
         .collect();
-    router
+    document.servers = Some(vec![Server::new(app.site.path("/"))]);
+    document
+        .components
+        .get_or_insert_default()
+        .add_security_scheme("token", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+    document.security = Some(vec![SecurityRequirement::new("token", [""; 0])]);
+    let routes = router
+        .merge(sign_in::routes())
         .fallback(assets::serve)
         .method_not_allowed_fallback(async |method: Method| {
             let detail = format!("This route does not take {method}. /api/v1/openapi.json lists the methods.");
@@ -105,5 +134,6 @@ pub(crate) fn router(app: App) -> Router {
         })
         .layer(Extension(Arc::new(document)))
         .layer(middleware::from_fn_with_state(app.clone(), guard::admit))
-        .with_state(app)
+        .with_state(app.clone());
+    Router::new().fallback_service(routes).layer(middleware::from_fn_with_state(app, site::take_prefix_off))
 }

@@ -9,8 +9,11 @@ use crate::problem::Failure;
 
 /// How each ReplicateAction and its tables are doing
 #[utoipa::path(get, path = "/api/v1/replication", responses((status = 200, description = "One for each action", body = [Replication])))]
-pub(super) async fn status(State(app): State<App>, Extension(caller): Extension<Caller>) -> Json<Vec<Replication>> {
-    Json(app.lake.replication(&caller))
+pub(super) async fn status(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+) -> Result<Json<Vec<Replication>>, Failure> {
+    Ok(Json(app.lake.replication(&caller)?))
 }
 
 /// Pause, resume, reload, rebuild or verify replicated tables

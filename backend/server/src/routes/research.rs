@@ -3,11 +3,10 @@
 use axum::extract::State;
 use axum::http::StatusCode;
 use axum::{Extension, Json};
-use limna_model::wire::{Entry, Problem, Promotion, Research, SavedKind, SavedText};
+use limna_model::wire::{Problem, Research, SavedKind, SavedText};
 use limna_udal::Caller;
 
 use crate::App;
-use crate::author::Author;
 use crate::extract::{InPath, JsonBody};
 use crate::problem::Failure;
 
@@ -84,24 +83,4 @@ pub(super) async fn delete(
 ) -> Result<StatusCode, Failure> {
     app.lake.delete_text(&caller, kind, &name).await?;
     Ok(StatusCode::NO_CONTENT)
-}
-
-/// Turn a query into an action
-///
-/// Saves a table and the action that writes it in `config/NAME.conf`. The action has yet to run.
-#[utoipa::path(
-    post,
-    path = "/api/v1/flow/promote",
-    request_body = Promotion,
-    responses(
-        (status = 200, description = "The action", body = Entry),
-        (status = "default", description = "Nothing was saved", body = Problem, content_type = "application/problem+json"),
-    ),
-)]
-pub(super) async fn promote(
-    State(app): State<App>,
-    Author(caller): Author,
-    JsonBody(promotion): JsonBody<Promotion>,
-) -> Result<Json<Entry>, Failure> {
-    Ok(Json(app.lake.promote(&caller, promotion).await?))
 }

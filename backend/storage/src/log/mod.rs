@@ -4,8 +4,10 @@ mod frame;
 mod recovery;
 mod writer;
 
+use std::collections::VecDeque;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::thread::JoinHandle;
 
 use bytes::Bytes;
@@ -16,6 +18,8 @@ use tokio::sync::watch;
 
 pub use self::recovery::Recovery;
 use self::writer::{Command, Writer};
+
+const FOLDER: &str = "log";
 
 /// Orders all that enters a lake. It starts at 1 and never goes back.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -70,6 +74,26 @@ pub struct LogRecord {
 struct Progress {
     durable_before: Sequence,
     failure: Option<Error>,
+    /// The numbers that the latest failures cost, each with its failure.
+    lost: VecDeque<(Range<Sequence>, Error)>,
+}
+
+impl Progress {
+    fn resume_at(&mut self, next: Sequence) {
+        const REMEMBERED: usize = 100;
+        self.lost.extend(self.failure.take().map(|failure| (self.durable_before..next, failure)));
+        self.lost.drain(..self.lost.len().saturating_sub(REMEMBERED));
+        self.durable_before = next;
+    }
+
+    /// None while it is on its way.
+    fn fate(&self, sequence: Sequence) -> Option<Result<()>> {
+        match self.lost.iter().find(|(numbers, _)| numbers.contains(&sequence)) {
+            Some((_, failure)) => Some(Err(failure.clone())),
+            None if self.durable_before > sequence => Some(Ok(())),
+            None => self.failure.clone().map(Err),
+        }
+    }
 }
 
 /// The queue to the writer is bounded by its callers, who hold room in the temporary container for each record.
@@ -77,6 +101,8 @@ pub struct Log {
     folder: PathBuf,
     queue: Mutex<Queue>,
     progress: watch::Receiver<Progress>,
+    /// A backup holds a clone.
+    holds: Arc<()>,
 }
 
 struct Queue {
@@ -91,17 +117,19 @@ fn segment_path(folder: &Path, start: Sequence) -> PathBuf {
 impl Log {
     fn start(folder: PathBuf, segments: Vec<Sequence>, next: Sequence) -> Result<Self> {
         let (sender, commands) = mpsc::channel();
-        let (report, progress) = watch::channel(Progress { durable_before: next, failure: None });
-        let writer = Writer { folder: folder.clone(), segments, next, open: None };
+        let (report, progress) =
+            watch::channel(Progress { durable_before: next, failure: None, lost: VecDeque::new() });
+        let writer = Writer { folder: folder.clone(), segments, next, open: None, unsynced: Vec::new() };
         let thread = std::thread::Builder::new().name("limna-log".into()).spawn(move || writer.run(&commands, &report));
         let writer = Some((sender, thread.could_not("start the log's writer")?));
-        Ok(Self { folder, queue: Mutex::new(Queue { next, writer }), progress })
+        Ok(Self { folder, queue: Mutex::new(Queue { next, writer }), progress, holds: Arc::default() })
     }
 
     /// Numbers the record and queues it. It is not durable until [`Self::wait_durable`] says so.
     pub fn append(&self, envelope: Envelope, body: Bytes) -> Result<LogRecord> {
         let unnumbered = frame::Unnumbered::new(&envelope, body.clone())?;
         let mut queue = self.queue.lock();
+        self.progress.borrow().failure.clone().map_or(Ok(()), Err)?;
         let sequence = queue.next;
         let command = Command::Append(sequence, unnumbered.into_parts(sequence));
         queue.writer.as_ref().and_then(|(sender, _)| sender.send(command).ok()).ok_or_else(|| self.failure())?;
@@ -112,8 +140,30 @@ impl Log {
     /// Returns once this record and all before it are on disk.
     pub async fn wait_durable(&self, sequence: Sequence) -> Result<()> {
         let mut progress = self.progress.clone();
-        let is_durable = progress.wait_for(|progress| progress.durable_before > sequence).await.is_ok();
-        if is_durable { Ok(()) } else { Err(self.failure()) }
+        let fate = progress
+            .wait_for(|progress| progress.fate(sequence).is_some())
+            .await
+            .ok()
+            .and_then(|own| own.fate(sequence));
+        fate.unwrap_or_else(|| Err(self.failure()))
+    }
+
+    /// Tries to go on after a failure. First forget all records after [`Self::durable_through`], which are lost. Blocks.
+    pub fn resume(&self) {
+        let ((tried, done), queue) = (mpsc::channel(), self.queue.lock());
+        queue.writer.as_ref().and_then(|(sender, _)| sender.send(Command::Resume(queue.next, tried)).ok());
+        drop(queue);
+        done.recv().ok();
+    }
+
+    /// No record is released until the result is dropped.
+    pub fn hold(&self) -> impl Sized + Send + use<> {
+        Arc::clone(&self.holds)
+    }
+
+    /// Copies the records up to this durable one into another `data/` folder. Blocks.
+    pub fn copy_through(&self, last: Sequence, data: &Path) -> Result<()> {
+        recovery::copy_through(&self.folder, last, &data.join(FOLDER)).could_not("copy the log")
     }
 
     /// This record and all before it are on disk.
@@ -128,8 +178,7 @@ impl Log {
 
     /// Says that no record before this one is needed any more.
     pub fn release_before(&self, sequence: Sequence) {
-        if let Some((sender, _)) = &self.queue.lock().writer {
-            // A writer that has failed keeps all it has.
+        if let Some((sender, _)) = self.queue.lock().writer.as_ref().filter(|_| Arc::strong_count(&self.holds) == 1) {
             sender.send(Command::ReleaseBefore(sequence)).ok();
         }
     }

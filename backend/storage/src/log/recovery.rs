@@ -24,11 +24,9 @@ pub struct Recovery {
 
 impl Recovery {
     pub fn start(data: &DataFolder) -> Result<Self> {
-        let folder = data.path().join("log");
+        let folder = data.path().join(super::FOLDER);
         durable::create_folder(&folder).could_not("make the log's folder")?;
-        let names = file_names(&folder).could_not("list the log")?;
-        let segments: Vec<Sequence> =
-            names.iter().filter_map(|name| name.strip_suffix(".log")?.parse().ok().map(Sequence)).collect();
+        let segments = segments(&folder).could_not("list the log")?;
         let next = segments.last().copied().unwrap_or(Sequence(1));
         Ok(Self { folder, unread: segments.iter().copied().collect(), segments, next })
     }
@@ -83,6 +81,32 @@ impl Recovery {
     pub fn finish(self, highest_used: Sequence) -> Result<Log> {
         Log::start(self.folder, self.segments, self.next.max(highest_used.next()))
     }
+}
+
+fn segments(folder: &Path) -> io::Result<Vec<Sequence>> {
+    Ok(file_names(folder)?.iter().filter_map(|name| name.strip_suffix(".log")?.parse().ok().map(Sequence)).collect())
+}
+
+pub(super) fn copy_through(folder: &Path, last: Sequence, to: &Path) -> io::Result<()> {
+    fs::create_dir_all(to)?;
+    for start in segments(folder)?.into_iter().filter(|start| *start <= last.next()) {
+        let whole = match fs::read(segment_path(folder, start)) {
+            // It had been released just before.
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => continue,
+            read => Bytes::from(read?),
+        };
+        let mut end = 0;
+        loop {
+            match frame::read(&whole.slice(end..)) {
+                Frame::Whole { record, length } if record.sequence <= last => end += length,
+                Frame::Whole { .. } | Frame::Unfinished => break,
+                // Whoever opens the copy is told of the damage.
+                _ => break end = whole.len(),
+            }
+        }
+        fs::write(segment_path(to, start), &whole[..end])?;
+    }
+    Ok(())
 }
 
 pub(super) fn damage_reports(folder: &Path) -> Vec<String> {

@@ -38,6 +38,10 @@ pub(super) struct Place {
 }
 
 impl Place {
+    pub(super) fn is_first(&self) -> bool {
+        self.first_row == 0
+    }
+
     pub(super) fn selection(&self, rows: u64) -> RowSelection {
         let own = self.first_row as usize..(self.first_row + rows) as usize;
         RowSelection::from_consecutive_ranges([own].into_iter(), self.bundle.rows() as usize)
@@ -53,7 +57,7 @@ impl DataFile {
     /// The members of a bundle, and any other file itself. Blocks.
     pub(super) fn unbundled(self, schema: &Schema) -> Result<Vec<Arc<Self>>> {
         // Whoever reads a file that has expired is told so.
-        if !snapshot::is_bundle(&self.name) || !self.path.try_exists().unwrap_or(true) {
+        if !snapshot::is_bundle(&self.name) || !crate::bucket::exists(&self.path).unwrap_or(true) {
             return Ok(vec![Arc::new(self)]);
         }
         let attempt = format!("read the members of {}", self.path.display());

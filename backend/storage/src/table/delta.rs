@@ -13,7 +13,6 @@ use deltalake_core::kernel::{Action, Add, MetadataExt, Remove, StructType, Trans
 use deltalake_core::protocol::{DeltaOperation, SaveMode};
 use deltalake_core::{DeltaResult, DeltaTableBuilder, DeltaTableError};
 use limna_model::{Context, Error, ErrorKind, Result};
-use object_store::ObjectStore;
 
 use super::compaction::MAX_BYTES;
 use super::history::{NOTE, Note};
@@ -21,12 +20,10 @@ use super::retired::Retired;
 use super::snapshot::{
     self, IMPORT_MARKER, PUSH_MARKER, REBUILD_MARKER, REMOVAL_MARKER, REPLICA_MARKERS, REPLICA_PROPERTY,
 };
-use super::{DataFile, History, Provenance, StagedFile, Stored, bundles, needs_rewrite};
+use super::{DataFile, History, Provenance, StagedFile, Stored, bundles, needs_rewrite, vacuum};
+use crate::bucket::{self, Remote};
+use crate::store::DurableStore;
 use crate::{DataFolder, Sequence, blocking, durable, now_micros};
-
-/// Another program may still be reading the version before.
-const SHORTEST_RETENTION: Duration = Duration::from_secs(600);
-const USUAL_RETENTION: Duration = Duration::from_secs(7 * 24 * 3_600);
 
 /// What a commit contains. It is stored in that commit, so that after a crash the table itself tells.
 #[derive(Clone, Debug)]
@@ -81,13 +78,15 @@ pub struct Change {
 pub struct DeltaTable {
     folder: PathBuf,
     scratch: PathBuf,
-    store: Arc<dyn ObjectStore>,
+    store: Arc<DurableStore>,
     /// None while there is no folder.
     table: Option<deltalake_core::DeltaTable>,
     /// When its log had last changed, as it was loaded.
     loaded_as_of: Option<SystemTime>,
     stored: Arc<Stored>,
     retired: Retired,
+    /// A commit has failed, and its log could not be read to see whether it happened.
+    is_stale: bool,
 }
 
 impl DeltaTable {
@@ -99,12 +98,16 @@ impl DeltaTable {
         let mut table = Self {
             folder,
             scratch: data.scratch(),
-            store: data.object_store(),
+            store: Arc::clone(&data.store),
             table: None,
             loaded_as_of: None,
             stored,
             retired: Retired::default(),
+            is_stale: false,
         };
+        if Remote::of(&table.folder).is_some() {
+            fs::create_dir_all(&table.folder).could_not(format_args!("make {}", table.folder.display()))?;
+        }
         table.refresh().await?;
         Ok(table)
     }
@@ -118,6 +121,10 @@ impl DeltaTable {
     }
 
     fn log_changed_at(&self) -> Option<SystemTime> {
+        if Remote::of(&self.folder).is_some() {
+            // Nothing else writes it.
+            return Some(SystemTime::UNIX_EPOCH);
+        }
         fs::metadata(self.folder.join("_delta_log")).and_then(|metadata| metadata.modified()).ok()
     }
 
@@ -159,8 +166,14 @@ impl DeltaTable {
     /// After an error the commit may still have happened; [`Self::stored`] then shows its mark.
     pub async fn commit(&mut self, change: Change) -> Result<()> {
         let (stored, scratch, folder) = (self.stored(), self.scratch.clone(), self.folder.clone());
+        if self.is_stale {
+            self.load().await.could_not(format_args!("open the table in {}", folder.display()))?;
+            self.is_stale = false;
+        }
         // Else their rows would live on in whatever has taken their place.
-        if stored.files.iter().filter(|file| change.remove.contains(&file.name)).count() < change.remove.len() {
+        if self.stored.version != stored.version
+            || stored.files.iter().filter(|file| change.remove.contains(&file.name)).count() < change.remove.len()
+        {
             let message = format!("The table in {} has changed meanwhile. Try again.", folder.display());
             return Err(Error::new(ErrorKind::Conflict, message));
         }
@@ -173,7 +186,7 @@ impl DeltaTable {
                     // A commit that failed may have left it.
                     fs::remove_file(folder.join(&name)).ok();
                 }
-                durable::link(&file.path, &folder.join(&name)).could_not("store a Parquet file").map(|()| name)
+                bucket::keep(&file.path, &folder.join(&name)).could_not("store a Parquet file").map(|()| name)
             };
             let names = change.add.iter().map(place).collect::<Result<Vec<_>>>()?;
             // The time of change tells a later vacuum when the file left the table.
@@ -185,7 +198,7 @@ impl DeltaTable {
         .await?;
         let outcome = self.write_commit(change, names).await;
         if outcome.is_err() {
-            self.load().await.ok();
+            self.is_stale = self.load().await.is_err();
         }
         self.loaded_as_of = self.log_changed_at();
         outcome.could_not(format_args!("commit to {}", self.folder.display()))
@@ -250,36 +263,16 @@ impl DeltaTable {
     /// Without a stated time there is a limit on their size too, since a schedule may overwrite a table every second.
     pub fn vacuum(&self, retention: Option<Duration>) {
         // Without its log, nothing tells which files a table needs.
-        if self.stored.version.is_none() {
-            return;
+        if self.stored.version.is_some() && !self.is_stale && !self.store.pin.is_held() {
+            vacuum::run(&self.folder, &self.stored, &self.retired, retention);
         }
-        let current: HashSet<&str> = self.stored.files.iter().map(|file| file.on_disk().name.as_str()).collect();
-        let unused = |entry: fs::DirEntry| {
-            let name = entry.file_name().into_string().ok();
-            let name = name.filter(|name| snapshot::is_own_file(name) && !current.contains(name.as_str()))?;
-            let metadata = entry.metadata().ok()?;
-            Some((metadata.modified().ok()?.elapsed().ok()?, metadata.len(), name))
-        };
-        let mut files: Vec<_> = fs::read_dir(&self.folder).into_iter().flatten().flatten().filter_map(unused).collect();
-        files.sort();
-        let table_bytes = self.stored.bytes();
-        let (allowance, mut kept_bytes) = (retention.map_or((10 * table_bytes).max(1 << 30), |_| u64::MAX), 0);
-        self.retired.with_those_in_use(|in_use| {
-            for (age, bytes, name) in files {
-                kept_bytes += bytes;
-                let is_due = age > retention.unwrap_or(USUAL_RETENTION) || kept_bytes > allowance;
-                if is_due && age > SHORTEST_RETENTION && !in_use.contains(name.as_str()) {
-                    fs::remove_file(self.folder.join(name)).ok();
-                }
-            }
-        });
     }
 }
 
-pub(super) fn handle(folder: &Path, store: &Arc<dyn ObjectStore>) -> DeltaResult<deltalake_core::DeltaTable> {
+pub(super) fn handle(folder: &Path, store: &Arc<DurableStore>) -> DeltaResult<deltalake_core::DeltaTable> {
     let url =
         url::Url::from_directory_path(folder).map_err(|()| DeltaTableError::generic("its path is not absolute"))?;
-    DeltaTableBuilder::from_url(url.clone())?.with_storage_backend(Arc::clone(store), url).build()
+    DeltaTableBuilder::from_url(url.clone())?.with_storage_backend(Arc::clone(store) as _, url).build()
 }
 
 impl Mark {

@@ -1,7 +1,6 @@
 //! The versions of a Delta table, and what made each. Both are read from its log.
 
-use std::fs;
-use std::io::{self, BufRead, BufReader};
+use std::io::{self, BufRead};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -9,12 +8,12 @@ use arrow::datatypes::{Schema, SchemaRef};
 use deltalake_core::kernel::StructType;
 use deltalake_core::kernel::engine::arrow_conversion::TryFromKernel;
 use limna_model::{Context, Error, Result};
-use object_store::ObjectStore;
 use serde::{Deserialize, Serialize};
 
 use super::retired::Retired;
 use super::{Stored, delta, snapshot};
-use crate::blocking;
+use crate::store::DurableStore;
+use crate::{blocking, bucket};
 
 /// The key in Delta's `commitInfo`.
 pub(super) const NOTE: &str = "limna";
@@ -131,18 +130,23 @@ struct MetaData {
 #[derive(Clone, Debug)]
 pub struct History {
     pub(super) folder: PathBuf,
-    pub(super) store: Arc<dyn ObjectStore>,
+    pub(super) store: Arc<DurableStore>,
     pub(super) retired: Retired,
 }
 
 impl History {
     /// None if the log has expired it.
     pub async fn commit(&self, version: i64) -> Result<Option<Commit>> {
-        let entry = self.folder.join(format!("_delta_log/{version:020}.json"));
+        let Ok(folder) = self.folder.canonicalize() else { return Ok(None) };
+        let entry = folder.join(format!("_delta_log/{version:020}.json"));
         let attempt = format!("read {}", entry.display());
-        let Some((info, schema)) = blocking(move || read_entry(entry).could_not(attempt)).await? else {
-            return Ok(None);
+        let found = match self.store.read_kept(&entry).await {
+            Err(object_store::Error::NotFound { .. }) => return Ok(None),
+            found => found.could_not(&attempt)?,
         };
+        let (written_at, lines) =
+            (found.meta.last_modified.timestamp_millis(), found.bytes().await.could_not(&attempt)?);
+        let (info, schema) = blocking(move || read_entry(&lines).could_not(attempt)).await?;
         let note = match info.limna {
             Some(note) => note,
             None => match self.load(version).await {
@@ -150,7 +154,7 @@ impl History {
                 Err(_) => return Ok(None),
             },
         };
-        let (at, Note { provenance, rows, bytes }) = (info.timestamp.unwrap_or_default() * 1_000, note);
+        let (at, Note { provenance, rows, bytes }) = (info.timestamp.unwrap_or(written_at) * 1_000, note);
         Ok(Some(Commit { version, at, provenance, rows, bytes, schema }))
     }
 
@@ -159,7 +163,10 @@ impl History {
         let gone = |cause: &str| Error::not_found(format!("Version {version} cannot be read any more, since {cause}."));
         let stored = self.load(version).await.map_err(|_| gone("the table's log keeps 30 days. Choose a later one"))?;
         self.retired.watch(&stored.files);
-        if !stored.files.iter().all(|file| file.path.is_file()) {
+        let files = stored.files.clone();
+        let are_there =
+            move || files.iter().try_fold(true, |all, file| Ok::<_, io::Error>(all && bucket::exists(&file.path)?));
+        if !blocking(move || are_there().could_not("look for its files")).await? {
             return Err(gone(
                 "its files have been cleared away. Choose a later one, and set retentionPeriod to keep more",
             ));
@@ -175,14 +182,9 @@ impl History {
     }
 }
 
-fn read_entry(path: PathBuf) -> io::Result<Option<(CommitInfo, Option<SchemaRef>)>> {
-    let file = match fs::File::open(path) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(None),
-        opened => opened?,
-    };
-    let written = file.metadata()?.modified()?.duration_since(std::time::UNIX_EPOCH).unwrap_or_default();
+fn read_entry(lines: &[u8]) -> io::Result<(CommitInfo, Option<SchemaRef>)> {
     let (mut info, mut schema) = (CommitInfo::default(), None);
-    for line in BufReader::new(file).lines() {
+    for line in lines.lines() {
         let line: Line = serde_json::from_str(&line?)?;
         info = line.commit_info.unwrap_or(info);
         if let Some(metadata) = line.meta_data {
@@ -190,6 +192,5 @@ fn read_entry(path: PathBuf) -> io::Result<Option<(CommitInfo, Option<SchemaRef>
             schema = Some(Arc::new(Schema::try_from_kernel(&columns).map_err(io::Error::other)?));
         }
     }
-    info.timestamp.get_or_insert(written.as_millis() as i64);
-    Ok(Some((info, schema)))
+    Ok((info, schema))
 }

@@ -1,6 +1,7 @@
 //! Delta tables, and the view of one that a query holds.
 
 mod bundles;
+mod checksum;
 mod compaction;
 mod conform;
 mod delta;
@@ -13,6 +14,7 @@ mod retired;
 mod snapshot;
 mod statistics;
 mod tiles;
+mod vacuum;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -197,6 +199,21 @@ impl DataFile {
     /// To go into its table again. Blocks.
     pub fn staged_again(&self, scratch: &Path, schema: &SchemaRef) -> Result<Vec<StagedFile>> {
         if self.place.is_some() { self.copy(scratch, schema, Ok) } else { Ok(vec![StagedFile::of(self, scratch)?]) }
+    }
+
+    /// Reads all of it, and fails unless it is as its table's log says. Blocks.
+    pub fn verify(&self, schema: &SchemaRef) -> Result<()> {
+        let damaged = |how: &str| limna_model::Error::invalid(format!("{} {how}.", self.on_disk().name));
+        if !crate::bucket::exists(&self.path).could_not("look for a data file")? {
+            return Err(damaged("is missing"));
+        }
+        // A bundle's members would each sum the whole of it.
+        if self.place.as_ref().is_none_or(bundles::Place::is_first) && !checksum::holds(&self.path)? {
+            return Err(damaged("has changed"));
+        }
+        let rows = self.read_in_any_order(schema)?.try_fold(0, |rows, batch| Ok(rows + batch?.num_rows() as u64))?;
+        let bytes = self.path.metadata().could_not("read a data file")?.len();
+        if (rows, bytes) == (self.rows(), self.on_disk().bytes) { Ok(()) } else { Err(damaged("has changed")) }
     }
 
     /// Whether another program wrote it.

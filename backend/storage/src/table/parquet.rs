@@ -14,6 +14,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::schema::types::ColumnPath;
 use tempfile::{NamedTempFile, TempPath};
 
+use super::checksum::Summing;
 use super::reading::tiled_by;
 use super::statistics::Statistics;
 use super::tiles::{self, Tiling};
@@ -50,6 +51,7 @@ impl StagedFile {
 
     /// A link to a whole file. Blocks.
     pub(super) fn of(file: &DataFile, scratch: &Path) -> Result<Self> {
+        crate::bucket::fetch(&file.path).could_not(format_args!("read {}", file.path.display()))?;
         let link =
             |path: &Path| std::fs::hard_link(&file.path, path).or_else(|_| std::fs::copy(&file.path, path).map(drop));
         let path =
@@ -105,7 +107,7 @@ pub struct FileWriter {
 }
 
 struct OpenFile {
-    writer: ArrowWriter<NamedTempFile>,
+    writer: ArrowWriter<Summing<NamedTempFile>>,
     schema: SchemaRef,
     statistics: Statistics,
     tiling: Option<Tiling>,
@@ -183,7 +185,9 @@ impl FileWriter {
             ));
         }
         self.note.iter().for_each(|note| writer.append_key_value_metadata(note.clone()));
-        let file = writer.into_inner().could_not("write a Parquet file")?;
+        writer.flush().and_then(|()| Ok(writer.sync()?)).could_not("write a Parquet file")?;
+        writer.append_key_value_metadata(writer.inner().for_footer());
+        let file = writer.into_inner().could_not("write a Parquet file")?.inner;
         let bytes = file.as_file().metadata().could_not("write a Parquet file")?.len();
         self.finished.push(StagedFile {
             path: file.into_temp_path(),
@@ -235,7 +239,8 @@ impl OpenFile {
         }
         let tiling = tiled_by.map(|columns| Tiling { columns, windows: Vec::new() });
         let options = ArrowWriterOptions::new().with_properties(properties.build()).with_skip_arrow_metadata(true);
-        let writer = ArrowWriter::try_new_with_options(scratch_file(scratch)?, Arc::clone(&schema), options);
+        let writer =
+            ArrowWriter::try_new_with_options(Summing::new(scratch_file(scratch)?), Arc::clone(&schema), options);
         Ok(Self {
             writer: writer.could_not("write a Parquet file")?,
             schema,

@@ -31,7 +31,7 @@ struct Opened {
 impl Opened {
     fn new(path: &Path) -> Result<Self> {
         let attempt = format!("read {}", path.display());
-        let file = File::open(path).could_not(&attempt)?;
+        let file = crate::bucket::fetch(path).and_then(|()| File::open(path)).could_not(&attempt)?;
         Ok(Self {
             footer: ArrowReaderMetadata::load(&file, ArrowReaderOptions::new()).could_not(&attempt)?,
             file,

@@ -1,7 +1,6 @@
 //! The transformers between rows and JSON documents.
 
 use arrow::datatypes::DataType;
-use limna_formats::declared::parse_schema;
 use limna_model::settings::{FromDocumentsStep, ToTablesStep};
 use limna_model::{Error, Result};
 use limna_query::spark::Frame;
@@ -9,7 +8,7 @@ use limna_query::spark::Frame;
 use super::Environment;
 
 pub(super) fn to_rows(environment: &Environment, step: &FromDocumentsStep, frame: &Frame) -> Result<Frame> {
-    let members = parse_schema(&step.schema, &environment.lake).map_err(|error| error.in_setting("schema"))?;
+    let members = environment.schema(&step.schema).map_err(|error| error.in_setting("schema"))?;
     let parsed = frame.mapping().parsed_as(&step.column, DataType::Struct(members.fields().clone()));
     let rows = parsed.and_then(|rows| rows.spread(&step.column)).map_err(|error| error.in_setting("column"))?;
     Frame::mapped(if step.flatten { rows.flattened() } else { rows })

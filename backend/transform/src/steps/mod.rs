@@ -35,6 +35,13 @@ pub struct Environment {
     pub has_rows: bool,
 }
 
+impl Environment {
+    fn schema(&self, setting: &str) -> Result<arrow::datatypes::SchemaRef> {
+        self.secrets.confinement.check_schema(setting)?;
+        limna_formats::declared::parse_schema(setting, &self.lake)
+    }
+}
+
 /// The frames that a query can name, newest first.
 type Views = Vec<(String, Frame)>;
 

@@ -7,7 +7,6 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use futures::{StreamExt, TryStreamExt, stream};
 use limna_connectors::python::Script;
-use limna_formats::declared::parse_schema;
 use limna_formats::{table_schema, with_null_types};
 use limna_model::names::suggest;
 use limna_model::settings::{PythonStep, RustStep};
@@ -72,6 +71,7 @@ pub(super) async fn rust(environment: &Environment, step: &RustStep, frame: &Fra
 
 /// The code, and what a traceback calls it.
 pub(super) fn python_source(environment: &Environment, step: &PythonStep) -> Result<(String, String)> {
+    environment.secrets.confinement.check_python()?;
     let Some(file) = &step.file else { return Ok((step.code.clone().unwrap_or_default(), "code".to_owned())) };
     let code = std::fs::read_to_string(environment.lake.join(file));
     Ok((
@@ -83,7 +83,7 @@ pub(super) fn python_source(environment: &Environment, step: &PythonStep) -> Res
 /// Runs at once, so that the steps after it are planned with the types that the real rows give.
 pub(super) async fn python(environment: &Environment, step: &PythonStep, frame: &Frame) -> Result<Frame> {
     let (code, name) = python_source(environment, step)?;
-    let declared = step.schema.as_ref().map(|text| parse_schema(text, &environment.lake)).transpose();
+    let declared = step.schema.as_ref().map(|text| environment.schema(text)).transpose();
     let declared = declared.map_err(|error| error.in_setting("schema"))?;
     let options = tokens::values(environment, &step.options)?.into_iter().collect();
     let rows = if environment.has_rows {

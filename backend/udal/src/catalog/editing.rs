@@ -1,10 +1,12 @@
 //! Writes pages. An edit is merged with what has been saved since it began, and never overwrites that.
 
 use limna_catalog::{Addresses, MAX_PAGE_BYTES, column_description, describe_column};
-use limna_model::wire::{ColumnEdit, Conflict, DraftFile, Page, PageEdit, SavedPage};
+use limna_model::names::same_id;
+use limna_model::wire::{ColumnEdit, Conflict, DraftFile, Page, PageEdit, PageKind, Role, SavedPage};
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_storage::blocking;
 
+use crate::access::Need;
 use crate::{Caller, Lake};
 
 const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -27,46 +29,60 @@ type Edited = Result<Result<String, Box<Conflict>>>;
 
 impl Lake {
     pub async fn preview_page(&self, caller: &Caller, path: &str, text: String) -> Result<Page> {
-        tracing::trace!(caller = caller.name, path, "preview");
-        let (book, path) = (check_text(&text).and(self.book().await)?, path.to_owned());
+        let acting = self.acting_for(caller, Need::Read(Role::Analyst))?;
+        let (book, path) = (check_text(&text).and(acting.book().await)?, path.to_owned());
         blocking(move || book.preview(&path, &text)).await
     }
 
     pub async fn save_page(&self, caller: &Caller, path: &str, edit: PageEdit) -> Result<SavedPage> {
-        self.rewrite(caller, path, move |name, saved| {
-            let draft =
-                DraftFile { name, base: edit.base.as_deref().map(with_line_feeds), text: with_line_feeds(&edit.text) };
-            Ok(limna_config::merge(&draft, saved))
-        })
-        .await
+        self.acting_for(caller, Need::Change(Role::Analyst))?
+            .rewrite(path, move |name, saved| {
+                let draft = DraftFile {
+                    name,
+                    base: edit.base.as_deref().map(with_line_feeds),
+                    text: with_line_feeds(&edit.text),
+                };
+                Ok(limna_config::merge(&draft, saved))
+            })
+            .await
     }
 
     pub async fn describe_column(&self, caller: &Caller, path: &str, edit: ColumnEdit) -> Result<SavedPage> {
-        self.rewrite(caller, path, move |name, saved| {
-            let (page, text) = (saved.unwrap_or_default(), with_line_feeds(&edit.text));
-            let (theirs, changed) =
-                (column_description(page, &edit.column), describe_column(page, &edit.column, &text)?);
-            if theirs == with_line_feeds(&edit.base).trim() || theirs == text.trim() {
-                return Ok(Ok(changed));
-            }
-            let [keeping_draft, keeping_saved] = [changed, page.to_owned()].map(|text| DraftFile {
-                name: name.clone(),
-                base: saved.map(str::to_owned),
-                text,
-            });
-            Ok(Err(Box::new(Conflict { places: vec![(text, theirs)], keeping_draft, keeping_saved })))
-        })
-        .await
+        self.acting_for(caller, Need::Change(Role::Analyst))?
+            .rewrite(path, move |name, saved| {
+                let (page, text) = (saved.unwrap_or_default(), with_line_feeds(&edit.text));
+                let (theirs, changed) =
+                    (column_description(page, &edit.column), describe_column(page, &edit.column, &text)?);
+                if theirs == with_line_feeds(&edit.base).trim() || theirs == text.trim() {
+                    return Ok(Ok(changed));
+                }
+                let [keeping_draft, keeping_saved] = [changed, page.to_owned()].map(|text| DraftFile {
+                    name: name.clone(),
+                    base: saved.map(str::to_owned),
+                    text,
+                });
+                Ok(Err(Box::new(Conflict { places: vec![(text, theirs)], keeping_draft, keeping_saved })))
+            })
+            .await
     }
 
     /// `edit` is given the file's name and its present text.
     async fn rewrite(
         &self,
-        caller: &Caller,
         path: &str,
         edit: impl FnOnce(String, Option<&str>) -> Edited + Send + 'static,
     ) -> Result<SavedPage> {
-        tracing::debug!(caller = caller.name, path, "save a page");
+        let (loaded, is_it) =
+            (self.0.configuration.current(), |kind: PageKind, id: &str| same_id(&kind.path_of(id), path));
+        let object =
+            loaded.project.data_objects().iter().find(|own| is_it(PageKind::DataObject, &own.id)).map(|own| &own.owner);
+        let owner = object.or_else(|| {
+            loaded.project.actions().iter().find(|own| is_it(PageKind::Action, &own.id)).map(|own| &own.owner)
+        });
+        if !self.may_manage(owner.and_then(Option::as_deref)) {
+            return Err(self.forbidden("An analyst writes the pages of their own tables and actions. Ask an engineer."));
+        }
+        self.audit("save page", path);
         let _one_at_a_time = self.0.pages.saving.lock().await;
         let book = self.fresh_book().await?;
         let (file, built_in) = book.file_of(path)?;

@@ -7,6 +7,7 @@ mod pages;
 mod search;
 mod subjects;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -18,6 +19,8 @@ use parking_lot::Mutex;
 use tokio::sync::Mutex as AsyncMutex;
 
 pub(crate) use self::pages::{foreign_keys, source_of};
+pub(crate) use self::search::area;
+use crate::access::Sight;
 use crate::configuration::Loaded;
 use crate::lake::WATCH_INTERVAL;
 use crate::{Lake, pipelines};
@@ -36,6 +39,8 @@ pub(crate) struct Pages {
     /// The shape of the lake at the latest survey, and its time. Held during one.
     surveying: AsyncMutex<Option<(u64, Instant)>>,
     pub(crate) saving: AsyncMutex<()>,
+    /// By user: a hash of what they see, and their part of the book of that revision.
+    narrowed: Mutex<HashMap<String, (u64, Arc<Book>)>>,
 }
 
 #[derive(Default)]
@@ -68,9 +73,26 @@ impl Lake {
             latest.book.clone().filter(|(_, loaded)| is_fresh && Arc::ptr_eq(loaded, &self.0.configuration.current()))
         };
         match trusted {
-            Some((book, _)) => Ok(book),
+            Some((book, _)) => self.narrowed(book).await,
             None => self.fresh_book().await,
         }
+    }
+
+    /// The part of the whole book that the caller sees.
+    async fn narrowed(&self, book: Arc<Book>) -> Result<Arc<Book>> {
+        if !self.is_restricted() {
+            return Ok(book);
+        }
+        let (lake, loaded, survey) =
+            (self.clone(), self.0.configuration.current(), Arc::clone(&self.0.pages.latest.lock().survey));
+        let (name, seen) = (&self.caller().name, xxhash_rust::xxh3::xxh3_64(Sight::of(self, "").key().as_bytes()));
+        let known = self.0.pages.narrowed.lock().get(name).cloned();
+        if let Some((_, own)) = known.filter(|(known, own)| (*known, own.revision) == (seen, book.revision)) {
+            return Ok(own);
+        }
+        let own = blocking(move || Ok(Arc::new(book.narrowed(subjects::declared(&lake, &loaded, &survey))))).await?;
+        self.0.pages.narrowed.lock().insert(name.clone(), (seen, Arc::clone(&own)));
+        Ok(own)
     }
 
     pub(crate) async fn whole_book(&self) -> Result<Arc<Book>> {
@@ -81,10 +103,10 @@ impl Lake {
     /// Learns by a dry run the columns that no table has yet, and where each comes from.
     async fn survey(&self, holds_for: Duration) -> Result<()> {
         let mut last = self.0.pages.surveying.lock().await;
-        let loaded = self.0.configuration.usable(&self.0.tables).await?;
+        let loaded = self.loaded().await?;
         let shape = subjects::shape(self, &loaded);
         if last.is_none_or(|(known, at)| known != shape || at.elapsed() >= holds_for) {
-            let survey = pipelines::survey(self.clone(), loaded.parsed()).await?;
+            let survey = pipelines::survey(self.as_system(), loaded.parsed()).await?;
             let mut latest = self.0.pages.latest.lock();
             if (&survey.columns, &survey.column_lineage) != (&latest.survey.columns, &latest.survey.column_lineage) {
                 latest.survey = Arc::new(survey);
@@ -95,14 +117,18 @@ impl Lake {
     }
 
     pub(crate) async fn fresh_book(&self) -> Result<Arc<Book>> {
+        self.narrowed(self.bind().await?).await
+    }
+
+    async fn bind(&self) -> Result<Arc<Book>> {
         let mut made_of = self.0.pages.binding.lock().await;
-        let (began, loaded) = (Instant::now(), self.0.configuration.usable(&self.0.tables).await?);
+        let (began, loaded) = (Instant::now(), self.loaded().await?);
         let (before, survey) = {
             let latest = self.0.pages.latest.lock();
             (latest.book.clone().map(|(book, _)| book), Arc::clone(&latest.survey))
         };
         let (lake, own_loaded, own_survey, (known_shape, known_survey)) =
-            (self.clone(), Arc::clone(&loaded), Arc::clone(&survey), made_of.clone());
+            (self.as_system(), Arc::clone(&loaded), Arc::clone(&survey), made_of.clone());
         let (book, shape) = blocking(move || {
             let known = before
                 .as_ref()

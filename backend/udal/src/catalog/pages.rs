@@ -8,16 +8,17 @@ use futures::{StreamExt, stream};
 use limna_catalog::{Addresses, Attachment, Book, site_extras, site_page};
 use limna_model::names::same_id;
 use limna_model::settings::ObjectType;
-use limna_model::wire::{CatalogReport, Contents, DeclaredKey, Facts, Page, PageKind, SiteFile};
-use limna_model::{Action, DataObject, Project, Result};
+use limna_model::wire::{CatalogReport, Contents, DeclaredKey, Facts, Page, PageKind, Role, SiteFile};
+use limna_model::{Action, DataObject, Error, Project, Result};
 use limna_storage::blocking;
 
+use crate::access::Need;
 use crate::{Caller, Lake};
 
 /// Where the data is, or comes from. A URL may hold a secret, so only its host is told.
 pub(crate) fn source_of(project: &Project, object: &DataObject) -> Option<String> {
     match &object.settings.kind {
-        ObjectType::Stream(_) => None,
+        ObjectType::Stream(_) | ObjectType::View(_) => None,
         ObjectType::Mqtt(_) | ObjectType::Kafka(_) => object.topic().map(|topic| topic.topic_name.clone()),
         ObjectType::Delta(delta) => {
             delta.path.clone().or_else(|| Some(format!("data/tables/{}", project.table_of(object)?)))
@@ -55,14 +56,14 @@ pub(crate) fn foreign_keys(project: &Project, object: &DataObject) -> Vec<Declar
 
 impl Lake {
     pub async fn contents(&self, caller: &Caller) -> Result<Contents> {
-        tracing::trace!(caller = caller.name, "contents");
-        Ok(self.book().await?.contents())
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        Ok(acting.book().await?.contents())
     }
 
     /// Changes whenever a page may have.
     pub async fn catalog_revision(&self, caller: &Caller) -> Result<u64> {
-        tracing::trace!(caller = caller.name, "revision");
-        Ok(self.book().await?.revision)
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        Ok(acting.book().await?.revision)
     }
 
     /// With the page's own file as it is now.
@@ -76,8 +77,8 @@ impl Lake {
     }
 
     pub async fn page(&self, caller: &Caller, path: &str) -> Result<Page> {
-        tracing::debug!(caller = caller.name, path, "page");
-        self.page_in(self.book_for(path).await?, path, Addresses::Workbench).await
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        acting.page_in(acting.book_for(path).await?, path, Addresses::Workbench).await
     }
 
     pub(super) async fn page_in(&self, book: Arc<Book>, path: &str, addresses: Addresses) -> Result<Page> {
@@ -101,7 +102,7 @@ impl Lake {
             _ => return Ok(None),
         };
         let (mut runs, mut checks) = (Vec::new(), Vec::new());
-        for writer in writers {
+        for writer in writers.into_iter().filter(|action| self.sees_action(action)) {
             runs.extend(self.status_of(&writer.id).await?);
             checks.extend(self.0.repository.latest_checks(&writer.id).await?);
         }
@@ -114,7 +115,7 @@ impl Lake {
                 Some(object) => Some(self.summary_of(project, object).await?),
                 None => None,
             },
-            source: object.and_then(|object| source_of(project, object)),
+            source: object.filter(|_| !self.is_restricted()).and_then(|object| source_of(project, object)),
             version: table.and_then(|table| Some(table.stored().version.as_ref()?.1)),
             feed: action.and_then(|own| own.settings.metadata.feed.clone()),
             before,
@@ -128,8 +129,11 @@ impl Lake {
 
     /// `file` is named from the lake's folder.
     pub async fn attachment(&self, caller: &Caller, file: &str) -> Result<Attachment> {
-        tracing::debug!(caller = caller.name, file, "attachment");
-        let (book, file) = (self.book().await?, file.to_owned());
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        let (book, file) = (acting.book().await?, file.to_owned());
+        if acting.is_restricted() && !book.library.has_attachment(&file) {
+            return Err(Error::not_found(format!("No page shows {file}. Correct the name.")));
+        }
         blocking(move || book.library.attachment(&file)).await
     }
 
@@ -141,16 +145,17 @@ impl Lake {
     }
 
     pub async fn check_catalog(&self, caller: &Caller) -> Result<CatalogReport> {
-        tracing::debug!(caller = caller.name, "check the catalog");
-        let book = self.book_to_judge().await?;
+        let acting = self.acting_for(caller, Need::Read(Role::Engineer))?;
+        let book = acting.book_to_judge().await?;
         blocking(move || Ok(book.check())).await
     }
 
     /// The files of a static site.
     pub async fn site(&self, caller: &Caller) -> Result<BoxStream<'static, Result<SiteFile>>> {
-        tracing::debug!(caller = caller.name, "export the catalog");
-        let (lake, book) = (self.clone(), self.book_to_judge().await?);
-        let (own, name) = (Arc::clone(&book), self.name());
+        let acting = self.acting_for(caller, Need::Read(Role::Engineer))?;
+        acting.audit("export", "the catalog");
+        let (lake, book) = (acting.clone(), acting.book_to_judge().await?);
+        let (own, name) = (Arc::clone(&book), acting.name());
         let extras = blocking(move || Ok(site_extras(&name, &own))).await?;
         let pages = stream::iter(book.contents().pages).then(move |link| {
             let (lake, book) = (lake.clone(), Arc::clone(&book));

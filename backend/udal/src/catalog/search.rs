@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 
-use limna_model::wire::{Found, PageKind, SearchRequest};
+use limna_model::wire::{Found, PageKind, Role, SearchRequest};
 use limna_model::{Error, Result};
 use limna_storage::ValueRange;
 
+use crate::access::Need;
 use crate::{Caller, Lake};
 
 const DAY_MICROS: i64 = 86_400_000_000;
 
-fn area(text: &str) -> Result<[f64; 4]> {
+pub(crate) fn area(text: &str) -> Result<[f64; 4]> {
     let numbers: Option<Vec<f64>> = text.split(',').map(|part| part.trim().parse().ok()).collect();
     let is_possible = |&[west, south, east, north]: &[f64; 4]| {
         limna_motion::is_possible_position(west, south)
@@ -37,20 +38,20 @@ fn span(text: &str) -> Result<[i64; 2]> {
 
 impl Lake {
     pub async fn search(&self, caller: &Caller, request: &SearchRequest) -> Result<Found> {
-        tracing::debug!(caller = caller.name, request.q, "search");
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
         let area = request.area.as_deref().map(area).transpose()?;
         let (from, to) = (request.from.as_deref().map(span).transpose()?, request.to.as_deref().map(span).transpose()?);
         let period = from.or(to).map(|_| [from.map_or(i64::MIN, |from| from[0]), to.map_or(i64::MAX, |to| to[1])]);
         if period.is_some_and(|[from, to]| from > to) {
             return Err(Error::invalid("The period ends before it begins. Swap the two."));
         }
-        let book = self.book().await?;
+        let book = acting.book().await?;
         if area.is_none() && period.is_none() {
             return Ok(book.search(request, |_| true));
         }
-        let loaded = self.0.configuration.current();
+        let loaded = acting.0.configuration.current();
         let traits: HashMap<&String, _> =
-            self.traits(&loaded.project).await?.into_iter().map(|(object, traits)| (&object.id, traits)).collect();
+            acting.traits(&loaded.project).await?.into_iter().map(|(object, traits)| (&object.id, traits)).collect();
         let mut unprofiled = 0;
         let found = book.search(request, |link| {
             let Some(traits) = traits.get(&link.name).filter(|_| link.kind == PageKind::DataObject) else {

@@ -28,6 +28,9 @@ pub(super) fn shape(lake: &Lake, loaded: &Loaded) -> u64 {
 }
 
 fn stored_columns(lake: &Lake, project: &Project, object: &DataObject) -> Option<Vec<ColumnSummary>> {
+    if object.view().is_some() {
+        return lake.columns_of_view(project, object).filter(|columns| !columns.is_empty());
+    }
     let schema = lake.0.tables.get(&project.table_of(object)?)?.state.lock().visible_schema();
     Some(summary::columns(&schema_before_rows(project, object, &schema).unwrap_or(schema)))
         .filter(|columns| !columns.is_empty())
@@ -63,15 +66,16 @@ fn of_action(project: &Project, action: &Action) -> Subject {
 
 pub(super) fn declared(lake: &Lake, loaded: &Loaded, survey: &Checked) -> Declared {
     let project = &loaded.project;
-    let objects = project.data_objects().iter().map(|object| of_object(lake, project, object, survey));
-    let actions = project.actions().iter().map(|action| of_action(project, action));
-    let system = system::TABLES.iter().map(|(name, source)| Subject {
+    let objects = lake.readable(project).map(|object| of_object(lake, project, object, survey));
+    let actions =
+        project.actions().iter().filter(|action| lake.sees_action(action)).map(|action| of_action(project, action));
+    let system = system::tables_of(lake).map(|(name, source)| Subject {
         columns: Some(summary::columns(&source(lake).schema())),
         ..Subject::new(PageKind::SystemTable, name, None)
     });
     Declared {
         subjects: objects.chain(actions).chain(system).collect(),
-        nodes: loaded.nodes().unwrap_or_default(),
+        nodes: lake.seen_nodes(loaded).unwrap_or_default(),
         column_lineage: survey.column_lineage.clone(),
     }
 }

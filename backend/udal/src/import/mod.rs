@@ -43,7 +43,8 @@ pub enum ImportUpdate {
 impl Lake {
     /// Imports an upload. Dropping the stream cancels the import, unless it is already committing.
     pub fn import(&self, caller: &Caller, request: ImportRequest) -> Result<BoxStream<'static, ImportUpdate>> {
-        let job = Job::new(self, caller, self.0.uploads.get(caller, &request.upload)?, request, RawSource::Import);
+        let acting = self.uploading(caller)?;
+        let job = Job::new(&acting, caller, self.0.uploads.get(caller, &request.upload)?, request, RawSource::Import);
         let (progress, cancel_when_dropped) =
             (job.progress.latest.subscribe(), job.progress.cancel.clone().drop_guard());
         let task = self.0.tasks.spawn(async move {
@@ -150,6 +151,7 @@ impl Job {
         match self.load(&target, &table).await {
             Ok(report) => {
                 self.lake.0.counters.count_import(&report);
+                self.lake.audit("import", &format!("{file_name} into {}", target.id));
                 Ok(Outcome::Imported(Box::new(report)))
             }
             Err(Failure::File(error)) if error.kind == ErrorKind::UnsupportedType => {
@@ -243,8 +245,11 @@ impl Job {
     }
 
     async fn target_named(&self, name: &str) -> Result<Target> {
-        let loaded = self.lake.0.configuration.usable(&self.lake.0.tables).await?;
-        Target::of(&loaded.project, name).and_then(|target| target.admit(&loaded.project).map(|_| target))
+        let loaded = self.lake.loaded().await?;
+        let owner = self.lake.admit_to(&loaded.project, name).await?;
+        Target::of(&loaded.project, name)?
+            .owned_by(owner.as_deref())
+            .and_then(|target| target.admit(&loaded.project).map(|_| target))
     }
 
     fn shown_name(&self) -> String {

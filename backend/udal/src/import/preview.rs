@@ -25,9 +25,9 @@ const SHOWN_FIXES: usize = 10_000;
 impl Lake {
     /// Reads the file's first records; and all of it if the table has rows that it might repeat.
     pub async fn preview_import(&self, caller: &Caller, request: ImportRequest) -> Result<ImportPreview> {
-        let received = self.0.uploads.get(caller, &request.upload)?;
+        let (acting, received) = (self.uploading(caller)?, self.0.uploads.get(caller, &request.upload)?);
         let job = Job::new(
-            self,
+            &acting,
             caller,
             received,
             ImportRequest { overlap: OverlapRule::Append, ..request },

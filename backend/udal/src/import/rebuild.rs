@@ -221,7 +221,7 @@ impl<'a> Pass<'a> {
             .find(|&rule| outcome.overlap.as_deref() == Some(rule_name(rule)));
         let key: Vec<String> = outcome.overlap_key.iter().flat_map(|key| key.split(',')).map(str::to_owned).collect();
         let (settings, staged, merged) = block_in_place(|| {
-            let input = Input::file(&outcome.name, self.lake.blobs.path(&outcome.sha256))
+            let input = Input::file(&outcome.name, self.lake.blobs.fetch(&outcome.sha256)?)
                 .with_extractors(self.lake.pipelines.extensions.extractors());
             let detection = Sample::read(&input, &self.settings.decoding.clone().with(&overrides))?.adapt(
                 &self.schema,

@@ -53,7 +53,7 @@ impl Received {
 pub(crate) struct Uploads(Mutex<HashMap<String, Waiting>>);
 
 struct Waiting {
-    owner: Caller,
+    owner: String,
     since: Instant,
     received: Arc<Received>,
 }
@@ -65,14 +65,14 @@ impl Uploads {
             Upload { id: id.clone(), file_name: file_name.clone(), bytes: blob.bytes, sha256: blob.sha256.clone() };
         self.0
             .lock()
-            .insert(id, Waiting { owner: caller.clone(), since: Instant::now(), received: Arc::new(received) });
+            .insert(id, Waiting { owner: caller.name.clone(), since: Instant::now(), received: Arc::new(received) });
         upload
     }
 
     pub(crate) fn get(&self, caller: &Caller, id: &str) -> Result<Arc<Received>> {
         let uploads = self.0.lock();
         let upload =
-            uploads.get(id).filter(|upload| upload.owner == *caller).map(|upload| Arc::clone(&upload.received));
+            uploads.get(id).filter(|upload| upload.owner == caller.name).map(|upload| Arc::clone(&upload.received));
         upload.ok_or_else(|| {
             Error::not_found("That upload is gone: it was imported, discarded or has expired. Send the file again.")
         })
@@ -80,6 +80,11 @@ impl Uploads {
 }
 
 impl Lake {
+    /// A viewer needs a grant to write something.
+    pub(super) fn uploading(&self, caller: &Caller) -> Result<Self> {
+        self.acting_for(caller, caller.need_to_import())
+    }
+
     /// Holds a file, for six hours or until Limna stops, so that it can be previewed and imported.
     pub async fn upload(
         &self,
@@ -87,6 +92,7 @@ impl Lake {
         file_name: &str,
         body: impl Stream<Item = Result<Bytes>>,
     ) -> Result<Upload> {
+        self.uploading(caller)?;
         let file_name = file_name.rsplit(['/', '\\']).next().unwrap_or_default().to_owned();
         if file_name.is_empty() || file_name.len() > MAX_NAME_BYTES || file_name.contains(char::is_control) {
             return Err(Error::invalid(format!(
@@ -129,6 +135,7 @@ impl Lake {
 
     /// Puts uploads that belong together into one, a zip that is named after the first. They are then gone.
     pub async fn bundle(&self, caller: &Caller, bundle: Bundle) -> Result<Upload> {
+        self.uploading(caller)?;
         let files = bundle.uploads.iter().map(|id| self.0.uploads.get(caller, id)).collect::<Result<Vec<_>>>()?;
         let (blobs, scratch) = (self.0.blobs.clone(), self.0.data.scratch());
         let zipping = move || {
@@ -144,7 +151,7 @@ impl Lake {
     }
 
     pub fn discard_upload(&self, caller: &Caller, id: &str) -> Result<()> {
-        self.0.uploads.get(caller, id)?;
+        self.uploading(caller)?.0.uploads.get(caller, id)?;
         self.0.uploads.0.lock().remove(id);
         Ok(())
     }

@@ -59,7 +59,7 @@ impl Output {
         };
         let (id, settings) =
             (output.id.clone(), DecodeSettings { decoding: Decoding::default(), roles: output.moving_point() });
-        let target = Target { stream_id: id.clone(), id, table_name, settings: None, is_connected: true };
+        let target = Target { stream_id: id.clone(), id, table_name, is_connected: true, ..Target::default() };
         let route = target.route(&lake.0.tables, settings).await?;
         if route.table.stored().files.iter().any(|file| file.origin.is_some()) {
             return Err(Error::invalid(format!(

@@ -11,13 +11,14 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use limna_model::{Error, ErrorKind, Result};
 use limna_query::{Arrival, ContinuousQuery, History, Report, Results};
-use limna_storage::Sequence;
+use limna_storage::{Sequence, now_micros};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::clock::{Clock, time_field};
 use super::event::{EventKind, Mark, SubscriptionEvent};
 use super::feed::{CHUNK_ROWS, Feed, Step, end_of};
+use super::subscriptions::position_at;
 use super::wait_for;
 use crate::Lake;
 use crate::configuration::Loaded;
@@ -26,6 +27,8 @@ use crate::container::{Position, Table};
 const STALE_AFTER: Duration = Duration::from_secs(1);
 /// A table that is looked into may change all the time. Starting over for that takes at most one part in so many of the time.
 const PATIENCE_WITH_LOOKUPS: u32 = 10;
+/// A delayed message waits so many microseconds more, for a sender whose clock is ahead.
+const CLOCKS_DIFFER_BY: i64 = 2_000_000;
 
 #[derive(Clone)]
 pub(super) struct Asked {
@@ -43,6 +46,10 @@ pub(super) struct Compiled {
     loaded: Arc<Loaded>,
     schemas: Vec<SchemaRef>,
     lookups: Vec<(Arc<Table>, Position)>,
+    /// For each table that is read through a view with a delay: how far its messages are due, and when that was found.
+    due: Vec<Option<(Sequence, Instant)>>,
+    /// Of the rules that it reads views by.
+    rules: u64,
     started: Instant,
 }
 
@@ -55,9 +62,13 @@ impl Asked {
             let state = table.state.lock();
             (table.name.clone(), state.visible_schema(), state.end())
         }));
-        let catalog =
-            self.input_ids.as_ref().map_or_else(|| lake.catalog(&loaded), |ids| lake.catalog_of_inputs(&loaded, ids));
-        let query = wait_for(lake.0.engine.continuous_query(catalog, &self.sql))?;
+        let catalog = self
+            .input_ids
+            .as_ref()
+            .map_or_else(|| lake.catalog(&loaded), |ids| Ok(lake.catalog_of_inputs(&loaded, ids)))?;
+        let query = wait_for(lake.0.engine.continuous_query(catalog.clone(), &self.sql))?;
+        let read = catalog.read().into_iter().filter_map(|(name, _)| loaded.project.data_object(&name));
+        let rules = read.map(|object| lake.rules_hash(&loaded.project, object)).fold(0, u64::wrapping_add);
         let find = |object: &String| {
             let name = loaded.project.table_of(loaded.project.data_object(object)?)?;
             let (_, schema, end) = before.iter().find(|(own, ..)| *own == name)?;
@@ -73,13 +84,33 @@ impl Asked {
         });
         let (tables, schemas) = followed.collect::<Result<_>>()?;
         let lookups = query.lookups.iter().filter_map(find).map(|(table, _, end)| (table, end)).collect();
-        Ok(Compiled { query, tables, loaded, schemas, lookups, started })
+        let due = vec![None; query.followed.len()];
+        let mut compiled = Compiled { query, tables, loaded, schemas, lookups, due, rules, started };
+        compiled.find_due(lake).map(|()| compiled)
     }
 }
 
 impl Compiled {
     pub(super) fn ends(&self) -> Vec<Position> {
-        self.tables.iter().map(|table| end_of(table)).collect()
+        let end = |(input, table): (usize, &Arc<Table>)| {
+            let end = end_of(table);
+            Position { pushed: self.due_within(input, end.pushed), ..end }
+        };
+        self.tables.iter().enumerate().map(end).collect()
+    }
+
+    fn due_within(&self, input: usize, last: Sequence) -> Sequence {
+        self.due[input].map_or(last, |(due, _)| due.min(last))
+    }
+
+    fn find_due(&mut self, lake: &Lake) -> Result<()> {
+        for ((due, table), followed) in self.due.iter_mut().zip(&self.tables).zip(&self.query.followed) {
+            if let Some(delay) = followed.delay.filter(|_| due.is_none_or(|(_, at)| at.elapsed() > STALE_AFTER / 2)) {
+                let arrived_by = now_micros().saturating_sub(delay).saturating_sub(CLOCKS_DIFFER_BY);
+                *due = Some((position_at(lake, table, arrived_by)?.pushed, Instant::now()));
+            }
+        }
+        Ok(())
     }
 
     /// They fire when there may be more to do.
@@ -120,6 +151,7 @@ impl Compiled {
     pub(super) fn basis(&self, sql: &str) -> u32 {
         let mut hasher = xxhash_rust::xxh3::Xxh3::new();
         sql.hash(&mut hasher);
+        Some(self.rules).filter(|rules| *rules != 0).inspect(|rules| rules.hash(&mut hasher));
         self.settings(&self.loaded).hash(&mut hasher);
         self.lookups.iter().for_each(|(_, end)| end.hash(&mut hasher));
         self.query
@@ -309,7 +341,9 @@ impl Follower {
     fn begin_next(&mut self) -> Result<bool> {
         let limit = Position { pushed: self.asked.lake.0.log.durable_through(), imported: Sequence(u64::MAX) };
         let mut steps = Vec::new();
+        self.compiled.find_due(&self.asked.lake)?;
         for (input, feed) in self.feeds.iter_mut().enumerate() {
+            let limit = Position { pushed: self.compiled.due_within(input, limit.pushed), ..limit };
             steps.extend(feed.peek(limit)?.map(|step| (step, input)));
         }
         // After the look at the rows, so that the schema that it goes by is no older than they are.
@@ -319,6 +353,7 @@ impl Follower {
         steps.sort_by_key(|(step, input)| (step.through, *input));
         let Some(&(step, input)) = steps.first() else { return Ok(false) };
         let others = steps.get(1).map_or(limit.pushed, |(next, _)| next.through.min(limit.pushed));
+        let others = self.compiled.due_within(input, others);
         let step = if self.compiled.query.is_row_by_row() { self.feeds[input].widen(step, others)? } else { step };
         self.begin(input, step, 0).map(|()| true)
     }

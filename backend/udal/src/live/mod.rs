@@ -37,7 +37,7 @@ pub(crate) use self::supervisor::keep_up;
 
 #[derive(Default)]
 pub(crate) struct Live {
-    /// By the caller and the SQL.
+    /// By what the caller sees, and the SQL.
     shared: Mutex<HashMap<(String, String), Weak<SharedQuery>>>,
     /// Each subscriber holds a clone.
     subscribers: Arc<()>,

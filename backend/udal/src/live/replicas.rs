@@ -68,6 +68,9 @@ pub(super) fn follow(asked: Asked, compiled: Compiled, start: Start) -> Result<S
         _ if !is_row_wise && !compiled.query.holds_result() => {
             Some("has no events, and no ISTREAM or DSTREAM of a window. Follow its rows, or an aggregate of them")
         }
+        _ if compiled.query.followed.iter().any(|own| own.delay.is_some()) => {
+            Some("cannot be followed through a view with a delay. Query the view instead")
+        }
         Start::Since(_) => {
             Some("keeps only its present rows. Start at now or at start, or follow its stream of changes")
         }

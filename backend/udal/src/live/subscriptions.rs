@@ -3,10 +3,11 @@
 use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 
-use futures::StreamExt;
 use futures::stream::BoxStream;
+use futures::{Stream, StreamExt};
 use limna_model::names::sql_name;
-use limna_model::{DataObject, Error, Result};
+use limna_model::wire::Role;
+use limna_model::{DataObject, Error, ErrorKind, Result};
 use limna_storage::Sequence;
 use tokio::sync::watch;
 use tokio_util::sync::{CancellationToken, DropGuard};
@@ -16,6 +17,7 @@ use super::feed::end_of;
 use super::follower::{Asked, Follower, rest};
 use super::shared::{Read, SharedQuery};
 use super::{replicas, wait_for};
+use crate::access::{Need, Sight};
 use crate::archive::arrivals;
 use crate::container::{Position, Table};
 use crate::sql::micros_of;
@@ -61,11 +63,25 @@ struct Subscriber {
 impl Lake {
     /// The start is fixed before this returns: no row that is acknowledged afterwards is missed.
     pub async fn subscribe(&self, caller: &Caller, sql: &str, start: Start) -> Result<Subscription> {
-        tracing::debug!(caller = caller.name, sql, "subscribe");
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        acting.audit("subscribe", sql);
+        let too_many = |_| {
+            let most = self.hosting().limits.subscriptions;
+            Error::new(
+                ErrorKind::Busy,
+                format!("You have {most} subscriptions open, which is all that one user may. Close some."),
+            )
+        };
+        let place = acting
+            .quota()?
+            .map(|quota| Arc::clone(&quota.subscriptions).try_acquire_owned())
+            .transpose()
+            .map_err(too_many)?;
         self.0.configuration.refresh(&self.0.tables).await;
+        let sight = Sight::of(&acting, sql);
         let mut subscriber = Subscriber {
-            lake: self.clone(),
-            key: (caller.name.clone(), sql.to_owned()),
+            lake: acting.clone(),
+            key: (sight.key(), sql.to_owned()),
             way: Way::Behind,
             ready: VecDeque::new(),
             mark: Mark::default(),
@@ -74,7 +90,7 @@ impl Lake {
         };
         let secrets = self.0.pipelines.secrets.clone();
         let starting = async {
-            if let Some(events) = self.follow_replicas(sql, &start).await? {
+            if let Some(events) = acting.follow_replicas(sql, &start).await? {
                 return Ok(events);
             }
             subscriber.start(start).await?;
@@ -82,14 +98,16 @@ impl Lake {
         };
         let events = starting.await.map_err(|error| secrets.mask_error(error))?;
         let events = events.map(move |event| event.map_err(|error| secrets.mask_error(error)));
+        let events = while_allowed(events.boxed(), sight, acting).inspect(move |_| _ = &place);
         Ok(events.take_until(self.0.closing.clone().cancelled_owned()).boxed())
     }
 
     /// None if the query follows no replicated table.
     async fn follow_replicas(&self, sql: &str, start: &Start) -> Result<Option<Subscription>> {
         let (loaded, words) = (self.0.configuration.current(), sql_name(sql));
-        let is_mentioned =
-            |own: &DataObject| words.contains(&sql_name(&own.id)) && loaded.project.replicator(&own.id).is_some();
+        let is_mentioned = |own: &DataObject| {
+            words.contains(&sql_name(&own.id)) && loaded.project.replicator(&loaded.project.behind(own).id).is_some()
+        };
         if !loaded.project.data_objects().iter().any(is_mentioned) {
             return Ok(None);
         }
@@ -105,8 +123,21 @@ impl Lake {
     }
 }
 
+/// No event goes out once the subscriber has lost a right.
+fn while_allowed(events: Subscription, sight: Sight, lake: Lake) -> impl Stream<Item = Result<Arc<SubscriptionEvent>>> {
+    futures::stream::try_unfold((events, sight, lake), async |(mut events, mut sight, lake)| {
+        let event = tokio::select! {
+            biased;
+            event = events.next() => event,
+            error = sight.lapse(&lake) => return Err(error),
+        };
+        sight.check(&lake)?;
+        Ok(event.transpose()?.map(|event| (event, (events, sight, lake))))
+    })
+}
+
 /// Just before the first message or file that arrived at this time or later. Blocks.
-fn position_at(lake: &Lake, table: &Table, time: i64) -> Result<Position> {
+pub(super) fn position_at(lake: &Lake, table: &Table, time: i64) -> Result<Position> {
     let (repository, end) = (&lake.0.repository, end_of(table));
     let (in_memory, stored) = {
         let state = table.state.lock();
@@ -138,7 +169,8 @@ fn follower(asked: Asked, start: &Start) -> Result<Follower> {
         Start::Beginning => at(vec![Position::default(); ends.len()]),
         Start::Since(time) => {
             let time = micros_of(time).map_err(|error| error.within("from is now, start or a time"))?;
-            at(compiled.tables.iter().map(|table| position_at(&asked.lake, table, time)).collect::<Result<_>>()?)
+            let of = |(table, end): (&Arc<Table>, Position)| Ok(position_at(&asked.lake, table, time)?.nearest(end));
+            at(compiled.tables.iter().zip(ends).map(of).collect::<Result<_>>()?)
         }
         Start::After(id) => {
             let durable = asked.lake.0.log.durable_through();

@@ -101,6 +101,8 @@ async fn reach(run: &Run, object: &DataObject, is_written: bool) -> Result<bool>
             }
         }
         ObjectType::Stream(_) | ObjectType::TableSet(_) | ObjectType::Mqtt(_) | ObjectType::Kafka(_) => Ok(true),
+        ObjectType::View(_) => Ok(objects.rows(object, &[], None).await?.is_some()
+            || run.project().intake(&run.project().behind(object).id).is_some()),
         ObjectType::Delta(_) => {
             let has_columns = objects
                 .table(object)

@@ -27,14 +27,13 @@ mod trial;
 mod write;
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use futures::StreamExt;
 use futures::stream::BoxStream;
 use limna_connectors::Secrets;
 use limna_metadata::GuestTable;
-use limna_model::wire::{RunEvent, RunReport, RunRequest, RunState};
-use limna_model::{Context, Error, ErrorKind, Result};
+use limna_model::wire::{Role, RunEvent, RunReport, RunRequest, RunState};
+use limna_model::{Context, Error, Result};
 use limna_transform::Extensions;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
@@ -49,6 +48,7 @@ pub(crate) use self::results::roles_by_name;
 use self::run::{Order, Trigger};
 pub(crate) use self::schedule::keep_schedules;
 pub(crate) use self::trial::{check, on_engine, survey, test_connection};
+use crate::access::Need;
 use crate::container::Tables;
 use crate::{Caller, Lake};
 
@@ -61,18 +61,18 @@ pub(crate) struct Pipelines {
     pub(crate) extensions: Extensions,
     claims: Claims,
     statuses: Statuses,
-    /// By run id.
-    running: Mutex<HashMap<i64, CancellationToken>>,
+    /// By run id, each with who started it.
+    running: Mutex<HashMap<i64, (CancellationToken, String)>>,
 }
 
 impl Pipelines {
     /// Settles what the runs of an earlier process left open.
-    pub(crate) async fn open(root: &Path, tables: &Tables, extensions: Extensions) -> Result<Self> {
+    pub(crate) async fn open(secrets: Secrets, tables: &Tables, extensions: Extensions) -> Result<Self> {
         tables.repository.fail_running().await?;
         ledger::settle_all(tables).await?;
         let guests = Mutex::new(tables.repository.guest_tables().await?);
         Ok(Self {
-            secrets: Secrets::new(root),
+            secrets,
             guests,
             extensions,
             claims: Claims::default(),
@@ -84,24 +84,39 @@ impl Pipelines {
 
 impl Lake {
     pub fn run(&self, caller: &Caller, request: RunRequest) -> Result<RunEvents> {
-        if !request.config.is_empty() && !caller.has_files {
-            let message = "Naming files of configuration needs the server's token. Send the one in data/server.json.";
-            return Err(Error::new(ErrorKind::Forbidden, message));
+        let acting = self.acting_for(caller, Need::Change(Role::Analyst))?;
+        if !request.config.is_empty() && caller.check(Need::Files).is_err() {
+            return Err(acting.forbidden(
+                "Naming files of configuration needs the server's token. Send the one in data/server.json.",
+            ));
         }
+        acting.audit("run", request.feed_sel.as_deref().unwrap_or("all"));
         self.start(Order::new(caller, Trigger::Command, request)?)
     }
 
     /// Remakes a data object, and what follows it.
     pub fn rebuild(&self, caller: &Caller, id: &str) -> Result<RunEvents> {
+        let acting = self.acting_for(caller, Need::Change(Role::Analyst))?;
+        acting.check_manages(id)?;
+        acting.audit("rebuild", id);
         let request = RunRequest { name: Some(id.to_owned()), restart: true, ..RunRequest::default() };
         self.start(Order::new(caller, Trigger::Rebuild, request)?)
     }
 
+    fn check_manages(&self, id: &str) -> Result<()> {
+        let loaded = self.0.configuration.current();
+        if self.is_restricted() && !self.may_manage(Objects::new(self, &loaded.project).named(id)?.owner.as_deref()) {
+            return Err(self.forbidden(format!("{id} is not yours. Ask an engineer.")));
+        }
+        Ok(())
+    }
+
     /// Returns at once. The run ends as soon as the writes that are committing have.
     pub fn cancel_run(&self, caller: &Caller, run_id: i64) -> Result<()> {
-        tracing::debug!(caller = caller.name, run_id, "cancel");
-        let cancel = self.0.pipelines.running.lock().get(&run_id).cloned();
-        cancel.map(|cancel| cancel.cancel()).ok_or_else(|| {
+        let acting = self.acting_for(caller, Need::Change(Role::Analyst))?;
+        let running = self.0.pipelines.running.lock().get(&run_id).cloned();
+        let own = running.filter(|(_, starter)| !acting.is_restricted() || *starter == caller.name);
+        own.map(|(cancel, _)| cancel.cancel()).inspect(|()| acting.audit("cancel", &run_id.to_string())).ok_or_else(|| {
             Error::not_found(format!(
                 "Run {run_id} is not running. SELECT * FROM system.runs WHERE state = 'running' lists those that are."
             ))
@@ -113,8 +128,15 @@ impl Lake {
         let ((events, mut told), (passed_on, mut received)) = (mpsc::unbounded_channel(), mpsc::unbounded_channel());
         let cancel = self.0.closing.child_token();
         let cancel_when_dropped = (!order.request.detached).then(|| cancel.clone().drop_guard());
-        let running = self.0.engine.spawn(run::run(self.clone(), order, cancel, events))?;
-        let mut recorder = Recorder::new(self.clone());
+        // The actions outside an analyst's file are nobody's, whoever starts them.
+        let acting = Some(Self(std::sync::Arc::clone(&self.0), order.caller.clone())).filter(Self::is_restricted);
+        let running = self.0.engine.spawn(run::within_limits(
+            acting.unwrap_or_else(|| self.as_system()),
+            order,
+            cancel,
+            events,
+        ))?;
+        let mut recorder = Recorder::new(self.as_system());
         // The lake waits for this before it closes.
         self.0.tasks.spawn(async move {
             while let Some(event) = told.recv().await {
@@ -144,12 +166,16 @@ impl Lake {
 
     /// Where a stream's rows reach their table only by an action, an import includes that action.
     pub(crate) async fn run_after_import(&self, caller: &Caller, stream_id: &str) -> Result<()> {
-        crate::replication::after_import(self, stream_id).await?;
+        crate::replication::after_import(&self.as_system(), stream_id).await?;
         let project = &self.0.configuration.current().project;
+        let owner = project.data_object(stream_id).and_then(|stream| stream.owner.as_deref());
+        let is_own = owner.is_none() && caller.role() >= Role::Engineer;
+        let caller = &if is_own { caller.clone() } else { self.caller_for(owner)? };
         let readers = project.readers(stream_id).iter().map(|&index| &project.actions()[index]);
         let following =
             readers.filter(|action| action.settings.schedule.as_ref().is_some_and(|schedule| schedule.on_input_change));
-        let ids: Vec<&str> = following.map(|action| action.id.as_str()).collect();
+        let ids: Vec<&str> =
+            following.filter(|action| action.owner.as_deref() == owner).map(|action| action.id.as_str()).collect();
         if ids.is_empty() || project.intake(stream_id).is_some() {
             return Ok(());
         }
@@ -157,6 +183,9 @@ impl Lake {
         let causes: Vec<String> = report.errors.iter().map(ToString::to_string).collect();
         match report.state {
             RunState::Succeeded => Ok(()),
+            _ if !self.may_manage(owner) => {
+                Err(Error::invalid("The file is kept, but did not reach its table. Ask an engineer."))
+            }
             _ => Err(Error::invalid(format!(
                 "The file is kept in {stream_id}, but did not reach its table. Mend this, and use `limna run`. {}",
                 causes.join("\n")

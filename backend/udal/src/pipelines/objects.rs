@@ -5,6 +5,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::datatypes::SchemaRef;
+use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use limna_connectors::database::{self, CursorRange};
 use limna_connectors::files::{Folder, ListedFile, resolve};
@@ -84,13 +85,15 @@ impl<'a> Objects<'a> {
     }
 
     pub(crate) fn get(self, id: &str) -> Result<&'a DataObject> {
-        self.project.data_object(id).ok_or_else(|| Error::internal(format_args!("{id} is not declared")))
+        let object =
+            self.project.data_object(id).ok_or_else(|| Error::internal(format_args!("{id} is not declared")))?;
+        if self.lake.may_read(object) { Ok(object) } else { self.named(id) }
     }
 
-    /// For an id that a user gave.
+    /// For an id that a user gave. One that they may not read does not exist.
     pub(crate) fn named(self, id: &str) -> Result<&'a DataObject> {
-        self.project.data_object(id).ok_or_else(|| {
-            let ids = self.project.data_objects().iter().map(|object| object.id.as_str());
+        self.project.data_object(id).filter(|object| self.lake.may_read(object)).ok_or_else(|| {
+            let ids = self.lake.readable(self.project).map(|object| object.id.as_str());
             Error::not_found(format!("There is no data object {id}. {}", suggest(id, ids)))
         })
     }
@@ -101,7 +104,7 @@ impl<'a> Objects<'a> {
     }
 
     pub(super) fn folder(self, object: &DataObject) -> Result<Folder> {
-        Folder::of(object, &self.lake.0.root).map_err(about(object))
+        Folder::of(object, &self.lake.0.root, &self.lake.0.pipelines.secrets.confinement).map_err(about(object))
     }
 
     pub(super) fn database(self, object: &DataObject) -> Result<database::Table> {
@@ -121,7 +124,10 @@ impl<'a> Objects<'a> {
     }
 
     pub(super) fn schema_setting(self, object: &DataObject, text: Option<&String>) -> Result<Option<SchemaRef>> {
-        text.map(|text| parse_schema(text, &self.lake.0.root)).transpose().map_err(about(object))
+        let confinement = &self.lake.0.pipelines.secrets.confinement;
+        text.map(|text| confinement.check_schema(text).and_then(|()| parse_schema(text, &self.lake.0.root)))
+            .transpose()
+            .map_err(about(object))
     }
 
     /// What its writer claims.
@@ -132,7 +138,7 @@ impl<'a> Objects<'a> {
             }
             ObjectType::Delta(_) => object.table_name()?,
             ObjectType::Database(_) => self.database(object).ok()?.identity(),
-            _ if object.is_stream() || object.is_table_set() || object.has_no_rows() => {
+            _ if object.is_stream() || object.is_table_set() || object.view().is_some() || object.has_no_rows() => {
                 format!("id {}", sql_name(&object.id))
             }
             _ => self.folder(object).ok()?.root.display().to_string(),
@@ -179,6 +185,10 @@ impl<'a> Objects<'a> {
 
     /// Why [`Self::rows`] gave none.
     pub(crate) fn absence(self, object: &DataObject) -> String {
+        if !self.lake.may_manage(object.owner.as_deref()) {
+            return "It has no rows yet. An engineer can tell why.".to_owned();
+        }
+        let object = self.project.behind(object);
         let cause = match (object.files(), &object.settings.kind) {
             (Some(files), _) => format!("Its path {} has no file with columns, and it has no schema", files.path),
             (_, ObjectType::Database(table)) => {
@@ -224,6 +234,9 @@ impl<'a> Objects<'a> {
         partitions: &[Partition],
         cut: Option<&Cut>,
     ) -> Result<Option<Rows>> {
+        if self.get(&object.id)?.view().is_some() {
+            return self.view_rows(object).await;
+        }
         let opening = async {
             if let ObjectType::Database(_) = object.settings.kind {
                 return self.database_rows(object, cut).await;
@@ -238,6 +251,17 @@ impl<'a> Objects<'a> {
             Ok(block_in_place(|| read_files::rows(self, object, object, files))?.map(|rows| Rows { taken, ..rows }))
         };
         opening.await.map_err(about(object))
+    }
+
+    fn view_rows(self, view: &DataObject) -> BoxFuture<'a, Result<Option<Rows>>> {
+        let (system, guard, id) = (self.lake.as_system(), self.lake.guard(self.project, view), view.id.clone());
+        Box::pin(async move {
+            let objects = Objects::new(&system, self.project);
+            let view = objects.get(&id)?;
+            let rows = objects.rows(self.project.behind(view), &[], None).await?;
+            rows.map(|rows| Ok(Rows { taken: rows.taken, ..Rows::of(guard(rows.source).map_err(about(view))?) }))
+                .transpose()
+        })
     }
 
     async fn database_rows(self, object: &DataObject, cut: Option<&Cut>) -> Result<Option<Rows>> {
@@ -361,6 +385,7 @@ impl<'a> Objects<'a> {
     pub(super) async fn fingerprint(self, action: &Action) -> Result<Option<String>> {
         let mut states = HashMap::new();
         for input in action.input_ids().iter().filter_map(|id| self.project.data_object(id)) {
+            let input = self.project.behind(input);
             if input.files().is_some() {
                 let (folder, mut files) = (self.folder(input)?, Vec::new());
                 files.extend(

@@ -55,7 +55,10 @@ impl Reporter {
         let Some(settings) = &run.project().global.open_lineage else { return Ok(()) };
         let lake = &run.lake.0;
         let file = settings.file.as_ref().map(|file| lake.root.join(file));
-        let allowed = file.iter().try_for_each(|file| limna_connectors::files::check_path(&lake.root, file));
+        let allowed = file.iter().try_for_each(|file| {
+            limna_connectors::files::check_path(&lake.root, file)
+                .and_then(|()| lake.pipelines.secrets.confinement.check_path(file))
+        });
         allowed.map_err(|error| error.in_setting("file").in_setting(SETTING))?;
         let service = service_settings(settings).map(|own| Service::new(&own, &lake.pipelines.secrets)).transpose();
         let service = service.map_err(|error| error.in_setting(SETTING))?;

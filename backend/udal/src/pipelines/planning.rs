@@ -39,7 +39,9 @@ pub(super) struct PlannedOutput<'a> {
 impl<'a> Step<'a> {
     pub(super) fn new(run: &'a Run, action: &'a Action, feeds: &'a Feeds, phase: Phase) -> Result<Self> {
         let (project, objects) = (run.project(), run.objects());
-        let mut spark = run.lake.0.engine.spark(project.global.has_lenient_casts())?;
+        let mut spark =
+            run.lake.0.engine.spark(project.global.has_lenient_casts(), run.lake.allowance()?.as_deref())?;
+        action.input_ids().iter().try_for_each(|id| objects.get(id).map(drop))?;
         // Of the rows that repeat a key the last wins, so they must come in their order.
         if action
             .output_ids()

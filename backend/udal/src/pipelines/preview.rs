@@ -17,7 +17,7 @@ use limna_storage::{blocking, value_text};
 use super::execution::Feeds;
 use super::planning::Step;
 use super::run::Run;
-use super::trial::{dry_run, fault_of, has_connection, on_engine};
+use super::trial::{as_one_query, dry_run, fault_of, has_connection};
 use crate::{Lake, summary};
 
 const MAX_ROWS: usize = 1_000;
@@ -44,6 +44,10 @@ pub(crate) async fn preview(
     if rows > MAX_ROWS {
         return Err(Error::invalid(format!("A preview has {MAX_ROWS} rows at most. Ask for fewer.")));
     }
+    let is_readable = entry.section == Section::DataObjects && lake.sees_id(&parsed.project, &entry.id);
+    if !(is_readable || lake.may_manage(parsed.owner_of(&entry))) {
+        return Err(Error::not_found(format!("There is no {entry}.")));
+    }
     let action = parsed.project.actions().iter().find(|own| entry.section == Section::Actions && own.id == entry.id);
     if let Some(settings) = action.and_then(|action| action.settings.kind.continuous()) {
         let mut preview = Preview::default();
@@ -63,7 +67,7 @@ pub(crate) async fn preview(
         parsed
     };
     let (run, _) = dry_run(lake.clone(), Arc::clone(&parsed))?;
-    on_engine(&lake, async move {
+    as_one_query(&lake, async move {
         let phase = if rows == 0 { Phase::Init } else { Phase::Exec };
         let mut previewer = Previewer { run: &run, feeds: Feeds::default(), phase, computed: HashMap::new() };
         let mut preview = Preview::default();
@@ -81,7 +85,8 @@ async fn fill_with_history(
     settings: &ContinuousSettings,
     rows: usize,
 ) -> Result<()> {
-    let catalog = lake.catalog_of_inputs(&lake.0.configuration.current(), &settings.input_ids);
+    let catalog =
+        lake.catalog_of_inputs(&lake.0.configuration.current(), &settings.input_ids).within(lake.allowance()?);
     let result = lake.0.engine.query(catalog, &settings.query()).await?;
     preview.columns = summary::columns(&result.schema);
     take_rows(preview, result.batches, rows).await
@@ -102,7 +107,7 @@ async fn take_rows(preview: &mut Preview, mut batches: Batches, rows: usize) -> 
 impl<'a> Previewer<'a> {
     async fn fill(&mut self, preview: &mut Preview, parsed: &Parsed, entry: &Entry, rows: usize) -> Result<()> {
         let (run, project) = (self.run, self.run.project());
-        let spark = run.lake.0.engine.spark(project.global.has_lenient_casts())?;
+        let spark = run.lake.0.engine.spark(project.global.has_lenient_casts(), run.lake.allowance()?.as_deref())?;
         let fault = |usual: &str| Error::invalid(fault_of(parsed, entry).map_or(usual, |fault| &fault.message));
         let frame = if entry.section == Section::Actions {
             let action = run.pending_actions().find(|action| action.id == entry.id);

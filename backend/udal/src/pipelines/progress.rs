@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, HashMap};
 
 use limna_model::Result;
-use limna_model::wire::{ActionStatus, FlowStatus, LogLine, RunEvent, RunState};
+use limna_model::wire::{ActionStatus, FlowStatus, LogLine, Role, RunEvent, RunState};
 use limna_storage::now_micros;
 use parking_lot::Mutex;
 
 use super::run::Run;
+use crate::access::Need;
 use crate::{Caller, Lake};
 
 /// Of one attempt. Its caller hears of all.
@@ -95,12 +96,12 @@ impl Recorder {
 
 impl Lake {
     pub async fn flow_status(&self, caller: &Caller) -> Result<FlowStatus> {
-        tracing::trace!(caller = caller.name, "status");
-        let (loaded, mut actions) = (self.0.configuration.current(), BTreeMap::new());
-        for id in loaded.project.actions().iter().map(|action| &action.id) {
-            actions.extend(self.status_of(id).await?.map(|status| (id.clone(), status)));
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        let (loaded, mut actions) = (acting.0.configuration.current(), BTreeMap::new());
+        for id in loaded.project.actions().iter().filter(|action| acting.sees_action(action)).map(|action| &action.id) {
+            actions.extend(acting.status_of(id).await?.map(|status| (id.clone(), status)));
         }
-        Ok(FlowStatus { version: self.0.configuration.latest().version.clone(), actions })
+        Ok(FlowStatus { version: acting.0.configuration.latest().version.clone(), actions })
     }
 
     pub(crate) async fn status_of(&self, action: &str) -> Result<Option<ActionStatus>> {

@@ -4,11 +4,13 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use limna_model::wire::Role;
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_query::AsOf;
 use limna_storage::{Cause, Change, Envelope, Mark, Provenance, Stored, VersionInput, blocking, now_micros};
 
 use super::Objects;
+use crate::access::Need;
 use crate::flush::{flush, release_log};
 use crate::{Caller, Lake, versions};
 
@@ -17,7 +19,10 @@ const PATIENCE: Duration = Duration::from_secs(10);
 impl Lake {
     /// Gives the new version. The versions between stay, so a restore can itself be undone.
     pub async fn restore(&self, caller: &Caller, id: &str, version: i64) -> Result<i64> {
-        let (lake, caller, id) = (self.clone(), caller.clone(), id.to_owned());
+        let acting = self.acting_for(caller, Need::Change(Role::Analyst))?;
+        acting.check_manages(id)?;
+        acting.audit("restore", &format!("{id} to version {version}"));
+        let (lake, caller, id) = (acting, caller.clone(), id.to_owned());
         // A task of its own, so that a caller who leaves cannot stop it in the middle of its commit.
         self.0.tasks.spawn(async move { restore(&lake, &caller, &id, version).await }).await.or_bug()?
     }

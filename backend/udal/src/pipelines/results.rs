@@ -14,7 +14,8 @@ use limna_query::{IfExists, QueryResult, Writing};
 use limna_storage::{Cause, Change, FileWriter, Mark, Provenance, StagedFile, VersionInput, blocking};
 use serde_json::{Value, json};
 
-use crate::{Caller, Lake};
+use crate::Lake;
+use crate::target::table_name_for;
 
 const DESCRIBED_CHARACTERS: usize = 1_000;
 
@@ -48,15 +49,24 @@ fn check_columns(schema: &Schema) -> Result<()> {
     })
 }
 
+/// As SQL spells it.
 fn table_name(name: &str) -> String {
     format!("{}.{}", Zone::Research, sql_name(name))
 }
 
+/// As storage knows it.
+fn stored_name(owner: Option<&str>, name: &str) -> String {
+    owner.map_or_else(|| table_name(name), |_| table_name_for(owner, name))
+}
+
 /// An error if something else has the name.
-fn own_table<'a>(project: &'a Project, name: &str) -> Result<Option<&'a DataObject>> {
+fn own_table<'a>(lake: &Lake, project: &'a Project, name: &str) -> Result<Option<&'a DataObject>> {
     let Some(object) = project.data_object(name) else { return Ok(None) };
+    if object.owner.as_deref() != lake.owner() {
+        return Err(Error::new(ErrorKind::Conflict, format!("The name {name} is another's. Choose another.")));
+    }
     let is_own = object.zone == Zone::Research
-        && object.table_name() == Some(table_name(name))
+        && object.table_name() == Some(stored_name(lake.owner(), name))
         && project.writers(name).is_empty();
     let message = format!(
         "{}.{} was not made by CREATE TABLE, so SQL leaves it alone. Choose another name, or change it in the flow.",
@@ -67,8 +77,8 @@ fn own_table<'a>(project: &'a Project, name: &str) -> Result<Option<&'a DataObje
 }
 
 /// Whether the table is to be written.
-fn may_create(project: &Project, name: &str, if_exists: IfExists) -> Result<bool> {
-    match (own_table(project, name)?, if_exists) {
+fn may_create(lake: &Lake, project: &Project, name: &str, if_exists: IfExists) -> Result<bool> {
+    match (own_table(lake, project, name)?, if_exists) {
         (Some(_), IfExists::Refuse) => Err(Error::new(
             ErrorKind::Conflict,
             format!("{} exists already. Choose another name, or write CREATE OR REPLACE TABLE.", table_name(name)),
@@ -79,18 +89,13 @@ fn may_create(project: &Project, name: &str, if_exists: IfExists) -> Result<bool
 
 impl Lake {
     /// Its one row has the `table`, the `outcome`, and how many `rows` were written.
-    pub(crate) async fn write_result(
-        &self,
-        caller: &Caller,
-        writing: Writing,
-        now: Option<i64>,
-    ) -> Result<QueryResult> {
+    pub(crate) async fn write_result(&self, writing: Writing, now: Option<i64>) -> Result<QueryResult> {
         let (Writing::Create { name, .. } | Writing::Drop { name, .. }) = &writing;
         check_id(name)?;
-        let (table, loaded) = (table_name(name), self.0.configuration.usable(&self.0.tables).await?);
+        let (table, loaded) = (table_name(name), self.loaded().await?);
         let staged = match &writing {
-            Writing::Create { if_exists, query, .. } if may_create(&loaded.project, name, *if_exists)? => {
-                Some(self.stage_result(caller, &loaded.project, query, now).await?)
+            Writing::Create { if_exists, query, .. } if may_create(self, &loaded.project, name, *if_exists)? => {
+                Some(self.stage_result(&loaded.project, query, now).await?)
             }
             _ => None,
         };
@@ -99,13 +104,13 @@ impl Lake {
         // A task of its own, so that a caller who leaves cannot stop it in the middle of its commit.
         let committing = self.0.tasks.spawn(async move {
             let _alone = lake.0.pipelines.claims.claim([place].into(), |_| ()).await;
-            let loaded = lake.0.configuration.usable(&lake.0.tables).await?;
+            let loaded = lake.loaded().await?;
             match (writing, staged) {
                 (Writing::Drop { name, may_be_missing }, _) => {
                     lake.drop_result(&loaded.project, &name, may_be_missing).await
                 }
                 (Writing::Create { name, if_exists, query }, Some(staged))
-                    if may_create(&loaded.project, &name, if_exists)? =>
+                    if may_create(&lake, &loaded.project, &name, if_exists)? =>
                 {
                     lake.create_result(&loaded.project, name, &query, staged).await
                 }
@@ -120,8 +125,8 @@ impl Lake {
         Ok(QueryResult { schema: batch.schema(), batches: futures::stream::iter([Ok(batch)]).boxed() })
     }
 
-    async fn stage_result(&self, caller: &Caller, project: &Project, query: &str, now: Option<i64>) -> Result<Staged> {
-        let (mut result, catalog) = self.query_reading(caller, query, now).await?;
+    async fn stage_result(&self, project: &Project, query: &str, now: Option<i64>) -> Result<Staged> {
+        let (mut result, catalog) = self.query_reading(query, now).await?;
         let schema = check_columns(&result.schema).map(|()| table_schema(&result.schema))?;
         let position = roles_by_name(&schema).map(|_| ["lon", "lat"].map(str::to_owned));
         let mut writer = FileWriter::new(&self.0.data.scratch()).tiled_by(position);
@@ -144,7 +149,7 @@ impl Lake {
         query: &str,
         staged: Staged,
     ) -> Result<&'static str> {
-        let (known, roles) = (own_table(project, &name)?, roles_by_name(&staged.schema));
+        let (known, roles) = (own_table(self, project, &name)?, roles_by_name(&staged.schema));
         let one_line = query.split_whitespace().collect::<Vec<_>>().join(" ");
         let description =
             Value::from(format!("The result of {}", one_line.chars().take(DESCRIBED_CHARACTERS).collect::<String>()));
@@ -153,10 +158,14 @@ impl Lake {
             .is_some_and(|own| own.columns().iter().any(|name| staged.schema.index_of(name).is_err()));
         self.replace_rows(&name, staged).await?;
         let Some(known) = known else {
-            let mut settings = json!({ "type": "DeltaLakeTableDataObject", "zone": Zone::Research.name(), "table": { "db": Zone::Research.name() } });
+            let mut settings = json!({ "type": "DeltaLakeTableDataObject", "zone": Zone::Research.name() });
+            if self.owner().is_none() {
+                settings["table"] = json!({ "db": Zone::Research.name() });
+            }
             roles.into_iter().for_each(|roles| settings["movingPoint"] = roles);
             settings["metadata"] = json!({ "description": description });
-            let file = format!("{}/{}.conf", limna_config::FOLDER, Zone::Research);
+            let usual = || format!("{}/{}.conf", limna_config::FOLDER, Zone::Research);
+            let file = self.owner().map_or_else(usual, limna_config::file_of_owner);
             return self
                 .change_configuration(move |editor| editor.add_to(file, &Entry::object(name), &settings))
                 .await
@@ -185,7 +194,7 @@ impl Lake {
 
     /// Its last rows stay as an earlier version, which a new table of its name can be restored to.
     async fn drop_result(&self, project: &Project, name: &str, may_be_missing: bool) -> Result<&'static str> {
-        let Some(object) = own_table(project, name)? else {
+        let Some(object) = own_table(self, project, name)? else {
             let missing = Error::not_found(format!("There is no table {}. SHOW TABLES lists them.", table_name(name)));
             return if may_be_missing { Ok("absent") } else { Err(missing) };
         };
@@ -199,7 +208,7 @@ impl Lake {
     }
 
     async fn replace_rows(&self, name: &str, Staged { schema, mut files, inputs }: Staged) -> Result<()> {
-        let table = self.0.tables.get_or_open(&table_name(name)).await?;
+        let table = self.0.tables.get_or_open(&stored_name(self.owner(), name)).await?;
         let mut delta = table.delta.lock().await;
         let before = delta.stored();
         let sequence = before.last_import.max(before.pushed_through).next();

@@ -17,7 +17,7 @@ use super::checks::Learnt;
 use super::open_lineage::Reporter;
 use super::past_runs::Signature;
 use super::{Objects, checks, execution, rebuild};
-use crate::{Caller, Lake, configuration};
+use crate::{Caller, Lake};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -34,7 +34,7 @@ pub(super) enum Trigger {
 pub(super) struct Order {
     pub(super) request: RunRequest,
     pub(super) trigger: Trigger,
-    caller: Caller,
+    pub(super) caller: Caller,
     pub(super) partitions: Vec<Partition>,
     reference_time: Option<i64>,
 }
@@ -83,16 +83,34 @@ pub(super) fn broken(error: Error) -> RunReport {
     RunReport { run_id: None, state: RunState::Failed, phase: Phase::Parse, actions: 0, errors }
 }
 
-pub(super) async fn run(
+/// An analyst's run counts as one of their queries. At its limit it is cancelled, so that no commit is cut short.
+pub(super) async fn within_limits(
     lake: Lake,
     order: Order,
     cancel: CancellationToken,
     events: UnboundedSender<RunEvent>,
 ) -> RunReport {
-    let sources = Sources::new(&lake.0.root, &order.request.config);
+    let limited = async {
+        let Some(allowance) = lake.allowance()? else { return Ok(run(lake, order, cancel, events).await) };
+        let (_turn, expiry) = (allowance.turn().await?, allowance.expiry());
+        let mut running = std::pin::pin!(run(lake, order, cancel.clone(), events));
+        tokio::select! {
+            report = &mut running => Ok(report),
+            error = expiry => {
+                cancel.cancel();
+                Ok(RunReport { errors: broken(error).errors, ..running.await })
+            }
+        }
+    };
+    Box::pin(limited).await.unwrap_or_else(broken)
+}
+
+async fn run(lake: Lake, order: Order, cancel: CancellationToken, events: UnboundedSender<RunEvent>) -> RunReport {
+    let allowed = lake.0.pipelines.secrets.confinement.allowed().map(|allowed| allowed.variables.clone());
+    let sources = Sources::new(&lake.0.root, &order.request.config).confined(allowed);
     let is_guest = !order.request.config.is_empty();
-    let parsed = if is_guest && sources != lake.0.configuration.sources {
-        configuration::parse(&lake.0.root, &sources).await.map(Arc::new)
+    let parsed = if is_guest && sources != lake.0.configuration.sources() {
+        lake.0.configuration.parse(&sources).await.map(Arc::new)
     } else {
         lake.0.configuration.refresh(&lake.0.tables).await;
         Ok(lake.0.configuration.latest())
@@ -103,12 +121,16 @@ pub(super) async fn run(
     };
     let mut run = Run::new(lake, order, parsed, cancel, events);
     if matches!(run.order.trigger, Trigger::Command) {
-        run.parsed.warnings.iter().for_each(|warning| run.tell(RunEvent::Warning(warning.clone())));
+        run.parsed
+            .warnings
+            .iter()
+            .filter(|own| run.lake.is_own_finding(own))
+            .for_each(|warning| run.tell(RunEvent::Warning(warning.clone())));
     }
     let errors = if run.parsed.errors.is_empty() {
         run.select().err().map(|error| run.locate(error)).into_iter().collect()
     } else {
-        run.parsed.errors.clone()
+        run.lake.seen_errors(&run.parsed.errors)
     };
     let report = RunReport {
         run_id: None,
@@ -175,6 +197,9 @@ impl Run {
     pub(super) fn locate(&self, error: Error) -> Finding {
         let finding = self.parsed.places.locate(error);
         let mask = |text: &String| self.lake.0.pipelines.secrets.mask(text);
+        if !self.lake.is_own_finding(&finding) {
+            return Finding { message: mask(&finding.message), ..Finding::default() };
+        }
         Finding { message: mask(&finding.message), text: finding.text.as_ref().map(mask), ..finding }
     }
 
@@ -188,11 +213,32 @@ impl Run {
         let request = &self.order.request;
         let selected = match (&request.name, &request.feed_sel) {
             (Some(id), _) if self.is_rebuild() => rebuild::select(self, id)?,
-            (_, Some(selector)) => limna_config::select(self.project(), &self.lineage, selector)?,
+            // Its error lists the feeds and actions that there are.
+            (_, Some(selector)) => match limna_config::select(self.project(), &self.lineage, selector) {
+                Err(_) if self.lake.is_restricted() => Default::default(),
+                selected => selected?,
+            },
             _ => (0..self.project().actions().len()).collect(),
         };
-        self.pending = self.lineage.order().into_iter().filter(|index| selected.contains(index)).collect();
-        Ok(())
+        let owner_of = |index: &usize| self.project().actions()[*index].owner.as_deref();
+        let own = self
+            .lineage
+            .order()
+            .into_iter()
+            .filter(|index| selected.contains(index) && owner_of(index) == self.lake.owner());
+        let pending: Vec<usize> = own.collect();
+        let cause = match selected.iter().find_map(owner_of) {
+            _ if !pending.is_empty() => None,
+            _ if self.lake.is_restricted() => {
+                Some("That names none of your own actions. Only an engineer runs the others.")
+            }
+            Some(_) if request.feed_sel.is_some() || self.is_rebuild() => {
+                Some("That names only an analyst's actions, which run with their rights. Have them start it.")
+            }
+            _ => None,
+        };
+        self.pending = pending;
+        cause.map_or(Ok(()), |cause| Err(Error::invalid(cause)))
     }
 
     /// The phases prepare and init.
@@ -227,7 +273,9 @@ impl Run {
         let (trigger, partitions) = (self.order.trigger, self.order.partitions.clone());
         let signature: Signature = (trigger, request.name.clone(), request.feed_sel.clone(), partitions, guest.clone());
         let record = RunRecord {
-            request: serde_json::to_string(&signature).or_bug()?,
+            // Each analyst resumes only their own.
+            request: serde_json::to_string(&signature).or_bug()?
+                + &lake.owner().map(|own| format!("\n{own}")).unwrap_or_default(),
             name: request.name.clone(),
             feed_sel: request.feed_sel.clone(),
             partition_values: Partition::describe_all(&self.order.partitions),
@@ -237,7 +285,7 @@ impl Run {
         (self.id, self.run_started_at) =
             lake.0.repository.begin_attempt(&record, !request.restart, self.started_at).await?;
         let id = self.id;
-        lake.0.pipelines.running.lock().insert(id.run_id, self.cancel.clone());
+        lake.0.pipelines.running.lock().insert(id.run_id, (self.cancel.clone(), record.caller));
         let report = RunReport { run_id: Some(id.run_id), ..report };
         let (report, reference_time) = match self.claim_and_execute(report.clone(), guest.is_some()).await {
             Ok(ended) => ended,

@@ -15,7 +15,7 @@ use super::run::{Order, Trigger};
 use super::selection::{Cursor, Cursors};
 use super::{Objects, request_for};
 use crate::container::Position;
-use crate::{Caller, Lake, live};
+use crate::{Lake, live};
 
 const TICK: Duration = Duration::from_millis(250);
 
@@ -63,15 +63,12 @@ pub(crate) async fn keep_schedules(lake: Lake) {
             let watch = watches.entry(action.id.clone()).or_default();
             // An input that cannot be looked at now is looked at again at the next tick.
             let trigger = watch.due(Objects::new(&lake, &loaded.project), action, schedule).await.ok().flatten();
-            due.extend(trigger.map(|trigger| (trigger, action.id.clone(), schedule.clone())));
+            due.extend(trigger.map(|trigger| ((trigger, action.owner.clone()), action.id.clone(), schedule.clone())));
         }
-        for trigger in [Trigger::Cron, Trigger::Change] {
-            let group: Vec<_> = due
-                .iter()
-                .filter(|(own, ..)| *own == trigger)
-                .map(|(_, id, schedule)| (id.clone(), schedule.clone()))
-                .collect();
-            runs.extend((!group.is_empty()).then(|| run_with_retries(lake.clone(), trigger, group)));
+        while let Some((kind, ..)) = due.first().cloned() {
+            let group: Vec<_> =
+                due.extract_if(.., |(own, ..)| *own == kind).map(|(_, id, schedule)| (id, schedule)).collect();
+            runs.push(run_with_retries(lake.clone(), kind, group));
         }
     }
 }
@@ -139,13 +136,18 @@ impl Watch {
 }
 
 /// Gives the actions' ids, and whether it ended badly.
-async fn run_with_retries(lake: Lake, trigger: Trigger, actions: Vec<(String, Schedule)>) -> (Vec<String>, bool) {
+async fn run_with_retries(
+    lake: Lake,
+    (trigger, owner): (Trigger, Option<String>),
+    actions: Vec<(String, Schedule)>,
+) -> (Vec<String>, bool) {
     let mut request = request_for(&actions.iter().map(|(id, _)| id.as_str()).collect::<Vec<_>>());
     let retries = actions.iter().map(|(_, schedule)| schedule.retries).max().unwrap_or(0);
     let mut wait = actions.iter().map(|(_, schedule)| schedule.retry_delay).min().unwrap_or(TICK);
     let mut state = RunState::Failed;
     for retry in 0..=retries {
-        let running = async { lake.run_to_end(Order::new(&Caller::system(), trigger, request.clone())?).await };
+        let running =
+            async { lake.run_to_end(Order::new(&lake.caller_for(owner.as_deref())?, trigger, request.clone())?).await };
         let report = running.await.unwrap_or_else(super::run::broken);
         report.errors.iter().for_each(|error| tracing::warn!("A scheduled run failed: {error}"));
         state = report.state;

@@ -414,6 +414,7 @@ impl Step<'_> {
                     Err(Error::invalid("It is the input's own folder. Choose another."))
                 } else {
                     check_path(&self.run.lake.0.root, &archive)
+                        .and_then(|()| self.run.lake.0.pipelines.secrets.confinement.check_path(&archive))
                 };
                 is_usable.map_err(|error| error.in_setting("archivePath"))?;
                 for file in files {

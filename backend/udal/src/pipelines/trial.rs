@@ -36,11 +36,16 @@ pub(super) fn dry_run(lake: Lake, parsed: Arc<Parsed>) -> Result<(Run, Unbounded
     };
     let is_sound = |action: &Action| {
         let mut ends = action.input_ids().iter().chain(action.recursive_input_ids()).chain(action.output_ids());
-        !faulty.contains(&Entry::action(&action.id)) && ends.all(is_usable)
+        lake.sees_action(action) && !faulty.contains(&Entry::action(&action.id)) && ends.all(is_usable)
     };
     let ((events, received), cancel) = (mpsc::unbounded_channel(), lake.0.closing.child_token());
-    let mut run =
-        Run::new(lake, Order::new(&Caller::system(), Trigger::Command, request)?, Arc::clone(&parsed), cancel, events);
+    let mut run = Run::new(
+        lake.clone(),
+        Order::new(&Caller::system(), Trigger::Command, request)?,
+        Arc::clone(&parsed),
+        cancel,
+        events,
+    );
     run.pending = run.lineage.order().into_iter().filter(|&index| is_sound(&parsed.project.actions()[index])).collect();
     Ok((run, received))
 }
@@ -61,6 +66,17 @@ pub(crate) async fn on_engine<T: Send + 'static>(
     lake.0.engine.spawn(work)?.await.or_bug()?
 }
 
+/// As [`on_engine`], within its caller's limits.
+pub(crate) async fn as_one_query<T: Send + 'static>(
+    lake: &Lake,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> Result<T> {
+    match lake.allowance()? {
+        Some(allowance) => allowance.limit(on_engine(lake, work)).await?,
+        None => on_engine(lake, work).await,
+    }
+}
+
 /// The init phase.
 pub(crate) async fn check(lake: Lake, parsed: Arc<Parsed>) -> Result<Checked> {
     let (run, mut events) = dry_run(lake.clone(), parsed)?;
@@ -75,7 +91,7 @@ pub(crate) async fn check(lake: Lake, parsed: Arc<Parsed>) -> Result<Checked> {
         let columns = |object: &DataObject| {
             Some((object.id.clone(), summary::columns(learnt.schemas.get(&sql_name(&object.id))?.as_ref()?)))
         };
-        checked.columns = run.project().data_objects().iter().filter_map(columns).collect();
+        checked.columns = run.lake.readable(run.project()).filter_map(columns).collect();
         checked.column_lineage = learnt.links.into_iter().collect();
         Ok(checked)
     })
@@ -86,8 +102,11 @@ pub(crate) async fn check(lake: Lake, parsed: Arc<Parsed>) -> Result<Checked> {
 pub(crate) async fn survey(lake: Lake, parsed: Arc<Parsed>) -> Result<Checked> {
     let mut checked = check(lake.clone(), Arc::clone(&parsed)).await?;
     on_engine(&lake.clone(), async move {
-        let is_outside =
-            |object: &&DataObject| object.files().is_some() || matches!(object.settings.kind, ObjectType::Database(_));
+        let is_outside = |object: &&DataObject| {
+            object.files().is_some()
+                || object.view().is_some()
+                || matches!(object.settings.kind, ObjectType::Database(_))
+        };
         for object in parsed.project.data_objects().iter().filter(is_outside) {
             if !checked.columns.contains_key(&object.id)
                 && let Ok(Some(rows)) = Objects::new(&lake, &parsed.project).rows(object, &[], None).await
@@ -138,6 +157,9 @@ async fn reach_connection(run: &Run, id: &str) -> Result<String> {
         ConnectionType::Delta(delta) => delta.path_prefix.as_deref().unwrap_or("data"),
     };
     let folder = lake.root.join(prefix.trim_start_matches("file://").trim_start_matches("file:"));
+    if prefix != "data" {
+        lake.pipelines.secrets.confinement.check_path(&folder)?;
+    }
     std::fs::read_dir(folder).could_not(format_args!("open the folder {prefix}"))?;
     Ok(format!("The folder {prefix} can be read."))
 }

@@ -11,13 +11,14 @@ use futures::TryStreamExt;
 use limna_metadata::StoredProfile;
 use limna_model::names::{column_name, same_id};
 use limna_model::settings::ObjectType;
-use limna_model::wire::{Profile, RowsRequest, SuggestedJoin};
+use limna_model::wire::{Profile, Role, RowsRequest, SuggestedJoin};
 use limna_model::{Context, DataObject, Error, Project, Result};
 use limna_profile::{JoinColumn, Locator, Sketch, Traits, suggest_joins};
 use limna_storage::{Stored, blocking, now_micros};
 use parking_lot::Mutex;
 use tokio::sync::{Mutex as AsyncMutex, OnceCell};
 
+use crate::access::Need;
 use crate::flush::flush;
 use crate::pipelines::Objects;
 use crate::{Caller, Lake, versions};
@@ -30,6 +31,7 @@ const BUSY_FOR: Duration = Duration::from_secs(60);
 const PATIENCE: Duration = Duration::from_secs(2);
 /// A database does not tell whether its table has changed.
 const DATABASE_PROFILE_MICROS: i64 = 600_000_000;
+const VIEW_PROFILE_MICROS: i64 = 300_000_000;
 
 /// The state and traits of each subject.
 type Known = Mutex<HashMap<String, (String, Arc<Traits>)>>;
@@ -63,16 +65,16 @@ fn has_rows(object: &DataObject) -> bool {
 
 impl Lake {
     pub async fn profile(&self, caller: &Caller, id: &str) -> Result<Profile> {
-        tracing::debug!(caller = caller.name, id, "profile");
-        let loaded = self.0.configuration.usable(&self.0.tables).await?;
-        let object = Objects::new(self, &loaded.project).named(id)?;
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        let loaded = acting.loaded().await?;
+        let object = Objects::new(&acting, &loaded.project).named(id)?;
         if !has_rows(object) {
             let kind = object.settings.kind.type_name();
             return Err(Error::invalid(format!(
                 "{id} is a {kind}, and has no rows to profile. Ask for a table that is made from it."
             )));
         }
-        Ok(self.profile_of(&loaded.project, object, true).await?.unwrap_or_default())
+        Ok(acting.profile_of(&loaded.project, object, true).await?.unwrap_or_default())
     }
 
     /// An object outside the lake is only read if it `is_named`. Else it has the profile from when it last was.
@@ -92,16 +94,32 @@ impl Lake {
                 let Some(basis) = Basis::of_table(table.stored(), object) else { return Ok(None) };
                 self.bring_up_to_date(object, &basis).await.map(|()| basis.subject)?
             }
+            None if is_named && let Some(basis) = self.basis_of_view(project, object) => {
+                self.bring_up_to_date(object, &basis).await.map(|()| basis.subject)?
+            }
             None if is_named => {
                 let period = object.files().is_none().then(|| now_micros() / DATABASE_PROFILE_MICROS);
                 let all = format!("{:?} {:?} {period:?}", object.settings, objects.named_files(object).await?);
                 let state = format!("{:032x}", xxhash_rust::xxh3::xxh3_128(all.as_bytes()));
-                let basis = Basis { subject: objects.address(object), state, table: None };
+                let basis = Basis { subject: self.subject_outside(project, object), state, table: None };
                 self.bring_up_to_date(object, &basis).await.map(|()| basis.subject)?
             }
-            None => objects.address(object),
+            None => self.subject_outside(project, object),
         };
         Ok(self.0.repository.profile(&subject).await?.and_then(|json| serde_json::from_str(&json).ok()))
+    }
+
+    /// Those who read a view by the same rules share its profile.
+    fn subject_outside(&self, project: &Project, object: &DataObject) -> String {
+        let address = Objects::new(self, project).address(project.behind(object));
+        object.view().map_or(address.clone(), |_| format!("view {:x} of {address}", self.rules_hash(project, object)))
+    }
+
+    /// Rules that go by the present let other rows pass as time does.
+    fn basis_of_view(&self, project: &Project, view: &DataObject) -> Option<Basis> {
+        let table = self.0.tables.get(&project.behind(view).table_name().filter(|_| view.view().is_some())?)?;
+        let state = format!("{:?} {}", table.stored().version, now_micros() / VIEW_PROFILE_MICROS);
+        Some(Basis { subject: self.subject_outside(project, view), state, table: None })
     }
 
     async fn known_profiles(&self) -> Result<&Known> {
@@ -149,7 +167,8 @@ impl Lake {
     }
 
     async fn sketch_whole(&self, object: &DataObject) -> Result<(Sketch, SchemaRef)> {
-        let mut rows = self.rows(&Caller::system(), &object.id, &RowsRequest::default()).await?.result;
+        // It may be part of a query that has its turn already.
+        let mut rows = self.rows_where(&object.id, &RowsRequest::default(), &[], None).await?.result;
         let (mut sketch, locator) = (Sketch::default(), Locator::of(&rows.schema, object.moving_point().as_ref()));
         while let Some(batch) = rows.batches.try_next().await? {
             crate::lake::check_open(&self.0.closing)?;
@@ -167,7 +186,7 @@ impl Lake {
 
     /// Of each object that may have rows: its traits, if it has been profiled.
     pub(crate) async fn traits<'a>(&self, project: &'a Project) -> Result<Vec<(&'a DataObject, Option<Arc<Traits>>)>> {
-        let objects = project.data_objects().iter().filter(|object| has_rows(object));
+        let objects = self.readable(project).filter(|object| has_rows(object));
         let all: Vec<_> = objects.map(|object| (object, self.basis_of_table(object))).collect();
         let catching_up = async {
             for (object, basis) in &all {
@@ -180,7 +199,7 @@ impl Lake {
         tokio::time::timeout(if self.0.is_watched() { PATIENCE } else { Duration::MAX }, catching_up).await.ok();
         let known = self.known_profiles().await?.lock();
         let with_traits = |(object, basis): (&'a DataObject, Option<Basis>)| {
-            let outside = || object.table_name().is_none().then(|| Objects::new(self, project).address(object));
+            let outside = || object.table_name().is_none().then(|| self.subject_outside(project, object));
             let subject = basis.map(|basis| basis.subject).or_else(outside)?;
             Some((object, known.get(&subject).map(|(_, traits)| Arc::clone(traits))))
         };
@@ -189,17 +208,17 @@ impl Lake {
 
     /// Of one object, or of all.
     pub async fn joins(&self, caller: &Caller, id: Option<&str>) -> Result<Vec<SuggestedJoin>> {
-        tracing::debug!(caller = caller.name, id, "joins");
-        let loaded = self.0.configuration.usable(&self.0.tables).await?;
+        let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
+        let loaded = acting.loaded().await?;
         let id =
-            id.map(|id| Objects::new(self, &loaded.project).named(id)).transpose()?.map(|object| object.id.clone());
+            id.map(|id| Objects::new(&acting, &loaded.project).named(id)).transpose()?.map(|object| object.id.clone());
         let keyed = |(object, traits): (&DataObject, Option<Arc<Traits>>)| {
             let sole_key = Some(object.primary_key()).filter(|key| key.len() == 1).into_iter().flatten();
             let keys: Vec<String> =
                 sole_key.map(|name| column_name(name)).chain(object.moving_point().map(|roles| roles.id)).collect();
             Some((object.id.clone(), keys, traits?))
         };
-        let all: Vec<_> = self.traits(&loaded.project).await?.into_iter().filter_map(keyed).collect();
+        let all: Vec<_> = acting.traits(&loaded.project).await?.into_iter().filter_map(keyed).collect();
         blocking(move || {
             let mut columns = Vec::new();
             for (object, keys, traits) in &all {

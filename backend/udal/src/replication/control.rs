@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use limna_model::names::{same_id, suggest};
-use limna_model::wire::{ReplicationCommand, ReplicationOutcome};
+use limna_model::wire::{ReplicationCommand, ReplicationOutcome, Role};
 use limna_model::{Error, Result};
 
 use super::worker::Worker;
 use super::{Job, jobs, postgres, verify};
+use crate::access::Need;
 use crate::{Caller, Lake};
 
 /// The tables that an id stands for.
@@ -33,8 +34,9 @@ impl Lake {
         id: &str,
         command: ReplicationCommand,
     ) -> Result<Vec<ReplicationOutcome>> {
-        tracing::debug!(caller = caller.name, id, ?command, "replication");
-        let loaded = self.0.configuration.usable(&self.0.tables).await?;
+        self.acting_for(caller, Need::Change(Role::Engineer))?
+            .audit("replication", &format!("{command:?} {id}").to_lowercase());
+        let loaded = self.loaded().await?;
         let stream = loaded.project.data_object(id).filter(|own| own.postgres_source().is_some());
         let outcomes = match (command, stream) {
             (ReplicationCommand::Detach, _) => {

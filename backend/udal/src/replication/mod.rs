@@ -35,6 +35,7 @@ pub(crate) use self::figures::{BUCKETS, Delays};
 pub(crate) use self::postgres::capture;
 pub(crate) use self::published::Published;
 use self::worker::Worker;
+use crate::access::Need;
 use crate::container::{Position, Table};
 use crate::live::{end_of, wait_for};
 use crate::{Caller, Lake};
@@ -278,8 +279,11 @@ impl Replication {
 }
 
 impl Lake {
-    pub fn replication(&self, caller: &Caller) -> Vec<wire::Replication> {
-        tracing::trace!(caller = caller.name, "replication");
+    pub fn replication(&self, caller: &Caller) -> Result<Vec<wire::Replication>> {
+        Ok(self.acting_for(caller, Need::Read(wire::Role::Engineer))?.replications())
+    }
+
+    pub(crate) fn replications(&self) -> Vec<wire::Replication> {
         let (jobs, loaded) =
             (Vec::from_iter(self.0.replication.jobs.lock().values().cloned()), self.0.configuration.current());
         let told = |job: &Arc<Job>| {

@@ -1,5 +1,6 @@
 //! What ties data objects to each other.
 
+use limna_model::DataObject;
 use limna_model::wire::{ColumnLink, SuggestedJoin};
 use limna_query::Source;
 
@@ -7,12 +8,12 @@ use super::listing::Column::{Flag, Integer, Number, Text};
 use super::listing::{Asked, Columns, by_object, whole};
 use crate::ancestry::id_of;
 use crate::catalog::foreign_keys;
-use crate::{Caller, Lake, pipelines};
+use crate::{Lake, pipelines};
 
 pub(super) fn lineage(lake: &Lake) -> Source {
     const COLUMNS: Columns<[String; 3]> = &[
         ("from_object", Text(|step| Some(&step[0]))),
-        ("action", Text(|step| Some(&step[1]))),
+        ("action", Text(|step| Some(step[1].as_str()).filter(|id| !id.is_empty()))),
         ("to_object", Text(|step| Some(&step[2]))),
     ];
     whole(lake, COLUMNS, |lake, _| async move {
@@ -23,6 +24,8 @@ pub(super) fn lineage(lake: &Lake) -> Source {
                 steps.extend(action.output_ids().iter().map(|output| [id(input), action.id.clone(), id(output)]));
             }
         }
+        let of_view = |object: &DataObject| Some([id(&object.view()?.input_id), String::new(), object.id.clone()]);
+        steps.extend(loaded.project.data_objects().iter().filter_map(of_view));
         Ok(steps)
     })
 }
@@ -87,6 +90,6 @@ pub(super) fn joins(lake: &Lake) -> Source {
     whole(lake, COLUMNS, |lake, named| async move {
         let asked = Asked::all(&lake, named);
         let only = asked.first().filter(|_| asked.len() == 1).map(|only| only.object().id.as_str());
-        lake.joins(&Caller::system(), only).await
+        lake.joins(lake.caller(), only).await
     })
 }

@@ -76,7 +76,15 @@ pub(super) fn rejects(lake: &Lake) -> Source {
         let unseen =
             stored.map_ok(move |page| page.into_iter().filter(|reject| !seen.contains(&reject.record.seq)).collect());
         let loaded = lake.0.configuration.current();
-        unseen.chain(stream::iter([Ok(in_memory)])).map_ok(move |page| with_object_ids(page, &loaded.project)).boxed()
+        // They are records as they came, and so for those who may read the stream.
+        let streams = lake.readable(&loaded.project).filter(|object| object.is_stream());
+        let tables: Option<HashSet<String>> =
+            lake.is_restricted().then(|| streams.filter_map(|own| loaded.project.table_of(own)).collect());
+        let seen = move |mut page: Vec<ListedReject>| {
+            page.retain(|reject| tables.as_ref().is_none_or(|tables| tables.contains(&reject.table_name)));
+            with_object_ids(page, &loaded.project)
+        };
+        unseen.chain(stream::iter([Ok(in_memory)])).map_ok(seen).boxed()
     })
 }
 

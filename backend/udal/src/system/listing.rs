@@ -103,7 +103,7 @@ impl Asked {
             .data_objects()
             .iter()
             .enumerate()
-            .filter(|(_, own)| named.as_ref().is_none_or(|named| named.contains(&own.id)));
+            .filter(|(_, own)| lake.may_read(own) && named.as_ref().is_none_or(|named| named.contains(&own.id)));
         wanted
             .map(|(index, _)| Self {
                 lake: lake.clone(),

@@ -52,7 +52,7 @@ pub(super) fn objects(lake: &Lake) -> Source {
             rows.push(Listed {
                 summary: lake.summary_of(project, object).await?,
                 type_name: object.settings.kind.type_name(),
-                source: source_of(project, object),
+                source: source_of(project, object).filter(|_| !lake.is_restricted()),
                 labels: book.labels(&PageKind::DataObject.path_of(&object.id)),
                 version: table.and_then(|table| Some(table.stored().version.as_ref()?.1)),
             });

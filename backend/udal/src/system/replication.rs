@@ -7,7 +7,7 @@ use limna_query::Source;
 
 use super::listing::Column::{Integer, Number, Text, Time};
 use super::listing::{Columns, listing, whole};
-use crate::{Caller, Lake};
+use crate::Lake;
 
 pub(super) fn actions(lake: &Lake) -> Source {
     const COLUMNS: Columns<Replication> = &[
@@ -24,7 +24,7 @@ pub(super) fn actions(lake: &Lake) -> Source {
         ("retained_bytes", Integer(|own| Some(own.slot.as_ref()?.retained_bytes?.cast_signed()))),
         ("error", Text(|own| own.error.as_deref())),
     ];
-    whole(lake, COLUMNS, |lake, _| async move { Ok(lake.replication(&Caller::system())) })
+    whole(lake, COLUMNS, |lake, _| async move { Ok(lake.replications()) })
 }
 
 pub(super) fn replicas(lake: &Lake) -> Source {
@@ -56,10 +56,7 @@ fn tables(lake: &Lake, only: Option<String>) -> Source {
     ];
     let lake = lake.clone();
     listing(COLUMNS, move || {
-        let all = lake
-            .replication(&Caller::system())
-            .into_iter()
-            .filter(|own| only.as_ref().is_none_or(|id| *id == own.action));
+        let all = lake.replications().into_iter().filter(|own| only.as_ref().is_none_or(|id| *id == own.action));
         let rows = all.flat_map(|own| own.tables.into_iter().map(move |table| (own.action.clone(), table)));
         stream::iter([Ok(rows.collect())]).boxed()
     })

@@ -36,7 +36,14 @@ impl Facts {
                     None => format::size(object),
                     Some(at) => format!("{} · {}", format::size(object), format::ago(at)),
                 };
-                (object.id.clone(), ObjectFacts { icon: object_icon(object), note, rate: object.rows_per_second })
+                (
+                    object.id.clone(),
+                    ObjectFacts {
+                        icon: object_icon(object),
+                        note,
+                        rate: object.rows_per_second.filter(|_| object.kind != ObjectKind::View),
+                    },
+                )
             };
             workbench.lake.with(|lake| lake.iter().flat_map(|lake| &lake.objects).map(facts).collect())
         })));

@@ -76,7 +76,7 @@ pub(super) fn Inspector() -> impl IntoView {
 fn RunButton() -> impl IntoView {
     let scene = Scene::get();
     let offer = move |event: MouseEvent| scene.offer.set(Offer::below(&event, "Run", scene.ways_to_run()));
-    view! { <button class="button" type="button" aria-haspopup="menu" on:click=offer><Icon name="play" />"Run"</button> }
+    view! { <button class="button" type="button" aria-haspopup="menu" hidden=move || !scene.session.may_run() on:click=offer><Icon name="play" />"Run"</button> }
 }
 
 /// As init has found them, or else as they are stored.
@@ -102,20 +102,23 @@ fn Single(entry: Entry) -> impl IntoView {
             .map(|&other| graph.nodes[other].name().to_owned())
             .collect::<Vec<_>>()
     };
-    // An action's settings name the columns of its result, or else of its input.
-    let columns = Memo::new(move |_| {
-        let ids = if section == Section::Actions {
-            [next_to(Direction::Downstream), next_to(Direction::Upstream)].concat()
-        } else {
-            vec![own.get_value().id]
-        };
+    let first_known = move |ids: Vec<String>| {
         ids.iter().map(|id| columns_of(scene, workbench, id)).find(|columns| !columns.is_empty()).unwrap_or_default()
+    };
+    let columns = Memo::new(move |_| first_known(vec![own.get_value().id]));
+    // An action's settings name the columns of its result, or else of its input. A view's name those of its table.
+    let named = Memo::new(move |_| match section {
+        Section::Actions => first_known([next_to(Direction::Downstream), next_to(Direction::Upstream)].concat()),
+        _ => match node.get().map(|own| own.inputs).filter(|ids| !ids.is_empty()) {
+            Some(table) => first_known(table),
+            None => columns.get(),
+        },
     });
     let views = Memo::new(move |_| {
         let inputs = next_to(Direction::Upstream).into_iter().filter(|_| section == Section::Actions);
         inputs.map(|id| (id.clone(), columns_of(scene, workbench, &id))).collect::<Vec<_>>()
     });
-    let form = Form::new(scene, entry.clone(), columns.into(), views.into());
+    let form = Form::new(scene, entry.clone(), named.into(), views.into());
     let type_name = Memo::new(move |_| node.get().map(|node| node.type_name).unwrap_or_default());
     let icon = Signal::derive(move || {
         node.get().filter(|_| section != Section::Connections).map_or("plug", |node| Tool::of(&node).icon)
@@ -149,9 +152,9 @@ fn Single(entry: Entry) -> impl IntoView {
     let can_be_tested = Memo::new(move |_| {
         let is_in_lake = match type_name.get().as_str() {
             "StreamDataObject" => node.with(|node| node.as_ref().is_none_or(|own| own.connection.is_none())),
-            other => ["DeltaLakeTableDataObject", "TableSetDataObject"].contains(&other),
+            other => ["DeltaLakeTableDataObject", "TableSetDataObject", "ViewDataObject"].contains(&other),
         };
-        section != Section::Actions && !is_in_lake && session.may_edit()
+        section != Section::Actions && !is_in_lake && session.may_edit() && !session.is_analysts()
     });
     let place = move || {
         let (file, line) = form.place.get()?;
@@ -178,7 +181,7 @@ fn Single(entry: Entry) -> impl IntoView {
                 title="Rename. References follow."
                 spellcheck="false"
                 value=entry.id.clone()
-                disabled=move || !session.may_edit()
+                disabled=move || !own.with_value(|own| session.may_change(own))
                 on:change=rename
             />
             <IconButton icon="ellipsis" label="More for the selection" on:click=offer_more />

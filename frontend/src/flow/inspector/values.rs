@@ -39,7 +39,11 @@ impl Form {
         let (settings, origins, place, failure) = Default::default();
         let form = Self { scene, entry: StoredValue::new(entry), settings, origins, place, failure, columns, views };
         Effect::new(move || {
-            let Some(settled) = scene.session.settled.get().filter(|_| scene.session.may_edit()) else { return };
+            let Some(settled) =
+                scene.session.settled.get().filter(|_| scene.session.may_change(&form.entry.get_value()))
+            else {
+                return;
+            };
             let is_there = scene.session.edited.get_untracked().is_some_and(|edited| edited.flow.is_readable);
             form.failure.set((!is_there).then(|| "The form is back once the text is mended.".to_owned()));
             if !is_there || scene.entry.get_untracked() != Some(form.entry.get_value()) {

@@ -7,7 +7,7 @@ mod objects;
 mod settings;
 
 use leptos::prelude::*;
-use limna_model::wire::SavedKind;
+use limna_model::wire::{ResourceKind, SavedKind};
 use limna_research::MapDocument;
 
 use self::adding::AddLayer;
@@ -15,6 +15,7 @@ use self::entry::Entry;
 use self::objects::Objects;
 use super::address::Origin;
 use super::board::Board;
+use crate::sharing::ShareButton;
 use crate::widgets::{IconButton, Named, Naming, Select};
 
 const SAVED: &str = "saved ";
@@ -85,8 +86,9 @@ pub fn Sidebar(
     view! {
         <div class="panel-section map-choice">
             <Select label="Map" options=maps value=chosen on_change=open />
-            <IconButton icon="save" label="Save the map…" on:click=save />
-            {move || saved_name().map(|name| view! {
+            <Show when=move || keeping.may_keep()><IconButton icon="save" label="Save the map…" on:click=save /></Show>
+            {move || saved_name().filter(|_| keeping.may_keep()).map(|name| view! {
+                <ShareButton kind=ResourceKind::Map name=name.clone() />
                 <IconButton icon="trash-2" label="Delete the saved map…" on:click=move |event| keeping.offer_to_delete(&event, SavedKind::Maps, name.clone()) />
             })}
         </div>

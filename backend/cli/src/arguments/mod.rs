@@ -1,3 +1,5 @@
+pub(crate) mod access;
+
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
@@ -34,6 +36,31 @@ pub(crate) enum Command {
     /// See how replicated tables are doing, or pause, resume, reload, rebuild or verify them
     #[command(subcommand)]
     Replication(Replication),
+    /// Add, list, change or remove users. Once a lake has one, everyone has to sign in
+    #[command(subcommand)]
+    User(access::User),
+    /// Make, list or revoke the tokens that programs sign in with
+    #[command(subcommand)]
+    Token(access::Token),
+    /// Widen what a user or a group may do
+    #[command(subcommand)]
+    Grant(access::Grant),
+    /// Copy the lake as it is at one instant, also while it is served
+    Backup {
+        /// A new or empty folder
+        dir: PathBuf,
+        #[command(flatten)]
+        lake: LakeOption,
+    },
+    /// Make a lake of a backup, in a new folder
+    Restore {
+        /// The backup's folder
+        dir: PathBuf,
+        #[command(flatten)]
+        lake: LakeOption,
+    },
+    /// Read the originals, the tables and the metadata, and fail if anything is damaged
+    Check(LakeOption),
 }
 
 #[derive(Debug, Subcommand)]
@@ -209,6 +236,12 @@ pub(crate) struct Serve {
     /// Where to listen. Port 0 picks a free one
     #[arg(long, value_name = "HOST:PORT", default_value = "127.0.0.1:7878")]
     pub(crate) listen: String,
+    /// Also serve PostgreSQL's protocol there, for psql and BI tools
+    #[arg(long, value_name = "HOST:PORT")]
+    pub(crate) postgres_listen: Option<String>,
+    /// How to write the log
+    #[arg(long, value_enum, env = "LIMNA_LOG_FORMAT", default_value = "text")]
+    pub(crate) log_format: LogFormat,
     /// Serve a simulated fleet with a live feed, from a lake of its own unless --lake names an empty one
     #[arg(long)]
     pub(crate) demo: bool,
@@ -398,4 +431,11 @@ pub(crate) struct Subscribe {
     pub(crate) events: bool,
     #[command(flatten)]
     pub(crate) lake: LakeOption,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+pub(crate) enum LogFormat {
+    Text,
+    /// One object to a line
+    Json,
 }

@@ -1,0 +1,5 @@
+//! What whoever runs a lake does with it as a whole.
+
+mod backup;
+mod check;
+pub(crate) mod parts;

@@ -1,0 +1,50 @@
+//! Opens a lake's storage and its metadata repository, where `hosting.conf` says they are.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use limna_connectors::Secrets;
+use limna_metadata::Repository;
+use limna_model::settings::{HOSTING_FILE, Hosting};
+use limna_model::{Error, Result};
+use limna_storage::{BucketSettings, DataFolder, blocking};
+
+const ELSEWHERE: &str = "PostgreSQL";
+
+pub(crate) struct Parts {
+    pub(crate) hosting: Hosting,
+    /// For those of `hosting` alone, and so never confined.
+    pub(crate) secrets: Secrets,
+    pub(crate) data: Arc<DataFolder>,
+    pub(crate) repository: Repository,
+}
+
+fn bucket(hosting: &Hosting, secrets: &Secrets) -> Result<Option<BucketSettings>> {
+    let (Some(url), access) = (hosting.storage.clone(), &hosting.s3) else { return Ok(None) };
+    Ok(Some(BucketSettings {
+        url,
+        endpoint: access.endpoint.clone(),
+        region: access.region.clone(),
+        key_id: access.access_key_id.as_ref().map(|id| secrets.fill(id)).transpose()?,
+        key: access.secret_access_key.as_ref().map(|key| secrets.reveal(key)).transpose()?,
+        cache_bytes: access.cache_size.0,
+    }))
+}
+
+impl Parts {
+    pub(crate) async fn open(root: &Path) -> Result<Self> {
+        // The lock comes first, so that a command needs none of the server's variables to find it.
+        let (data, secrets) = (DataFolder::open(root)?, Secrets::new(root));
+        let (hosting, in_file) = (limna_config::hosting(root)?, |error: Error| error.within(HOSTING_FILE));
+        let url = hosting.metadata.as_ref().map(|url| secrets.fill(url)).transpose().map_err(in_file)?;
+        let (bucket, place) = (bucket(&hosting, &secrets).map_err(in_file)?, url.as_ref().map(|_| ELSEWHERE));
+        data.check_place("metadata", place, data.metadata_database().exists())?;
+        let repository = match &url {
+            Some(url) => Repository::connect(url).await.map_err(|error| secrets.mask_error(error))?,
+            None => Repository::open(&data.metadata_database()).await?,
+        };
+        data.note_place("metadata", place)?;
+        let data = Arc::new(blocking(move || data.with_storage(bucket.as_ref())).await?);
+        Ok(Self { hosting, secrets, data, repository })
+    }
+}
