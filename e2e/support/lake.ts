@@ -5,6 +5,8 @@ import { dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { built } from './programs';
 
+export const PASSWORD = 'a long enough password';
+
 /** A temporary lake, and beside it the files that a test makes. */
 export class Lake {
   readonly folder: string;
@@ -43,6 +45,13 @@ export class Lake {
   /** By the command line, which works with and without a server. The table is named after the file. */
   async import(name: string, content: string, ...options: string[]): Promise<void> {
     await this.command('import', await this.file(name, content), ...options);
+  }
+
+  /** With the password {@link PASSWORD}. */
+  async addUser(name: string, role: string, ...options: string[]): Promise<void> {
+    const adding = promisify(execFile)(built('limna'), ['user', 'add', name, '--role', role, '--password-stdin', ...options, '--lake', this.folder]);
+    adding.child.stdin?.end(PASSWORD);
+    await adding;
   }
 
   async init(): Promise<void> {
