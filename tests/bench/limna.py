@@ -1,7 +1,7 @@
 """Limna through its command line, as a user runs it."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from http.client import HTTPException
@@ -52,6 +52,12 @@ class Lake:
 
     def run(self, *options: str, status: int = 0) -> process.Finished:
         return process.run(self.binary, "run", *options, "--lake", self.folder, status=status)
+
+    def add_user(self, name: str, role: str, ships: Sequence[int] = ()) -> str:
+        """Gives their token. `ships` become their attribute `ship`."""
+        attributes = [f"--attribute=ship={mmsi}" for mmsi in ships]
+        process.run(self.binary, "user", "add", name, "--role", role, *attributes, "--lake", self.folder)
+        return process.run(self.binary, "token", "create", "--user", name, "--lake", self.folder).output.strip()
 
     def table_folder(self, name: str) -> Path:
         return self.folder / "data" / "tables" / name

@@ -15,10 +15,16 @@ PATIENCE_SECONDS = 60
 BACK_OFF_SECONDS = 0.05
 
 
-def timed_request(address: str, path: str, body: object = None) -> tuple[float, bytes]:
+def _bearing(token: str) -> dict[str, str]:
+    return {"Authorization": f"Bearer {token}"} if token else {}
+
+
+def timed_request(address: str, path: str, body: object = None, token: str = "") -> tuple[float, bytes]:
     """Milliseconds from connecting until the whole answer is there, and that answer. With a body it is a POST."""
     start, connection = time.perf_counter(), HTTPConnection(address, timeout=10 * PATIENCE_SECONDS)
-    connection.request("POST" if body else "GET", f"/api/v1/{path}", json.dumps(body) if body else None)
+    connection.request(
+        "POST" if body else "GET", f"/api/v1/{path}", json.dumps(body) if body else None, _bearing(token)
+    )
     response = connection.getresponse()
     answer = response.read()
     connection.close()
@@ -30,8 +36,9 @@ def timed_request(address: str, path: str, body: object = None) -> tuple[float, 
 class Pusher:
     """One keep-alive connection that pushes to the stream `fleet`."""
 
-    def __init__(self, address: str) -> None:
+    def __init__(self, address: str, token: str = "") -> None:
         self.refusals = 0
+        self._headers = {"Content-Type": "application/x-ndjson", **_bearing(token)}
         self._connection = HTTPConnection(address, timeout=PATIENCE_SECONDS)
         self._connection.connect()
 
@@ -49,8 +56,7 @@ class Pusher:
         self._connection.close()
 
     def _post(self, batch: Batch) -> tuple[int, str]:
-        headers = {"Content-Type": "application/x-ndjson"}
-        self._connection.request("POST", "/api/v1/streams/fleet", batch.ndjson, headers)
+        self._connection.request("POST", "/api/v1/streams/fleet", batch.ndjson, self._headers)
         response = self._connection.getresponse()
         return response.status, response.read().decode()
 
@@ -58,9 +64,11 @@ class Pusher:
 class Subscription:
     """Is live once constructed: the server subscribes before it sends the headers."""
 
-    def __init__(self, address: str, sql: str) -> None:
+    def __init__(self, address: str, sql: str, token: str = "") -> None:
         self._connection = HTTPConnection(address, timeout=PATIENCE_SECONDS)
-        self._connection.request("GET", f"/api/v1/subscribe?sql={quote(sql)}", headers={"Accept": "text/event-stream"})
+        self._connection.request(
+            "GET", f"/api/v1/subscribe?sql={quote(sql)}", headers={"Accept": "text/event-stream", **_bearing(token)}
+        )
         self._response = self._connection.getresponse()
         if self._response.status != HTTPStatus.OK:
             raise BenchError(f"subscribing was answered {self._response.status} {self._response.read().decode()}")

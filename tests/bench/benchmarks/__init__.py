@@ -21,9 +21,11 @@ from bench.benchmarks import (
     playing,
     push,
     replication,
+    rules,
     scattered,
     steady,
     subscribers,
+    team,
     tracks,
     windows,
 )
@@ -54,4 +56,6 @@ BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "replication": replication.run,
     "backlog": backlog.run,
     "scattered": scattered.run,
+    "rules": rules.run,
+    "team": team.run,
 }
