@@ -54,7 +54,7 @@ test('a file that no reader knows is kept, and that is said', async ({ lake, ser
 
 test('many photos go in with one preview', async ({ page, lake, server, importer }) => {
   const files = await Promise.all([1, 2, 3].map((n) => lake.file(`${n}.png`, picture(n, 0, 0))));
-  await page.locator('input[type=file]').setInputFiles(files);
+  await page.getByRole('banner').locator('input[type=file]').setInputFiles(files);
   await expect(page.getByRole('checkbox', { name: /Also take 2 waiting files/ })).toBeChecked();
   await importer.confirm('Added 3 rows to photos');
   await expect(page.getByText('In each of 3 files: It has no time or no position.')).toBeVisible();

@@ -67,7 +67,8 @@ test('two users see different tracks on the same shared map, in its past and liv
   await expect(sharing.getByRole('row', { name: /crews group read/ })).toBeVisible();
   await expectAccessible(page, 'sharing');
   await page.keyboard.press('Escape');
-  const shared = `/#/map?map=traffic&at=${NORTH_SEA.lon},${NORTH_SEA.lat},9.001`;
+  // The address has a camera only if that is not the saved one.
+  const shared = `/#/map?map=traffic&at=${NORTH_SEA.lon},${NORTH_SEA.lat},8.9`;
 
   await changeUser(page, 'keeper', 'ferries', shared);
   await map.isReady();

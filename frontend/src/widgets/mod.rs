@@ -249,6 +249,8 @@ pub fn is_for_control(event: &web_sys::KeyboardEvent, controls: &str) -> bool {
     event.ctrl_key()
         || event.meta_key()
         || event.alt_key()
+        // A dialog loses the focus when the button that had it goes.
+        || matches!(document().query_selector("dialog[open]"), Ok(Some(_)))
         || target.is_some_and(|target| matches!(target.closest(&selector), Ok(Some(_))))
 }
 
