@@ -10,7 +10,9 @@ fn list(folder: &Path, prefix: &str, entries: &mut Vec<String>) -> io::Result<()
         if path.is_dir() {
             list(&path, &format!("{name}/"), entries)?;
         } else {
-            entries.push(format!("({name:?}, include_str!({path:?}))"));
+            // Not by its whole path: a checkout that moves may keep its build folder.
+            let inside = format!("/../../catalog-docs/{name}");
+            entries.push(format!("({name:?}, include_str!(concat!(env!(\"CARGO_MANIFEST_DIR\"), {inside:?})))"));
         }
     }
     Ok(())
