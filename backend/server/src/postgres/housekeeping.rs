@@ -1,27 +1,11 @@
 //! The statements that a client sends around its queries.
 
 use limna_model::names::{quote_identifier, quote_text};
-use limna_udal::postgres_sql::SERVER_VERSION;
+use limna_udal::postgres_sql::SETTINGS;
 use pgwire::api::results::{Response, Tag};
 use pgwire::error::PgWireResult;
 
 use super::refusal;
-
-const SETTINGS: [(&str, &str); 13] = [
-    ("server_version", SERVER_VERSION),
-    ("server_version_num", "160006"),
-    ("server_encoding", "UTF8"),
-    ("client_encoding", "UTF8"),
-    ("timezone", "UTC"),
-    ("datestyle", "ISO, YMD"),
-    ("search_path", "public"),
-    ("standard_conforming_strings", "on"),
-    ("integer_datetimes", "on"),
-    ("max_identifier_length", "63"),
-    ("transaction_isolation", "read committed"),
-    ("transaction_read_only", "on"),
-    ("default_transaction_read_only", "on"),
-];
 
 #[derive(Clone)]
 pub(super) enum Statement {

@@ -1,5 +1,9 @@
 //! What PostgreSQL's clients expect beside the lake's own SQL: `pg_catalog`, parameters, and several statements at once.
 
+mod respelling;
+mod text;
+mod vacant;
+
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
@@ -10,19 +14,38 @@ use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion::prelude::SessionContext;
-use datafusion::sql::sqlparser::dialect::GenericDialect;
-use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::Token;
 use datafusion_pg_catalog::pg_catalog::context::EmptyContextProvider;
 use datafusion_pg_catalog::pg_catalog::{PgCatalogSchemaProvider, PgCatalogStaticTables};
 use datafusion_pg_catalog::sql::PostgresCompatibilityParser;
 
+use self::text::tokens;
+pub use self::text::{parameter_count, statements, with_constants};
 use crate::catalog::{CATALOG, Catalog};
-use crate::errors::syntax;
 
 /// Clients choose their queries of `pg_catalog` by it.
 pub const SERVER_VERSION: &str = "16.6";
+pub const SETTINGS: [(&str, &str); 14] = [
+    ("server_version", SERVER_VERSION),
+    ("server_version_num", "160006"),
+    ("server_encoding", "UTF8"),
+    ("client_encoding", "UTF8"),
+    ("timezone", "UTC"),
+    ("datestyle", "ISO, YMD"),
+    ("search_path", "public"),
+    ("standard_conforming_strings", "on"),
+    ("integer_datetimes", "on"),
+    ("max_identifier_length", "63"),
+    ("max_index_keys", "32"),
+    ("transaction_isolation", "read committed"),
+    ("transaction_read_only", "on"),
+    ("default_transaction_read_only", "on"),
+];
 const SCHEMA: &str = "pg_catalog";
-const OWN_FUNCTIONS: [&str; 8] = [
+const OWN_WORDS: [&str; 11] = [
+    "information_schema",
+    "escape",
+    "current_setting",
     "current_database",
     "current_schema",
     "current_schemas",
@@ -54,6 +77,7 @@ impl Postgres {
         state.register_catalog_list(Arc::new(catalogs));
         let context = SessionContext::new_with_state(state);
         datafusion_pg_catalog::setup_pg_catalog(&context, CATALOG, EmptyContextProvider).map_err(|cause| *cause)?;
+        context.register_udf(respelling::like_pattern());
         Ok(Self { base: context.state(), tables: Arc::new(PgCatalogStaticTables::try_new()?) })
     }
 
@@ -92,13 +116,17 @@ impl Session {
             let Token::Word(word) = token else { return false };
             let word = word.value.to_lowercase();
             word.starts_with("pg_")
-                || OWN_FUNCTIONS.contains(&&*word)
+                || OWN_WORDS.contains(&&*word)
                 || (word == "version" && tokens.get(at + 1) == Some(&Token::LParen))
         });
         if !asks {
             return Ok(None);
         }
-        let statements = PostgresCompatibilityParser::new().parse(sql).map_err(DataFusionError::from)?;
+        let mut statements = PostgresCompatibilityParser::new().parse(sql).map_err(DataFusionError::from)?;
+        for statement in &mut statements {
+            respelling::apply(statement)?;
+            vacant::prune(statement, &self.shared.base);
+        }
         self.described.register_catalog(CATALOG.to_owned(), Arc::new(catalog.clone()));
         let base = datafusion::execution::SessionStateBuilder::new_from_existing(self.shared.base.clone());
         let mut state = crate::engine::session(&base.with_runtime_env(Arc::clone(own.runtime_env())).build(), catalog);
@@ -112,77 +140,4 @@ impl Session {
         }
         Ok(Some((state, Vec::from_iter(statements.iter().map(ToString::to_string)).join("; "))))
     }
-}
-
-/// They print as they were written.
-fn tokens(sql: &str) -> limna_model::Result<Vec<Token>> {
-    Tokenizer::new(&GenericDialect, sql).with_unescape(false).tokenize().map_err(|cause| syntax(&cause.to_string()))
-}
-
-/// `to_char` takes the patterns of `strftime` here, and would give PostgreSQL's back as they are.
-fn respell_time_patterns(tokens: &mut [Token]) {
-    const PATTERNS: &str = "YYYY %Y IYYY %G YY %y Month %B Mon %b MM %m DDD %j DD %d Day %A Dy %a IW %V ID %u Q %q \
-                            HH24 %H HH12 %I HH %I MI %M SS %S MS %3f US %6f AM %p PM %p TZ %Z OF %:::z";
-    let patterns: Vec<&str> = PATTERNS.split(' ').collect();
-    let respelt = |mut rest: &str| {
-        let (mut text, mut is_quoted) = (String::new(), false);
-        while let Some(first) = rest.chars().next() {
-            let starts =
-                |pair: &&[&str]| rest.get(..pair[0].len()).is_some_and(|own| own.eq_ignore_ascii_case(pair[0]));
-            let found = patterns.chunks(2).find(starts).filter(|_| !is_quoted);
-            is_quoted ^= first == '"';
-            text.extend(
-                found.map_or_else(|| (first != '"').then(|| first.to_string()), |pair| Some(pair[1].to_owned())),
-            );
-            rest = &rest[found.map_or(first.len_utf8(), |pair| pair[0].len())..];
-        }
-        text
-    };
-    // For each open bracket, whether it is that of such a call.
-    let (mut open, mut before) = (Vec::new(), String::new());
-    for token in tokens.iter_mut().filter(|own| !matches!(own, Token::Whitespace(_))) {
-        match token {
-            Token::LParen => open.push(before.eq_ignore_ascii_case("to_char")),
-            Token::RParen => drop(open.pop()),
-            Token::SingleQuotedString(text) if before == "," && open.last() == Some(&true) && !text.contains('%') => {
-                *text = respelt(text)
-            }
-            _ => {}
-        }
-        before = token.to_string();
-    }
-}
-
-/// Each statement of a text, with its words in lower case.
-pub fn statements(sql: &str) -> limna_model::Result<Vec<(String, Vec<String>)>> {
-    crate::engine::check_length(sql)?;
-    let statement = |tokens: &[Token]| {
-        let words =
-            tokens.iter().filter(|own| !matches!(own, Token::Whitespace(_))).map(|own| own.to_string().to_lowercase());
-        Some((tokens.iter().map(ToString::to_string).collect(), Vec::from_iter(words)))
-            .filter(|(_, words)| !words.is_empty())
-    };
-    let mut tokens = tokens(sql)?;
-    respell_time_patterns(&mut tokens);
-    Ok(tokens.split(|own| *own == Token::SemiColon).filter_map(statement).collect())
-}
-
-/// Puts a constant in place of each `$n`. A table function or a window could not take a parameter.
-pub fn with_constants(sql: &str, constants: &[String]) -> limna_model::Result<String> {
-    let spell = |token: Token| match &token {
-        Token::Placeholder(name) if let Some(Ok(number)) = name.strip_prefix('$').map(str::parse::<usize>) => {
-            let missing = || limna_model::Error::invalid(format!("{name} has no value. Send one for each parameter."));
-            constants.get(number.wrapping_sub(1)).map(|own| format!(" {own} ")).ok_or_else(missing)
-        }
-        _ => Ok(token.to_string()),
-    };
-    tokens(sql)?.into_iter().map(spell).collect()
-}
-
-/// The highest `$n`.
-pub fn parameter_count(sql: &str) -> usize {
-    let number = |token: Token| {
-        if let Token::Placeholder(name) = token { name.strip_prefix('$')?.parse::<u16>().ok() } else { None }
-    };
-    tokens(sql).into_iter().flatten().filter_map(number).max().unwrap_or(0).into()
 }
