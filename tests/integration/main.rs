@@ -3,6 +3,8 @@
 #![allow(clippy::unwrap_used, unreachable_pub)]
 
 mod catalog;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod command_line;
 mod crashes;
 mod files;
@@ -20,4 +22,5 @@ mod sql;
 mod streams;
 mod subscriptions;
 mod support;
+mod tutorial;
 mod upkeep;

@@ -27,7 +27,9 @@ fn check_sense(hosting: Hosting) -> Result<Hosting> {
         .map(|own| format!("allow.hosts has {own}. Write only HOST or HOST:PORT."));
     let idle = (limits.concurrent_queries == 0)
         .then(|| "limits.concurrentQueries is 0, so no query could run. Raise it.".to_owned());
-    let fault = short.chain(urls).chain(idle).next();
+    let uncut = hosting.cluster.iter().filter(|own| !(1..=4096).contains(&own.partitions));
+    let uncut = uncut.map(|own| format!("cluster.partitions is {}. Give a number from 1 to 4096.", own.partitions));
+    let fault = short.chain(urls).chain(idle).chain(uncut).next();
     fault.map_or(Ok(hosting), |fault| Err(Error::invalid(fault).within(HOSTING_FILE)))
 }
 

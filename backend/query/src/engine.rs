@@ -9,7 +9,7 @@ use datafusion::common::{SchemaError, plan_err};
 use datafusion::error::DataFusionError;
 use datafusion::execution::memory_pool::FairSpillPool;
 use datafusion::execution::object_store::ObjectStoreUrl;
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
 use datafusion::logical_expr::{LogicalPlan, ScalarUDF};
 use datafusion::physical_plan::execute_stream;
@@ -26,8 +26,10 @@ use tokio::sync::mpsc;
 use tokio_util::task::AbortOnDropHandle;
 
 use crate::catalog::{ALL_OBJECTS, Batches, CATALOG, Catalog};
+use crate::cluster::{self, Attached, Cluster, Work};
 use crate::documents::{self, DocumentPaths};
 use crate::errors::explain;
+use crate::intervals::ScaledIntervals;
 use crate::members::ease_members;
 use crate::microseconds::{MicrosecondTimes, Now};
 use crate::postgres::{self, Postgres};
@@ -45,7 +47,7 @@ const MAX_SQL_BYTES: usize = 256 << 10;
 const MAX_RESPELLINGS: usize = 500;
 /// Planning and even dropping a query recurse once for each term of `a + b + …`, which `MAX_SQL_BYTES` bounds.
 /// The memory is only reserved until it is used.
-const STACK_BYTES: usize = 512 << 20;
+pub const STACK_BYTES: usize = 512 << 20;
 
 pub struct Engine {
     runtime: Option<Runtime>,
@@ -62,38 +64,15 @@ pub struct QueryResult {
 }
 
 impl Engine {
-    pub fn new(data: &DataFolder, memory_bytes: u64) -> Result<Self> {
-        let mut config = SessionConfig::new()
-            .with_default_catalog_and_schema(CATALOG, ALL_OBJECTS)
-            .with_create_default_catalog_and_schema(false)
-            .with_information_schema(true);
-        let options = config.options_mut();
-        options.execution.time_zone = Some("UTC".to_owned());
-        // It fails on a plan that takes a struct apart in steps, with "duplicate unqualified field name".
-        options.optimizer.enable_leaf_expression_pushdown = false;
-        options.sql_parser.collect_spans = true;
-        options.sql_parser.map_string_types_to_utf8view = false;
+    pub fn new(data: &DataFolder, memory_bytes: u64, cluster: Option<Arc<dyn Cluster>>) -> Result<Self> {
         let environment = RuntimeEnvBuilder::new()
             .with_memory_pool(Arc::new(FairSpillPool::new(usize::try_from(memory_bytes).unwrap_or(usize::MAX))))
             .with_temp_file_path(data.scratch())
             .build_arc()
             .could_not("prepare the query engine")?;
         environment.register_object_store(ObjectStoreUrl::parse(STORE_URL).or_bug()?.as_ref(), data.object_store());
-        let mut builder = SessionStateBuilder::new_with_default_features();
-        builder.expr_planners().get_or_insert_default().insert(0, Arc::new(DocumentPaths));
-        let mut base = builder
-            .with_config(config)
-            .with_runtime_env(environment)
-            .with_type_planner(Arc::new(MicrosecondTimes))
-            .with_relation_planners(vec![Arc::new(HideKeys)])
-            .with_analyzer_rule(Arc::new(HideKeys))
-            .with_physical_optimizer_rule(Arc::new(limna_functions::IndexedJoins))
-            .build();
-        limna_functions::register(&mut base).or_bug()?;
-        documents::register(&mut base).or_bug()?;
-        crate::bounded::register(&mut base).or_bug()?;
-        base.register_udf(Arc::new(ScalarUDF::from(Now::default()))).or_bug()?;
-        base.register_function_rewrite(Arc::new(MicrosecondTimes)).or_bug()?;
+        let mut base = base(environment).or_bug()?;
+        cluster.into_iter().for_each(|own| base.config_mut().set_extension(Arc::new(Attached(own))));
         let runtime = tokio::runtime::Builder::new_multi_thread()
             .thread_name("limna-query")
             .thread_stack_size(STACK_BYTES)
@@ -128,7 +107,7 @@ impl Engine {
         let planning = self.spawn(async move {
             let (plan, _) = plan(&mut state, &planned_on, &sql).await?;
             let stop = Stop::default();
-            let physical = stop.fit(state.create_physical_plan(&plan).await?)?;
+            let physical = stop.fit(cluster::physical(&state, &plan).await?)?;
             execute_stream(Arc::clone(&physical), state.task_ctx()).map(|stream| (stream, physical, turn, stop))
         })?;
         let (mut stream, physical, turn, stop) = tokio::select! {
@@ -191,6 +170,11 @@ impl Engine {
             true => Error { position: None, ..explain(&error, &Catalog::new(Vec::new())) }.within(&view),
             false => explain(&views::withheld(&view, error), &Catalog::new(Vec::new())),
         })
+    }
+
+    /// None without a cluster.
+    pub fn work_of_cluster(&self) -> Option<Work> {
+        self.base.config().get_extension::<Attached>().map(|own| own.0.work())
     }
 
     pub fn allowance(&self, limits: &UserLimits) -> Result<Allowance> {
@@ -266,6 +250,39 @@ impl Drop for Engine {
             runtime.shutdown_background();
         }
     }
+}
+
+/// With all of Limna's settings, rules and functions.
+pub(crate) fn base(environment: Arc<RuntimeEnv>) -> Result<SessionState, DataFusionError> {
+    let mut config = SessionConfig::new()
+        .with_default_catalog_and_schema(CATALOG, ALL_OBJECTS)
+        .with_create_default_catalog_and_schema(false)
+        .with_information_schema(true);
+    let options = config.options_mut();
+    options.execution.time_zone = Some("UTC".to_owned());
+    // It fails on a plan that takes a struct apart in steps, with "duplicate unqualified field name".
+    options.optimizer.enable_leaf_expression_pushdown = false;
+    options.sql_parser.collect_spans = true;
+    options.sql_parser.map_string_types_to_utf8view = false;
+    let mut builder = SessionStateBuilder::new_with_default_features();
+    builder
+        .expr_planners()
+        .get_or_insert_default()
+        .splice(0..0, [Arc::new(DocumentPaths) as _, Arc::new(ScaledIntervals) as _]);
+    let mut base = builder
+        .with_config(config)
+        .with_runtime_env(environment)
+        .with_type_planner(Arc::new(MicrosecondTimes))
+        .with_relation_planners(vec![Arc::new(HideKeys)])
+        .with_analyzer_rule(Arc::new(HideKeys))
+        .with_physical_optimizer_rule(Arc::new(limna_functions::IndexedJoins))
+        .build();
+    limna_functions::register(&mut base)?;
+    documents::register(&mut base)?;
+    crate::bounded::register(&mut base)?;
+    base.register_udf(Arc::new(ScalarUDF::from(Now::default())))?;
+    base.register_function_rewrite(Arc::new(MicrosecondTimes))?;
+    Ok(base)
 }
 
 pub(crate) fn check_length(sql: &str) -> Result<()> {

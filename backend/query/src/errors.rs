@@ -12,7 +12,7 @@ const TIED_SUBQUERY: &str =
     "A subquery for a value can be tied to the outer row only by =. Write it as a LEFT JOIN with GROUP BY.";
 
 /// Carries one of our errors through DataFusion unchanged.
-pub(crate) fn pass_on(error: Error) -> DataFusionError {
+pub fn pass_on(error: Error) -> DataFusionError {
     DataFusionError::External(Box::new(error))
 }
 

@@ -3,6 +3,7 @@
 mod allowance;
 mod bounded;
 mod catalog;
+pub mod cluster;
 mod continuous;
 mod documents;
 mod engine;
@@ -10,6 +11,7 @@ mod errors;
 mod fetched;
 mod fixes;
 mod in_turn;
+mod intervals;
 mod members;
 mod microseconds;
 pub mod postgres;

@@ -29,9 +29,9 @@ use limna_storage::{DataFile, FEWEST_TILED_ROWS, TableView, ValueRange, conform,
 use crate::Source;
 use crate::errors::pass_on;
 
-pub(crate) const STORE_URL: &str = "limna://lake";
+pub const STORE_URL: &str = "limna://lake";
 
-struct KeepsOrder;
+pub(crate) struct KeepsOrder;
 
 /// Runs the session's plans on one thread, and reads tables in the order that their rows came in.
 pub(crate) fn keep_order(state: &mut SessionState) {

@@ -3,16 +3,21 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use arrow::array::RecordBatch;
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::error::Result;
+use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{ColumnarValue, Operator, Volatility, create_udf};
 use datafusion::physical_expr::ScalarFunctionExpr;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::expressions::BinaryExpr;
 use datafusion::physical_plan::joins::utils::JoinFilter;
 use datafusion::physical_plan::joins::{CrossJoinExec, HashJoinExec, NestedLoopJoinExec, NestedLoopJoinExecBuilder};
+use datafusion::physical_plan::stream::RecordBatchReceiverStream;
+use datafusion::physical_plan::{ExecutionPlan, execute_stream};
+use futures::stream::BoxStream;
+use futures::{StreamExt, TryStreamExt};
 use limna_model::Error;
 use tokio::runtime::{Handle, RuntimeFlavor};
 
@@ -22,7 +27,7 @@ const MAKE_WAY_EVERY: Duration = Duration::from_millis(100);
 
 /// Once it has a cause, the joins of its plan fail with that. Dropping it gives one.
 #[derive(Default)]
-pub(crate) struct Stop(Arc<OnceLock<Error>>);
+pub struct Stop(Arc<OnceLock<Error>>);
 
 impl Drop for Stop {
     fn drop(&mut self) {
@@ -60,7 +65,7 @@ impl Stop {
         Ok(Some(JoinFilter::new(Arc::new(both), filter.column_indices().to_vec(), Arc::clone(filter.schema()))))
     }
 
-    pub(crate) fn fit(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
+    pub fn fit(&self, plan: Arc<dyn ExecutionPlan>) -> Result<Arc<dyn ExecutionPlan>> {
         let fitted = plan.transform_up(|plan| {
             let (nested, hashed) = (plan.downcast_ref::<NestedLoopJoinExec>(), plan.downcast_ref::<HashJoinExec>());
             let join: Arc<dyn ExecutionPlan> = match (nested, hashed) {
@@ -76,5 +81,26 @@ impl Stop {
             Ok(Transformed::yes(Arc::new(CooperativeExec::new(join)) as _))
         });
         fitted.map(|own| own.data)
+    }
+
+    /// Runs a fitted plan in a task of its own, so that the caller can leave while a join is at work.
+    pub(crate) fn run(
+        self,
+        plan: Arc<dyn ExecutionPlan>,
+        context: Arc<TaskContext>,
+    ) -> BoxStream<'static, Result<RecordBatch>> {
+        let mut running = RecordBatchReceiverStream::builder(plan.schema(), 1);
+        let sender = running.tx();
+        running.spawn(async move {
+            let mut batches = execute_stream(Arc::clone(&plan), context)?;
+            while let Some(batch) = batches.try_next().await?
+                && sender.send(Ok(batch)).await.is_ok()
+            {}
+            Ok(())
+        });
+        let until_dropped = move |_: &Result<RecordBatch>| {
+            let _held = &self;
+        };
+        running.build().inspect(until_dropped).boxed()
     }
 }

@@ -53,7 +53,7 @@ fn hidden(plan: LogicalPlan) -> Result<LogicalPlan> {
         if let LogicalPlan::Unnest(unnest) = &mut node
             && may_have_keys(&unnest.input)?
         {
-            let repeated = ScalarUDF::from(Repeated(Signature::any(1, Volatility::Immutable)));
+            let repeated = repeated();
             let columns = unnest.input.schema().columns().into_iter().map(|column| {
                 repeated.call(vec![Expr::Column(column.clone())]).alias_qualified(column.relation, column.name)
             });
@@ -72,6 +72,10 @@ fn may_have_keys(plan: &LogicalPlan) -> Result<bool> {
         LogicalPlan::Projection(projection) if projection.expr.iter().all(is_hidden) => Ok(false),
         _ => plan.exists(|node| Ok(matches!(node, LogicalPlan::Aggregate(_) | LogicalPlan::Distinct(_)))),
     }
+}
+
+pub(crate) fn repeated() -> ScalarUDF {
+    Repeated(Signature::any(1, Volatility::Immutable)).into()
 }
 
 /// Gives its argument, which the optimizer cannot tell.

@@ -44,7 +44,7 @@ pub(crate) async fn serve(
     Ok((headers, content).into_response())
 }
 
-fn media_type(path: &str) -> &'static str {
+pub fn media_type(path: &str) -> &'static str {
     match path.rsplit('.').next() {
         Some("html") => "text/html; charset=utf-8",
         Some("css") => "text/css; charset=utf-8",

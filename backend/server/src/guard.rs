@@ -29,7 +29,9 @@ pub(crate) async fn admit(State(app): State<App>, mut request: Request, next: Ne
     let (sender, mut user) = (sender(&app, &request), String::new());
     request.extensions_mut().insert(sender);
     let is_open = path == "/healthz" || sign_in::is_part_of_page(&path);
+    let private = app.private.as_ref().filter(|_| path != "/healthz" && !has_servers_token(&app, &request));
     let mut response = match check_site(&app, &request).map(|()| identify(&app, &request)) {
+        Ok(_) if let Some(answer) = private.and_then(|own| own.intercept(&request, &app.site)) => answer,
         Ok(Ok(caller)) => {
             caller.name().clone_into(&mut user);
             request.extensions_mut().insert(caller.at(sender.0));
@@ -99,19 +101,26 @@ fn check_site(app: &App, request: &Request) -> Result<(), Failure> {
 }
 
 /// It takes as long whatever the two have in common.
-fn is_same_secret(given: &str, own: &str) -> bool {
+pub(crate) fn is_same_secret(given: &str, own: &str) -> bool {
     given.len() == own.len() && given.bytes().zip(own.bytes()).fold(0, |differences, (a, b)| differences | (a ^ b)) == 0
 }
 
+fn bearer(request: &Request) -> Option<&str> {
+    let (scheme, token) = header(request, "authorization")?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// With no token there is no socket: the caller has opened the lake itself.
+fn has_servers_token(app: &App, request: &Request) -> bool {
+    app.token.as_ref().is_none_or(|own| bearer(request).is_some_and(|given| is_same_secret(given, own)))
+}
+
 fn identify(app: &App, request: &Request) -> Result<Caller, Failure> {
-    let bearer = header(request, "authorization").and_then(|value| value.split_once(' '));
-    let bearer = bearer.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-    // With no token there is no socket: the caller has opened the lake itself.
-    if app.token.as_ref().is_none_or(|own| bearer.is_some_and(|given| is_same_secret(given, own))) {
+    if has_servers_token(app, request) {
         return Ok(Caller::owner_of_files());
     }
     let (lake, cookie) = (&app.lake, |name| cookies::read(request.headers(), name));
-    match bearer {
+    match bearer(request) {
         None if !lake.is_hosted() => Ok(Caller::owner()),
         Some(_) if !lake.is_hosted() => {
             let detail = "That token is not this server's. Use the one in its lake's data/server.json, or none.";

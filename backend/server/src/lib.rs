@@ -9,6 +9,7 @@ mod extract;
 mod guard;
 mod listening;
 mod postgres;
+mod private;
 mod problem;
 mod routes;
 mod sign_in;
@@ -22,8 +23,10 @@ use limna_udal::Lake;
 use tokio_util::sync::CancellationToken;
 
 pub use address::Address;
-pub use assets::Assets;
+pub use assets::{Assets, media_type};
 pub use listening::{Listener, Server};
+pub use private::Private;
+pub use sign_in::escaped;
 
 #[derive(Clone)]
 struct App {
@@ -32,6 +35,7 @@ struct App {
     site: Arc<site::Site>,
     /// Tells a command that it has reached the server of its own lake.
     token: Option<String>,
+    private: Option<Arc<Private>>,
     stopping: CancellationToken,
 }
 
@@ -42,6 +46,7 @@ pub fn routes_in_process(lake: Lake) -> Router {
         assets: |_| None,
         site: Arc::default(),
         token: None,
+        private: None,
         stopping: CancellationToken::new(),
     })
 }

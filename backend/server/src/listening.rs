@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::author::Ends;
 use crate::site::Site;
 use crate::tls::{Certificate, TlsListener};
-use crate::{Address, App, Assets, postgres, routes};
+use crate::{Address, App, Assets, Private, postgres, routes};
 
 /// How long requests that are under way may take to finish at shutdown.
 const GRACE: Duration = Duration::from_secs(5);
@@ -80,8 +80,14 @@ impl Listener {
         address.write(lake.folder())?;
         lake.watch();
         let url = format!("http{}://{}", if certificate.is_some() { "s" } else { "" }, self.address);
-        let app =
-            App { lake, assets, site: Arc::new(site), token: Some(address.token), stopping: CancellationToken::new() };
+        let app = App {
+            lake,
+            assets,
+            site: Arc::new(site),
+            token: Some(address.token),
+            private: None,
+            stopping: CancellationToken::new(),
+        };
         Ok(Server { main: self, for_commands, postgres, certificate, url, app })
     }
 }
@@ -98,6 +104,12 @@ pub struct Server {
 impl Server {
     pub fn url(&self) -> &str {
         &self.url
+    }
+
+    /// From now on it answers only to the lake's commands, and to those that the result lets in.
+    pub fn make_private(&mut self) -> Arc<Private> {
+        self.url = format!("http://{}", self.for_commands.as_ref().unwrap_or(&self.main).address);
+        Arc::clone(self.app.private.insert(Arc::new(Private::new(&self.url))))
     }
 
     pub fn postgres_address(&self) -> Option<SocketAddr> {

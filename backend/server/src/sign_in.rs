@@ -36,7 +36,8 @@ pub(crate) fn routes() -> Router<App> {
 }
 
 /// Braces too, so that nothing that is filled in is taken for a further gap.
-fn escaped(text: &str) -> String {
+/// For the text or an attribute of a page, also one whose `{places}` are yet to be filled.
+pub fn escaped(text: &str) -> String {
     text.chars().map(|c| if "<>&\"'{".contains(c) { format!("&#{};", u32::from(c)) } else { c.into() }).collect()
 }
 

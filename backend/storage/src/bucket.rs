@@ -52,7 +52,7 @@ pub(crate) struct Bucket {
     runtime: Option<Runtime>,
 }
 
-fn client(settings: &BucketSettings, handle: Handle) -> Result<Arc<dyn ObjectStore>> {
+pub(crate) fn client(settings: &BucketSettings, handle: Handle) -> Result<Arc<dyn ObjectStore>> {
     let unfit = || Error::invalid(format!("\"{}\" is not a bucket. Write s3://BUCKET/PREFIX.", settings.url));
     let place = settings.url.strip_prefix("s3://").ok_or_else(unfit)?;
     let (name, prefix) = place.split_once('/').unwrap_or((place, ""));
@@ -119,6 +119,25 @@ impl Drop for Bucket {
     }
 }
 
+pub(crate) async fn upload(store: Arc<dyn ObjectStore>, key: Location, mut file: File) -> io::Result<()> {
+    let mut writer = BufWriter::with_capacity(store, key, PART_BYTES).with_max_concurrency(4);
+    loop {
+        let mut part = Vec::new();
+        if tokio::task::block_in_place(|| (&mut file).take(PART_BYTES as u64).read_to_end(&mut part))? == 0 {
+            return tokio::io::AsyncWriteExt::shutdown(&mut writer).await;
+        }
+        writer.put(part.into()).await?;
+    }
+}
+
+pub(crate) async fn download(store: &dyn ObjectStore, key: &Location, file: &mut impl Write) -> io::Result<()> {
+    let mut parts = store.get(key).await?.into_stream();
+    while let Some(part) = parts.try_next().await? {
+        tokio::task::block_in_place(|| file.write_all(&part))?;
+    }
+    Ok(())
+}
+
 /// A file or folder under `data/` that a bucket has. All calls block.
 pub(crate) struct Remote {
     pub(crate) bucket: Arc<Bucket>,
@@ -146,29 +165,14 @@ impl Remote {
 
     pub(crate) fn upload(&self, finished: &Path) -> io::Result<()> {
         self.bucket.lease.check()?;
-        let mut file = File::open(finished)?;
-        self.ask(async move |store, key| {
-            let mut writer = BufWriter::with_capacity(store, key, PART_BYTES).with_max_concurrency(4);
-            loop {
-                let mut part = Vec::new();
-                if tokio::task::block_in_place(|| (&mut file).take(PART_BYTES as u64).read_to_end(&mut part))? == 0 {
-                    return tokio::io::AsyncWriteExt::shutdown(&mut writer).await;
-                }
-                writer.put(part.into()).await?;
-            }
-        })
+        let file = File::open(finished)?;
+        self.ask(|store, key| upload(store, key, file))
     }
 
     fn download(&self) -> io::Result<()> {
         let mut draft =
             tempfile::Builder::new().make_in(self.bucket.data.join("tmp"), |name| File::create_new(name))?;
-        let draft = self.ask(async move |store, key| {
-            let mut parts = store.get(&key).await?.into_stream();
-            while let Some(part) = parts.try_next().await? {
-                tokio::task::block_in_place(|| draft.write_all(&part))?;
-            }
-            Ok(draft)
-        })?;
+        let draft = self.ask(async move |store, key| download(&*store, &key, &mut draft).await.map(|()| draft))?;
         match durable::link(draft.path(), &self.path) {
             Err(cause) if cause.kind() == io::ErrorKind::AlreadyExists => Ok(()),
             outcome => outcome,

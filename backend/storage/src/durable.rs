@@ -37,7 +37,7 @@ pub(crate) fn link(finished: &Path, name: &Path) -> io::Result<()> {
     sync_folder(parent(name))
 }
 
-pub(crate) fn write(path: &Path, content: &[u8], may_replace: bool) -> io::Result<()> {
+pub fn write(path: &Path, content: &[u8], may_replace: bool) -> io::Result<()> {
     create_folder(parent(path))?;
     let mut draft = tempfile::Builder::new().prefix(".draft").make_in(parent(path), |name| File::create_new(name))?;
     draft.write_all(content)?;

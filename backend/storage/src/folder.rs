@@ -10,7 +10,7 @@ use object_store::ObjectStore;
 
 use crate::bucket::Bucket;
 use crate::store::DurableStore;
-use crate::{BucketSettings, durable};
+use crate::{BucketSettings, SharedData, durable};
 
 /// The version of all that is under `data/`. Raising it needs a migration from each released version.
 pub const FORMAT_VERSION: u32 = 1;
@@ -117,6 +117,10 @@ impl DataFolder {
 
     pub fn metadata_database(&self) -> PathBuf {
         self.path.join("metadata.db")
+    }
+
+    pub fn shared(&self) -> Result<SharedData> {
+        SharedData::new(self.path.clone(), self.bucket.as_ref().map(|bucket| Arc::clone(&bucket.store)))
     }
 
     /// Reads the files that [`crate::DataFile::location`] names.

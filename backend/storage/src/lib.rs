@@ -9,6 +9,7 @@ pub mod durable;
 mod folder;
 mod lease;
 mod log;
+mod shared;
 mod store;
 mod table;
 
@@ -17,12 +18,13 @@ pub use blobs::{Blob, BlobDraft, Blobs, hex};
 pub use bucket::BucketSettings;
 pub use folder::{DataFolder, FORMAT_VERSION};
 pub use log::{Envelope, Log, LogRecord, Recovery, Sequence};
+pub use shared::{Exchange, SharedData};
 pub use table::{
     Cause, Cell, Change, Commit, DataFile, DeltaTable, FEWEST_TILED_ROWS, FileWriter, History, InUse, KeyedRows,
-    KeyedView, Mark, Origin, Provenance, Removed, Replicated, Row, StagedFile, Stored, Storing, TableView, ValueRange,
-    VersionInput, Written, bundle, cell_at, compact, conform, files_to_scan, needs_rewrite, read_ahead,
-    respell_partition, split_by_partition, typed_value, value_text, with_origin, with_origin_columns, with_partition,
-    worth_bundling, worth_compacting,
+    KeyedView, Layout, Mark, Origin, Parcel, PartitionFile, Partitioned, Provenance, Removed, Replicated, Row,
+    StagedFile, Stored, Storing, TableFile, TableView, ValueRange, VersionInput, Written, bundle, cell_at, compact,
+    conform, files_to_scan, needs_rewrite, read_ahead, respell_partition, split_by_partition, typed_value, value_text,
+    with_origin, with_origin_columns, with_partition, worth_bundling, worth_compacting,
 };
 
 /// Runs blocking work without holding up the runtime's threads.

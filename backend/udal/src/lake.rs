@@ -117,7 +117,7 @@ impl Lake {
             let message = format!("{} is a backup. Make a lake of it with `limna restore`.", folder.display());
             return Err(Error::new(ErrorKind::Conflict, message));
         }
-        let (Parts { hosting, secrets: own_secrets, data, repository }, secrets) =
+        let (Parts { hosting, secrets: own_secrets, data, repository, cluster }, secrets) =
             (Parts::open(&root).await?, Secrets::new(&root));
         let access = Access::open(hosting, &repository, &own_secrets, secrets.confinement.clone()).await?;
         let tables = Tables {
@@ -135,7 +135,7 @@ impl Lake {
         let shared = Arc::new(Shared {
             access,
             pipelines,
-            engine: Engine::new(&data, configuration.current().project.global.query.memory_limit.0)?,
+            engine: Engine::new(&data, configuration.current().project.global.query.memory_limit.0, cluster)?,
             blobs: Blobs::new(&data),
             root,
             log,

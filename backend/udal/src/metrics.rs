@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use limna_model::wire::{ImportReport, PushAnswer, ReplicaStatus, Replication};
+use limna_query::cluster::Work;
 
 use crate::access::Need;
 use crate::replication::BUCKETS;
@@ -68,6 +69,20 @@ impl Counters {
     }
 }
 
+fn cluster_metrics(work: Work) -> [Metric; 3] {
+    let tasks = work.tasks.into_iter().map(|(worker, tasks)| (format!("{{worker={worker:?}}}"), tasks as f64));
+    let one = |value: u64| [(String::new(), value as f64)];
+    [
+        Metric::new("limna_cluster_jobs_total", "Plans that the cluster has run.", one(work.jobs)),
+        Metric::new("limna_cluster_tasks_total", "Their tasks, by the worker that did them.", tasks),
+        Metric::new(
+            "limna_cluster_shuffled_bytes_total",
+            "What those wrote for others to read.",
+            one(work.shuffled_bytes),
+        ),
+    ]
+}
+
 impl Lake {
     /// False while the log or a flush is failing.
     pub async fn is_storing(&self) -> bool {
@@ -97,6 +112,7 @@ impl Lake {
         .into_iter()
         .map(|(name, help, value)| Metric::new(name, help, [(String::new(), value as f64)]))
         .chain(self.replication_metrics().into_iter().filter(|own| !own.samples.is_empty()))
+        .chain(self.0.engine.work_of_cluster().into_iter().flat_map(cluster_metrics))
         .collect()
     }
 

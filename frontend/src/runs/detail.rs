@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use limna_model::units::counted;
-use limna_model::wire::{ColumnSummary, Entry, FailedConstraint, Problem, RunDetail, RunState};
+use limna_model::wire::{ColumnSummary, Entry, FailedConstraint, Problem, RunDetail, RunState, WORKER_TASKS};
 
 use super::chart::Metrics;
 use super::gantt::Gantt;
@@ -230,11 +230,17 @@ fn ActionFacts(run: Signal<Option<Arc<RunDetail>>>, action: String) -> impl Into
                 if has_several { format!("{} of {}", metric.name, metric.data_object) } else { metric.name.clone() };
             fact(name, metric.value.map_or_else(|| "not a number".to_owned(), format::figure))
         };
+        let of_worker = |own: &limna_model::wire::ActionMetric| {
+            Some(format!("{} ({})", own.name.strip_prefix(WORKER_TASKS)?, counted(own.value? as u64, "task")))
+        };
+        let workers = Vec::from_iter(own.metrics.iter().filter_map(of_worker));
+        let place = if workers.is_empty() { "this machine".to_owned() } else { workers.join(", ") };
         Some(view! {
             <dl class="facts metrics">
                 {fact("State", own.state.name())}
                 {own.ended_at.map(|end| fact("Took", format::elapsed(end - own.started_at)))}
-                {own.metrics.iter().map(metric).collect_view()}
+                {(!own.metrics.is_empty()).then(|| fact("Ran on", place))}
+                {own.metrics.iter().filter(|own| of_worker(own).is_none()).map(metric).collect_view()}
             </dl>
             {own.message.filter(|_| own.state != RunState::Failed).map(|message| view! { <p class="hint">{message}</p> })}
         })

@@ -6,6 +6,7 @@ from bench.benchmarks import (
     aggregate,
     backlog,
     catalog,
+    cluster,
     csv_import,
     dry_run,
     encounters,
@@ -58,4 +59,5 @@ BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "scattered": scattered.run,
     "rules": rules.run,
     "team": team.run,
+    "cluster": cluster.run,
 }

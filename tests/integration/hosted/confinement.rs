@@ -142,6 +142,24 @@ async fn a_query_is_stopped_at_its_users_time_or_memory_and_the_server_goes_on()
     assert_eq!(viewer.rows("SELECT repeat('x', 2), range(2), lpad('a', 2)").await, json!([["xx", [0, 1], " a"]]));
 }
 
+#[tokio::test]
+async fn a_join_in_an_analysts_action_is_stopped_at_their_time() {
+    let lake = TestLake::new();
+    lake.host("limits.queryTime = 3 seconds");
+    let server = lake.serve();
+    let analyst = lake.user(&server, "analyst --role analyst");
+    analyst
+        .query("CREATE TABLE research.numbers AS SELECT value AS n FROM range(500000)", "application/json")
+        .await
+        .json();
+    // A merge keeps its rows in order, and so runs as one partition.
+    let merged = "dataObjects.pairs { type = DeltaLakeTableDataObject, zone = research, table.primaryKey = [n] }
+        actions.pair { type = CopyAction, inputId = numbers, outputId = pairs, saveModeOptions.type = SaveModeMergeOptions
+          transformer.sqlCode = \"select a.n from numbers a join numbers b on a.n * b.n % 7 = 9\" }";
+    lake.write("config/users/analyst.conf", lake.read("config/users/analyst.conf") + merged);
+    assert_mentions(&analyst.run_all().await["errors"].to_string(), &["stopped after", "limits.queryTime"]);
+}
+
 #[test]
 fn a_setting_that_would_lift_or_jam_a_limit_is_refused() {
     let lake = super::lake_of_ships(&[]);

@@ -66,7 +66,7 @@ impl TestLake {
 
     /// A new user, by their token.
     #[track_caller]
-    fn user(&self, server: &Server, details: &str) -> Http {
+    pub(crate) fn user(&self, server: &Server, details: &str) -> Http {
         self.add_user(details);
         server.with_token(&self.admin(&format!("token create --user {}", details.split(' ').next().unwrap())))
     }
@@ -102,12 +102,12 @@ impl Http {
         self.with_cookies(reply.cookies())
     }
 
-    async fn refusal(&self, sql: &str, status: u16) -> String {
+    pub(crate) async fn refusal(&self, sql: &str, status: u16) -> String {
         self.query(sql, "application/json").await.problem(status)
     }
 
     /// The last event of the run.
-    async fn run_all(&self) -> Value {
+    pub(crate) async fn run_all(&self) -> Value {
         let events = self.call("POST", "runs", json!({})).await.text();
         serde_json::from_str(events.lines().last().unwrap()).unwrap()
     }

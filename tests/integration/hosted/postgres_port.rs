@@ -5,7 +5,7 @@ use std::process::Command;
 use serde_json::json;
 
 use super::{BY_FLEET, PASSWORD, lake_of_ships, view};
-use crate::support::databases::program;
+use crate::support::databases::{Database, program};
 use crate::support::{Ran, Server, TestLake, assert_mentions, peer};
 
 pub(super) fn psql_command(server: &Server, user: &str, password: &str, sql: &str) -> Command {
@@ -57,6 +57,7 @@ fn psql_lists_describes_and_reads_what_its_user_may_and_changes_nothing() {
     assert!(!listed.contains("ships"), "{listed}");
     assert_mentions(&answer("\\dt application.*"), &["application|ours|"]);
     assert_mentions(&answer("\\d application.ours"), &["mmsi|bigint", "time|timestamp with time zone", "master|text"]);
+    assert_mentions(&answer("\\d+ application.ours"), &["mmsi|bigint"]);
     assert_mentions(&answer("\\dn"), &["application"]);
     assert_mentions(&ask("SELECT * FROM ships").stderr, &["no data object ships"]);
     for change in ["CREATE TABLE research.a AS SELECT 1", "DELETE FROM ours", "COPY ours TO 'out.csv'"] {
@@ -110,5 +111,39 @@ fn psycopg_binds_parameters_and_gets_typed_values_as_text_and_as_binary() {
             peer("ask_wire_port.py", &lake, &json!({ "url": url, "binary": is_binary, "queries": queries })),
             expected
         );
+    }
+}
+
+#[test]
+fn sqlalchemy_finds_of_a_view_what_it_finds_of_the_same_table_in_postgresql() {
+    let ((lake, server), real) = (served(), Database::postgres());
+    real.execute(
+        "CREATE SCHEMA application;
+         CREATE TABLE application.ours (mmsi bigint, time timestamptz, lon float8, lat float8, fleet text, master text, n bigint);
+         INSERT INTO application.ours (master) VALUES ('Auk'), ('Auk')",
+    );
+    let token = lake.admin("token create --user viewer");
+    let [own, expected] =
+        [format!("postgres://viewer:{token}@{}/limna", server.postgres.as_ref().unwrap()), real.url_at(real.port())]
+            .map(|url| peer("reflect.py", &lake, &json!({ "url": url, "schema": "application" })));
+    assert_eq!(expected["matches"], json!([2, 0, 0, 0]));
+    assert_eq!(own, expected);
+}
+
+#[test]
+fn times_are_rounded_and_read_as_postgresql_does_it_for_a_bi_tool() {
+    let ((_lake, server), real) = (served(), Database::postgres());
+    let time = "TO_TIMESTAMP('2020-06-30 10:47:05.250000', 'YYYY-MM-DD HH24:MI:SS.US')";
+    let values = [
+        time.to_owned(),
+        format!("DATE_TRUNC('hour', {time}) + INTERVAL '15 minutes' * FLOOR(EXTRACT(MINUTE FROM {time}) / 15)"),
+        format!("{time} + 1.25 * INTERVAL '1 month 3 days'"),
+        format!("{time} + INTERVAL '1 day' * -2"),
+        "TO_DATE('04/06/2020', 'DD/MM/YYYY') + INTERVAL '0 days'".to_owned(),
+    ];
+    for value in values {
+        let sql = format!("SELECT to_char({value}, 'YYYY-MM-DD HH24:MI:SS') AS spelt");
+        let own = psql(&server, "viewer", PASSWORD, &sql);
+        assert_eq!(json!([[own.stdout.trim()]]), real.rows(&sql), "{sql} {}", own.stderr);
     }
 }

@@ -24,12 +24,17 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(mut command: Command) -> Self {
+    pub fn start(command: Command) -> Self {
+        Self::announced_by("Listening on ", command)
+    }
+
+    /// For any process that prints its address after these words.
+    pub fn announced_by(words: &str, mut command: Command) -> Self {
         let log = tempfile::tempfile().unwrap();
         let mut process = command.stdout(Stdio::piped()).stderr(log.try_clone().unwrap()).spawn().unwrap();
         let mut lines = BufReader::new(process.stdout.take().unwrap()).lines().map_while(Result::ok);
         let mut after = |words: &str| lines.next().and_then(|line| Some(line.strip_prefix(words)?.to_owned()));
-        let url = after("Listening on ").unwrap_or_default();
+        let url = after(words).unwrap_or_default();
         let postgres =
             command.get_args().any(|own| own == "--postgres-listen").then(|| after("PostgreSQL on ")).flatten();
         let mut server = Self { process, log, http: Http { url, proof: None }, postgres };

@@ -1,4 +1,6 @@
 pub(crate) mod access;
+#[cfg(feature = "cluster")]
+pub(crate) mod cluster;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -61,6 +63,12 @@ pub(crate) enum Command {
     },
     /// Read the originals, the tables and the metadata, and fail if anything is damaged
     Check(LakeOption),
+    /// Run a process of a cluster, to which a lake can send its large queries and actions
+    #[cfg(feature = "cluster")]
+    #[command(subcommand)]
+    Cluster(cluster::Cluster),
+    /// Print the script with which a shell completes these commands
+    Completions { shell: clap_complete::Shell },
 }
 
 #[derive(Debug, Subcommand)]

@@ -1,5 +1,7 @@
 mod access;
 mod catalog;
+#[cfg(feature = "cluster")]
+mod cluster;
 mod files;
 mod import;
 mod operations;
@@ -13,6 +15,7 @@ mod subscribe;
 use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
+use clap::CommandFactory;
 use limna_udal::{Extensions, Lake, OpenOptions};
 
 use crate::arguments::{Catalog, Command};
@@ -90,6 +93,13 @@ pub(crate) async fn run(command: Command, extensions: Extensions) -> Result<()> 
         }
         Command::Restore { dir, lake } => operations::restore(&dir, &lake.folder()).await,
         Command::Check(lake) => with_lake(&lake.folder(), opening, operations::check, interrupted).await,
+        #[cfg(feature = "cluster")]
+        Command::Cluster(command) => cluster::run(command).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Command::command(), "limna", &mut script);
+            print(script)
+        }
         Command::Cancel(options) => run::cancel(options).await,
         Command::Replay(options) => {
             with_lake(&options.lake.folder(), opening, async |client| replay::run(client, options).await, interrupted)

@@ -46,7 +46,7 @@ type Indexing = Shared<BoxFuture<'static, Result<Arc<Indexed>, Arc<DataFusionErr
 
 pub(super) struct IndexedJoinExec {
     /// It is never run, and says what this gives.
-    join: Arc<NestedLoopJoinExec>,
+    pub(super) join: Arc<NestedLoopJoinExec>,
     condition: Arc<Condition>,
     indexing: OnceLock<Indexing>,
     metrics: ExecutionPlanMetricsSet,

@@ -40,6 +40,13 @@ impl PhysicalOptimizerRule for IndexedJoins {
     }
 }
 
+impl IndexedJoins {
+    /// The nested loop that an indexed join stands for, which can be sent to another process and be indexed there.
+    pub fn undone(plan: &dyn ExecutionPlan) -> Option<Arc<dyn ExecutionPlan>> {
+        plan.downcast_ref::<IndexedJoinExec>().map(|own| Arc::clone(&own.join) as _)
+    }
+}
+
 /// For a nested loop, or a projection of one. DataFusion often leaves the join all its columns and drops them afterwards,
 /// when each pair has been given its copy of a polygon.
 fn indexed(plan: &Arc<dyn ExecutionPlan>) -> Result<Option<Arc<dyn ExecutionPlan>>> {

@@ -17,6 +17,8 @@ blocks! {
         storage: Option<String>,
         /// How to reach that bucket. What is not set is taken from the `AWS_*` variables.
         s3: BucketAccess,
+        /// Sends large queries, and the heavy part of actions, to a cluster.
+        cluster: Option<Cluster>,
         /// Signs users in with an OpenID Connect provider.
         oidc: Option<Oidc>,
         /// What the configuration may reach once the lake has users.
@@ -47,6 +49,15 @@ blocks! {
         secret_access_key: Option<Secret>,
         /// How much of the bucket is also kept in `data/`. What was used in the last ten minutes stays in any case.
         cache_size: Bytes = "20 GiB",
+    }
+
+    pub struct Cluster {
+        /// `HOST:PORT` of `limna cluster scheduler`.
+        scheduler: String,
+        /// Work that reads less of the tables' files than this stays in the lake's own process.
+        threshold: Bytes = "64 MiB",
+        /// How many tasks each step is cut into. Twice the cores of all workers is a good number.
+        partitions: u32 = "16",
     }
 
     pub struct Oidc {

@@ -157,3 +157,6 @@ impl Display for Finding {
         self.text.iter().try_for_each(|text| write!(f, "\n    {text}"))
     }
 }
+
+/// Before the address of a cluster's worker, it names the metric that counts the tasks which that worker did for an action.
+pub const WORKER_TASKS: &str = "tasks#";

@@ -9,13 +9,13 @@ use datafusion::datasource::provider_as_source;
 use datafusion::error::Result;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder, ident};
-use datafusion::physical_plan::collect;
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
-use futures::StreamExt;
+use futures::{StreamExt, TryStreamExt};
 
 use super::operator::{Delta, Operator, Turn, joined, renamed};
 use super::rows::Bag;
 use crate::Source;
+use crate::stopping::Stop;
 
 pub(super) fn nullable(plan: &LogicalPlan) -> SchemaRef {
     let fields = plan.schema().fields().iter().map(|field| field.as_ref().clone().with_nullable(true));
@@ -25,7 +25,9 @@ pub(super) fn nullable(plan: &LogicalPlan) -> SchemaRef {
 /// Of a plan that is optimized already. A physical plan holds on to what it has done, so each run makes its own.
 pub(super) fn run(state: &SessionState, plan: &LogicalPlan) -> Result<RecordBatch> {
     let running = async {
-        collect(DefaultPhysicalPlanner::default().create_physical_plan(plan, state).await?, state.task_ctx()).await
+        let stop = Stop::default();
+        let plan = stop.fit(DefaultPhysicalPlanner::default().create_physical_plan(plan, state).await?)?;
+        stop.run(plan, state.task_ctx()).try_collect::<Vec<_>>().await
     };
     let limited = async {
         match state.config().get_extension::<crate::Allowance>() {

@@ -7,5 +7,5 @@ mod tables;
 
 pub(crate) use self::functions::{FromText, register, unnest_documents};
 pub use self::mapping::Mapping;
-pub(crate) use self::paths::DocumentPaths;
+pub(crate) use self::paths::{DocumentPaths, member_function};
 pub(crate) use self::tables::register_tables;

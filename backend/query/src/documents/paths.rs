@@ -26,9 +26,13 @@ const OF_NUMBERS: [&str; 7] = ["sum", "avg", "median", "stddev", "stddev_pop", "
 #[derive(Debug)]
 pub(crate) struct DocumentPaths;
 
-fn step(document: Expr, key: Expr) -> Expr {
+pub(crate) fn member_function() -> ScalarUDF {
     let takes = [DataType::Utf8, DataType::Int64].map(|key| TypeSignature::Exact(vec![DataType::Utf8, key]));
-    ScalarUDF::from(Member(Signature::one_of(takes.into(), Volatility::Immutable))).call(vec![document, key])
+    Member(Signature::one_of(takes.into(), Volatility::Immutable)).into()
+}
+
+fn step(document: Expr, key: Expr) -> Expr {
+    member_function().call(vec![document, key])
 }
 
 fn is_path(expr: &Expr) -> bool {

@@ -18,19 +18,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
+use arrow::datatypes::SchemaRef;
 use datafusion::error::DataFusionError;
 use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder};
-use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 use futures::{StreamExt, TryStreamExt};
 use limna_model::{Context, Error, Result};
-use limna_storage::conform;
+use limna_storage::{Layout, StagedFile, conform};
 
 pub use self::frame::Frame;
 pub use self::origins::{Origin, Origins};
 use self::parse::Text;
 pub use self::row_expression::RowExpression;
+use crate::cluster::{self, Attached, Work, WorkLog};
 use crate::engine::{self, check_length};
 use crate::errors::explain;
 use crate::{Batches, Catalog, Relation, Source};
@@ -84,11 +85,12 @@ pub struct Spark {
     has_lenient_casts: bool,
     keeps_order: bool,
     warnings: Arc<Mutex<Vec<String>>>,
+    work: Arc<WorkLog>,
 }
 
 impl Spark {
     pub(crate) fn new(base: Arc<SessionState>, plain: Arc<SessionState>, has_lenient_casts: bool) -> Self {
-        Self { base, plain, has_lenient_casts, keeps_order: false, warnings: Arc::default() }
+        Self { base, plain, has_lenient_casts, keeps_order: false, warnings: Arc::default(), work: Arc::default() }
     }
 
     /// Runs plans on one core, so that rows come in the same order each time.
@@ -171,31 +173,52 @@ impl Spark {
         Frame::spelled(plan.map_err(|error| explain(&error, &catalog))?, |name| text.spelling(name))
     }
 
-    async fn physical(&self, frame: &Frame) -> Result<(Arc<dyn ExecutionPlan>, SessionState)> {
+    fn state(&self) -> SessionState {
         let mut state = engine::session(&self.base, &Catalog::new(Vec::new()));
+        state.config_mut().set_extension(Arc::clone(&self.work));
         if self.keeps_order {
             crate::scan::keep_order(&mut state);
         }
-        Ok((state.create_physical_plan(&frame.plan).await.map_err(unplaced)?, state))
+        state
     }
 
     /// Finds what only the last steps of planning do, such as types that do not go together.
     pub async fn verify(&self, frame: &Frame) -> Result<()> {
-        self.physical(frame).await.map(drop)
+        self.state().create_physical_plan(&frame.plan).await.map(drop).map_err(unplaced)
+    }
+
+    /// What a cluster has done for this and its clones.
+    pub fn work_of_cluster(&self) -> Work {
+        self.work.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Has a cluster's workers write the rows, with the columns `incoming`. None if that is for this process to do.
+    pub async fn write_on_cluster(
+        &self,
+        frame: &Frame,
+        incoming: SchemaRef,
+        layout: Layout,
+    ) -> Result<Option<Vec<StagedFile>>> {
+        let state = self.state();
+        let writing = async {
+            if state.config().get_extension::<Attached>().is_none() {
+                return Ok(None);
+            }
+            let local = state.create_physical_plan(&frame.plan).await?;
+            let Some((cluster, plan)) = cluster::offer(&state, &frame.plan, &local).await? else { return Ok(None) };
+            cluster.write(&plan, vec![frame.schema(), incoming], layout, state.task_ctx()).await
+        };
+        writing.await.map_err(unplaced)
     }
 
     /// The rows, with [`Frame::schema`]. Dropping the stream stops the work.
     pub async fn execute(&self, frame: &Frame) -> Result<Batches> {
-        let ((plan, state), schema) = (self.physical(frame).await?, frame.schema());
+        let (state, schema) = (self.state(), frame.schema());
+        let plan = cluster::physical(&state, &frame.plan).await.map_err(unplaced)?;
         let stop = crate::stopping::Stop::default();
         let plan = stop.fit(plan).map_err(unplaced)?;
         let plan = if self.keeps_order { crate::in_turn::one_after_another(plan).map_err(unplaced)? } else { plan };
-        let batches = execute_stream(plan, state.task_ctx()).map_err(unplaced)?;
-        let conformed = batches.map(move |batch| {
-            let _until_dropped = &stop;
-            conform(&batch.map_err(unplaced)?, &schema)
-        });
-        Ok(conformed.boxed())
+        Ok(stop.run(plan, state.task_ctx()).map(move |batch| conform(&batch.map_err(unplaced)?, &schema)).boxed())
     }
 
     /// For a result that is known to be small.
@@ -207,5 +230,5 @@ impl Spark {
 
 /// A plan is made of many queries, so a position in it says nothing.
 fn unplaced(error: DataFusionError) -> Error {
-    Error { position: None, ..explain(&error, &Catalog::new(Vec::new())) }
+    cluster::explained(&error)
 }

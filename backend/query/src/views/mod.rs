@@ -12,11 +12,13 @@ use datafusion::common::{DFSchema, ScalarValue, plan_datafusion_err};
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::{FunctionRegistry, SessionState};
 use datafusion::logical_expr::utils::conjunction;
-use datafusion::logical_expr::{Expr, ExprSchemable, cast, ident, lit, try_cast};
+use datafusion::logical_expr::{Expr, ExprSchemable, ident, lit, try_cast};
 use limna_model::names::column_name;
 use limna_model::{Error, ErrorKind};
 use limna_storage::now_micros;
 
+pub use self::barrier::Barrier;
+pub(crate) use self::masks::Mask;
 pub(crate) use self::table::GuardedTable;
 use crate::Source;
 use crate::errors::pass_on;
@@ -171,9 +173,7 @@ impl Guard {
                 || (!coarse.is_empty() && field.data_type().is_binary());
             let masked = match coarse.iter().find(|(own, _)| *own == name) {
                 _ if is_left_out => continue,
-                _ if hashed.contains(&name) => {
-                    Some((masks::hashed(cast(ident(name), DataType::Utf8), key), DataType::Utf8))
-                }
+                _ if hashed.contains(&name) => Some((masks::hashed(name, field.data_type(), key), DataType::Utf8)),
                 found => found.map(|(_, value)| (value.clone(), DataType::Float64)),
             };
             let is_masked = masked.is_some();

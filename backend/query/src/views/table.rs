@@ -16,7 +16,7 @@ use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, Operator, TableProviderFilterPushDown, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::{Guard, Shown, barrier, withheld};
+use super::{Barrier, Guard, Shown, withheld};
 use crate::scan::LakeTable;
 
 pub(crate) struct GuardedTable {
@@ -150,6 +150,6 @@ impl TableProvider for GuardedTable {
             state.create_physical_plan(&plan).await
         };
         let plan = planning.await.map_err(|error| withheld(&guard.rules.view, error))?;
-        if condition.is_some() { barrier::around(plan, &guard.rules.view) } else { Ok(plan) }
+        Ok(if condition.is_some() { Barrier::around(plan, &guard.rules.view) } else { plan })
     }
 }

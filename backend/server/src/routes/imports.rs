@@ -1,17 +1,19 @@
 use axum::body::Body;
 use axum::extract::State;
-use axum::http::{StatusCode, header};
+use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use futures::{StreamExt, TryStreamExt};
-use limna_model::Format;
 use limna_model::wire::{Bundle, ImportEvent, ImportPreview, ImportRequest, Problem, Upload};
+use limna_model::{Context, Error, Format};
 use limna_udal::{Caller, ImportUpdate};
 use serde::Deserialize;
+use tokio_util::io::ReaderStream;
 use utoipa::IntoParams;
 
 use crate::App;
 use crate::extract::{InPath, JsonBody, Parameters, broken_off};
+use crate::private::OFFER_TYPE;
 use crate::problem::Failure;
 
 #[derive(Deserialize, IntoParams)]
@@ -38,8 +40,18 @@ pub(super) async fn upload(
     State(app): State<App>,
     Extension(caller): Extension<Caller>,
     Parameters(named): Parameters<Named>,
-    body: Body,
+    headers: HeaderMap,
+    mut body: Body,
 ) -> Result<Json<Upload>, Failure> {
+    if let Some(private) = &app.private
+        && headers.get(header::CONTENT_TYPE).is_some_and(|own| own == OFFER_TYPE)
+    {
+        let ticket = axum::body::to_bytes(body, 64).await.map_err(broken_off)?;
+        let path = private.take_offer(&String::from_utf8_lossy(&ticket));
+        let path = path.ok_or_else(|| Error::not_found("That file is no longer on offer. Drop it again."))?;
+        let file = tokio::fs::File::open(&path).await.could_not(format_args!("read {}", path.display()))?;
+        body = Body::from_stream(ReaderStream::with_capacity(file, 1 << 20));
+    }
     Ok(Json(app.lake.upload(&caller, &named.file_name, body.into_data_stream().map_err(broken_off)).await?))
 }
 

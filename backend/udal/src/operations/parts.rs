@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use limna_connectors::Secrets;
 use limna_metadata::Repository;
-use limna_model::settings::{HOSTING_FILE, Hosting};
+use limna_model::settings::{self, HOSTING_FILE, Hosting};
 use limna_model::{Error, Result};
-use limna_storage::{BucketSettings, DataFolder, blocking};
+use limna_query::cluster::Cluster;
+use limna_storage::{BucketSettings, DataFolder, SharedData, blocking};
 
 const ELSEWHERE: &str = "PostgreSQL";
 
@@ -17,6 +18,7 @@ pub(crate) struct Parts {
     pub(crate) secrets: Secrets,
     pub(crate) data: Arc<DataFolder>,
     pub(crate) repository: Repository,
+    pub(crate) cluster: Option<Arc<dyn Cluster>>,
 }
 
 fn bucket(hosting: &Hosting, secrets: &Secrets) -> Result<Option<BucketSettings>> {
@@ -29,6 +31,31 @@ fn bucket(hosting: &Hosting, secrets: &Secrets) -> Result<Option<BucketSettings>
         key: access.secret_access_key.as_ref().map(|key| secrets.reveal(key)).transpose()?,
         cache_bytes: access.cache_size.0,
     }))
+}
+
+/// What a cluster's worker reaches of the lake. For one in a bucket, the folder needs only `hosting.conf`.
+pub fn shared_data(root: &Path) -> Result<SharedData> {
+    let bucket =
+        bucket(&limna_config::hosting(root)?, &Secrets::new(root)).map_err(|error| error.within(HOSTING_FILE))?;
+    if bucket.is_none() && !root.join("data/format-version").is_file() {
+        return Err(Error::not_found(format!(
+            "{} is not a lake. Name with --lake DIR the lake's shared folder, or one with its hosting.conf if it is in a bucket.",
+            root.display()
+        )));
+    }
+    SharedData::of_worker(root, bucket.as_ref())
+}
+
+#[cfg(feature = "cluster")]
+async fn cluster(settings: &settings::Cluster, data: &DataFolder) -> Result<Arc<dyn Cluster>> {
+    Ok(Arc::new(limna_cluster::Client::new(settings, data).await?))
+}
+
+#[cfg(not(feature = "cluster"))]
+async fn cluster(_: &settings::Cluster, _: &DataFolder) -> Result<Arc<dyn Cluster>> {
+    Err(Error::invalid(
+        "This Limna was built without the feature `cluster`. Use one that has it, or remove the setting.",
+    ))
 }
 
 impl Parts {
@@ -45,6 +72,10 @@ impl Parts {
         };
         data.note_place("metadata", place)?;
         let data = Arc::new(blocking(move || data.with_storage(bucket.as_ref())).await?);
-        Ok(Self { hosting, secrets, data, repository })
+        let cluster = match &hosting.cluster {
+            Some(settings) => Some(cluster(settings, &data).await.map_err(in_file)?),
+            None => None,
+        };
+        Ok(Self { hosting, secrets, data, repository, cluster })
     }
 }

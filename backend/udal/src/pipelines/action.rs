@@ -8,7 +8,7 @@ use limna_metadata::{ActionRun, Memory};
 use limna_model::names::sql_name;
 use limna_model::settings::{ActionType, DatabaseTable, ObjectType, SaveMode, Sql};
 use limna_model::units::counted;
-use limna_model::wire::{ActionMetric, ActionReport, Finding, Phase, RunEvent, RunState};
+use limna_model::wire::{ActionMetric, ActionReport, Finding, Phase, RunEvent, RunState, WORKER_TASKS};
 use limna_model::{Action, Context, DataObject, Error, ErrorKind, Partition, Result};
 use limna_query::Source;
 use limna_query::spark::{Frame, ROWS};
@@ -363,6 +363,10 @@ impl Step<'_> {
                 [format!("count#{}", input.id)].into_iter().chain(is_main.then(|| "count#mainInput".to_owned()));
             counts.extend(names.map(|name| metric(self.main_output, &name, count)));
         }
+        let work = self.spark.work_of_cluster();
+        let tasks = work.tasks.into_iter().map(|(worker, tasks)| (format!("{WORKER_TASKS}{worker}"), tasks));
+        let shuffled = (work.jobs > 0).then(|| ("bytes_shuffled".to_owned(), work.shuffled_bytes));
+        counts.extend(tasks.chain(shuffled).map(|(name, value)| metric(self.main_output, &name, value)));
         staged
             .iter_mut()
             .filter(|(_, entry)| entry.output_id == self.main_output.id)

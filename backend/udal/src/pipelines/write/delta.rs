@@ -5,34 +5,20 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
-use arrow::datatypes::SchemaRef;
 use limna_connectors::database::Rows;
 use limna_model::names::column_name;
 use limna_model::{Context, DataObject, Error, Partition, Result};
-use limna_storage::{Cause, Change, DataFile, FileWriter, Mark, Provenance, Sequence, StagedFile, Stored};
+use limna_storage::{
+    Cause, Change, DataFile, Layout, Mark, Partitioned, Provenance, Sequence, StagedFile, Stored, TableFile,
+};
 use limna_transform::Spooled;
 use limna_transform::merge::{Edits, StoredRows};
 use tokio::task::block_in_place;
 
-use super::partitioned::{PartitionFile, Partitioned};
 use super::{Sink, Staged, Tally, WritePlan};
 use crate::Lake;
 use crate::container::Table;
 use crate::pipelines::planning::{PlannedOutput, Step};
-
-struct TableFile(FileWriter, SchemaRef);
-
-impl PartitionFile for TableFile {
-    type Closed = Vec<StagedFile>;
-
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.0.write(batch, &self.1)
-    }
-
-    fn close(self) -> Result<Vec<StagedFile>> {
-        self.0.finish()
-    }
-}
 
 struct DeltaSink<'a> {
     table: Arc<Table>,
@@ -40,28 +26,43 @@ struct DeltaSink<'a> {
     plan: &'a WritePlan,
     is_rebuild: bool,
     added: Partitioned<'a, TableFile>,
+    from_workers: Vec<StagedFile>,
     tally: Tally,
     /// The files that lose rows to a merge, and what is left of them.
     rewritten: HashSet<String>,
     remainders: Vec<StagedFile>,
 }
 
+impl PlannedOutput<'_> {
+    fn layout(&self) -> Layout {
+        let WritePlan { schema, partition_columns, .. } = &self.plan;
+        // Each open partition would hold a window of rows in memory.
+        let roles = self.object.moving_point().filter(|_| partition_columns.is_empty());
+        let spelled = |role: &String| {
+            Some(schema.fields().iter().find(|field| column_name(field.name()) == *role)?.name().clone())
+        };
+        let tiled_by = roles.and_then(|roles| Some([spelled(&roles.lon)?, spelled(&roles.lat)?]));
+        Layout { schema: Arc::clone(schema), partition_columns: partition_columns.clone(), tiled_by }
+    }
+}
+
 impl Step<'_> {
     async fn open_delta<'a>(&self, output: &'a PlannedOutput<'_>) -> Result<DeltaSink<'a>> {
         let found = self.objects.table(output.object).await?.zip(self.objects.stored(output.object).await?);
         let ((table, before), plan) = (found.ok_or_else(|| Error::internal("not a table"))?, &output.plan);
-        let scratch = self.run.lake.0.data.scratch();
-        // Each open partition would hold a window of rows in memory.
-        let roles = output.object.moving_point().filter(|_| plan.partition_columns.is_empty());
-        let spelled = |role: &String| {
-            Some(plan.schema.fields().iter().find(|field| column_name(field.name()) == *role)?.name().clone())
-        };
-        let position_columns = roles.and_then(|roles| Some([spelled(&roles.lon)?, spelled(&roles.lat)?]));
-        let added = Partitioned::new(&plan.partition_columns, move || {
-            Ok(TableFile(FileWriter::new(&scratch).tiled_by(position_columns.clone()), Arc::clone(&plan.schema)))
-        });
-        let (tally, rewritten, remainders) = Default::default();
-        Ok(DeltaSink { table, before, plan, is_rebuild: self.run.is_rebuild(), added, tally, rewritten, remainders })
+        let added = output.layout().writer(self.run.lake.0.data.scratch());
+        let (from_workers, tally, rewritten, remainders) = Default::default();
+        let is_rebuild = self.run.is_rebuild();
+        Ok(DeltaSink { table, before, plan, is_rebuild, added, from_workers, tally, rewritten, remainders })
+    }
+
+    /// None if this process is to write the rows.
+    pub(super) async fn stage_on_cluster(&self, output: &PlannedOutput<'_>) -> Result<Option<(Staged, Tally)>> {
+        let mut sink = self.open_delta(output).await?;
+        let writing = self.spark.write_on_cluster(&output.frame, Arc::clone(&output.plan.incoming), output.layout());
+        let Some(files) = writing.await? else { return Ok(None) };
+        (sink.tally.inserted, sink.from_workers) = (files.iter().map(StagedFile::rows).sum(), files);
+        Box::new(sink).finish().map(Some)
     }
 
     pub(super) async fn delta_sink<'a>(&self, output: &'a PlannedOutput<'_>) -> Result<Box<dyn Sink + 'a>> {
@@ -150,14 +151,18 @@ impl Sink for DeltaSink<'_> {
     }
 
     fn finish(self: Box<Self>) -> Result<(Staged, Tally)> {
-        let Self { table, before, plan, is_rebuild, added, mut tally, rewritten: mut remove, remainders } = *self;
-        let mut add = Vec::new();
-        for (partition, files) in added.finish()? {
-            add.extend(files.into_iter().map(|mut file| {
-                file.partition = partition.clone();
-                file
-            }));
-        }
+        let Self {
+            table,
+            before,
+            plan,
+            is_rebuild,
+            added,
+            from_workers: mut add,
+            mut tally,
+            rewritten: mut remove,
+            remainders,
+        } = *self;
+        add.extend(added.into_files()?);
         let written: HashSet<&Partition> = add.iter().map(|file| &file.partition).collect();
         for file in before.files.iter().filter(|file| {
             let partition = limna_storage::respell_partition(&file.partition, &plan.schema);

@@ -7,10 +7,10 @@ use limna_connectors::files::{FileChanges, Folder};
 use limna_formats::declared::{FileFormat, RowWriter};
 use limna_model::settings::SaveMode;
 use limna_model::{Context, Error, Partition, Result};
+use limna_storage::{PartitionFile, Partitioned};
 use limna_storage::{conform, now_micros};
 use tempfile::TempPath;
 
-use super::partitioned::{PartitionFile, Partitioned};
 use super::{Sink, Staged, Tally, WritePlan};
 use crate::pipelines::planning::{PlannedOutput, Step};
 use crate::pipelines::read_files::{in_files, path_columns};

@@ -4,7 +4,6 @@ mod database;
 mod delta;
 mod files;
 mod housekeeping;
-mod partitioned;
 mod plan;
 
 use std::sync::Arc;
@@ -14,7 +13,7 @@ use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use limna_connectors::database::{OpenTransaction, TableWrite};
 use limna_connectors::files::FileChanges;
-use limna_model::settings::{ObjectType, SaveMode};
+use limna_model::settings::{Expectation, ObjectType, SaveMode};
 use limna_model::wire::RunEvent;
 use limna_model::{DataObject, Error, ErrorKind, Result};
 use limna_query::spark::Frame;
@@ -79,6 +78,38 @@ impl<'a> Step<'a> {
         }
         let mut expectations = self.expectations(object);
         expectations.retain(|(_, expectation)| is_of_write(expectation));
+        // Checks and merges need the rows themselves.
+        let is_plain = matches!(object.settings.kind, ObjectType::Delta(_))
+            && plan.merge.is_none()
+            && expectations.is_empty()
+            && object.settings.constraints.is_empty();
+        let from_workers = if is_plain { self.stage_on_cluster(output).await? } else { None };
+        let (staged, tally, rows) = match from_workers {
+            Some((staged, tally)) => (staged, tally, tally.inserted),
+            None => self.stage_here(output, expectations, &mut entry).await?,
+        };
+        let of_files = [("files_written", tally.files), ("bytes_written", tally.bytes)]
+            .into_iter()
+            .filter(|_| !matches!(staged, Staged::Database(_)));
+        let of_rows = [
+            ("count", rows),
+            ("records_written", tally.inserted + tally.updated),
+            ("rows_inserted", tally.inserted),
+            ("rows_updated", tally.updated),
+            ("rows_deleted", tally.deleted),
+        ];
+        entry.metrics = of_rows.into_iter().chain(of_files).map(|(name, value)| metric(object, name, value)).collect();
+        Ok((staged, entry))
+    }
+
+    /// Also gives the number of rows that came in.
+    async fn stage_here(
+        &self,
+        output: &PlannedOutput<'a>,
+        expectations: Vec<(String, &Expectation)>,
+        entry: &mut Entry,
+    ) -> Result<(Staged, Tally, u64)> {
+        let (object, plan) = (output.object, &output.plan);
         // A merge needs all rows before it can start, and a database must not wait in a transaction for them.
         let mut sink: Option<Box<dyn Sink + '_>> = match &object.settings.kind {
             ObjectType::Delta(_) if plan.merge.is_none() => Some(self.delta_sink(output).await?),
@@ -119,18 +150,7 @@ impl<'a> Step<'a> {
             (_, Some(spooled), _) => self.stage_for_database(output, spooled).await?,
             _ => return Err(Error::internal("rows went nowhere")),
         };
-        let of_files = [("files_written", tally.files), ("bytes_written", tally.bytes)]
-            .into_iter()
-            .filter(|_| !matches!(staged, Staged::Database(_)));
-        let of_rows = [
-            ("count", rows),
-            ("records_written", tally.inserted + tally.updated),
-            ("rows_inserted", tally.inserted),
-            ("rows_updated", tally.updated),
-            ("rows_deleted", tally.deleted),
-        ];
-        entry.metrics = of_rows.into_iter().chain(of_files).map(|(name, value)| metric(object, name, value)).collect();
-        Ok((staged, entry))
+        Ok((staged, tally, rows))
     }
 
     pub(super) async fn has_data(&self, object: &DataObject) -> Result<bool> {
