@@ -25,7 +25,7 @@ export class WebKitDriver {
 
   async open(binary: string, args: string[]): Promise<void> {
     await expect(() => this.call('GET', '/status')).toPass({ timeout: FIND_MS, intervals: [50] });
-    const alwaysMatch = { 'webkitgtk:browserOptions': { binary, args }, timeouts: { implicit: FIND_MS } };
+    const alwaysMatch = { 'webkitgtk:browserOptions': { binary, args } };
     const { sessionId } = await this.call<{ sessionId: string }>('POST', '/session', { capabilities: { alwaysMatch } });
     this.window = `/session/${sessionId}`;
   }
@@ -46,6 +46,41 @@ export class WebKitDriver {
     await this.call('POST', `${await this.find(selector)}/click`, {});
   }
 
+  async type(selector: string, text: string): Promise<void> {
+    await this.call('POST', `${await this.find(selector)}/value`, { text });
+  }
+
+  async text(selector: string): Promise<string> {
+    return this.call('GET', `${await this.find(selector)}/property/textContent`);
+  }
+
+  async box(selector: string): Promise<{ x: number; y: number; width: number; height: number }> {
+    return this.call('GET', `${await this.find(selector)}/rect`);
+  }
+
+  /** From the element's middle. */
+  async drag(selector: string, by: { x: number; y: number }): Promise<void> {
+    const box = await this.box(selector);
+    const moveTo = (share: number) => {
+      const [x, y] = [box.x + box.width / 2 + share * by.x, box.y + box.height / 2 + share * by.y].map(Math.round);
+      return { type: 'pointerMove', x, y, duration: 50 };
+    };
+    const steps = [moveTo(0), { type: 'pointerDown', button: 0 }, moveTo(0.5), moveTo(1), { type: 'pointerUp', button: 0 }];
+    await this.call('POST', `${this.window}/actions`, { actions: [{ type: 'pointer', id: 'mouse', actions: steps }] });
+  }
+
+  /** Gives what the expression's promise comes to, or else its failure as text. */
+  evaluate(expression: string): Promise<unknown> {
+    const script = `const [done] = arguments; Promise.resolve().then(() => ${expression}).then(done, (error) => done(String(error)));`;
+    return this.call('POST', `${this.window}/execute/async`, { script, args: [] });
+  }
+
+  /** For a program that has ended by itself. */
+  async forget(): Promise<void> {
+    await this.call('DELETE', this.window).catch(() => undefined);
+    this.window = '';
+  }
+
   async goTo(url: string): Promise<void> {
     await this.call('POST', `${this.window}/url`, { url });
   }
@@ -54,11 +89,16 @@ export class WebKitDriver {
     return Buffer.from(await this.call<string>('GET', `${await this.find(selector)}/screenshot`), 'base64');
   }
 
-  /** Waits for the element, and gives its path. */
+  /** Waits for the element, by CSS or by XPath, and gives its path. */
   async find(selector: string): Promise<string> {
-    const query = { using: 'css selector', value: selector };
-    const found = await this.call<Record<typeof ELEMENT, string>>('POST', `${this.window}/element`, query);
-    return `${this.window}/element/${found[ELEMENT]}`;
+    const query = { using: selector.startsWith('//') ? 'xpath' : 'css selector', value: selector };
+    let path = '';
+    // The driver's own wait fails when the page is replaced meanwhile.
+    await expect(async () => {
+      const found = await this.call<Record<typeof ELEMENT, string>>('POST', `${this.window}/element`, query);
+      path = `${this.window}/element/${found[ELEMENT]}`;
+    }, selector).toPass({ timeout: FIND_MS, intervals: [50] });
+    return path;
   }
 
   private async call<Value>(method: string, path: string, body?: object): Promise<Value> {

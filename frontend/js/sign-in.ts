@@ -1,4 +1,4 @@
-// For the sign-in page. It is no module, so that it runs before the page is drawn.
+// For the sign-in page and the desktop app's start screen. It is no module, so that it runs before the page is drawn.
 
 import { rememberAddress } from './wanted-address';
 

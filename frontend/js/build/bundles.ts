@@ -26,7 +26,7 @@ export async function writeBundles(outDir: string): Promise<void> {
     build({
       ...common,
       outdir,
-      entryPoints: { start: 'start.ts', 'map-worker': packageFile('maplibre-gl/dist/maplibre-gl-worker.mjs') },
+      entryPoints: { start: 'start.ts', desktop: 'desktop.ts', 'map-worker': packageFile('maplibre-gl/dist/maplibre-gl-worker.mjs') },
     }),
     build({
       ...common,
