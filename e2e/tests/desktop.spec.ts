@@ -149,7 +149,7 @@ test('its server wants the token, a second start joins the first, and failures a
       id += 1;
       const body = csv([{ ...ferry(20), id: String(id), lon: 0, lat: 0 }]);
       expect((await fetch(`${url}/api/v1/streams/ships`, { method: 'POST', headers, body })).status).toBe(200);
-      expect(notices.output).toMatch(/fence events? in calls[^]*enter · &lt;Zero&gt;/);
+      expect(notices.output).toMatch(/fence events? in calls[^]*enter · &lt;Zero&gt;"/);
     }).toPass({ timeout: 60_000, intervals: [2000] });
     expect(await desktop.stop('SIGTERM'), desktop.output).toBe(0);
   } finally {

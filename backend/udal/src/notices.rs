@@ -3,14 +3,15 @@
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
 use futures::StreamExt;
+use limna_model::Result;
 use limna_model::names::{quote_identifier, sql_name};
 use limna_model::units::counted;
 use limna_model::wire::RunState;
-use limna_model::{Result, stored};
 use limna_storage::{now_micros, value_text};
 
+use crate::live::CHANGE;
 use crate::{Caller, EventKind, Lake, Start, Subscription};
 
 /// All that happens within it is told at once.
@@ -28,9 +29,8 @@ pub struct Notice {
 /// The first values of a row, but for its time and place.
 fn line(rows: &RecordBatch, row: usize) -> String {
     let columns = rows.schema_ref().fields().iter().zip(rows.columns());
-    let told = columns.filter(|(own, _)| {
-        !stored::is_hidden(own.name()) && !own.data_type().is_floating() && !own.data_type().is_temporal()
-    });
+    let told = columns
+        .filter(|(own, _)| own.name() != CHANGE && !own.data_type().is_floating() && !own.data_type().is_temporal());
     Vec::from_iter(told.filter_map(|(_, values)| value_text(values, row).ok()?).take(SHOWN_COLUMNS)).join(" · ")
 }
 
@@ -94,8 +94,12 @@ async fn news(table: &str, events: &mut Subscription) -> (String, Option<Notice>
     let gathering = async {
         while let Some(Ok(event)) = events.next().await {
             for rows in event.rows.iter().filter(|_| event.kind == EventKind::Insert) {
-                count += rows.num_rows() as u64;
-                lines.extend((0..rows.num_rows()).take(SHOWN_EVENTS - lines.len()).map(|row| line(rows, row)));
+                // A late fix takes back the events that it proves wrong.
+                let changes = rows.column_by_name(CHANGE).and_then(|own| own.as_string_opt::<i32>());
+                let stands = |row: &usize| changes.is_none_or(|own| own.value(*row) != EventKind::Delete.name());
+                let new = (0..rows.num_rows()).filter(stands);
+                count += new.clone().count() as u64;
+                lines.extend(new.take(SHOWN_EVENTS - lines.len()).map(|row| line(rows, row)));
             }
         }
     };

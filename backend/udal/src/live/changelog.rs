@@ -13,10 +13,12 @@ use limna_query::{ContinuousQuery, Results};
 use super::event::{EventKind, SubscriptionEvent};
 use crate::Lake;
 
+pub(crate) const CHANGE: &str = "change";
+
 /// Where rows both enter and leave the result, a column says which.
 pub(super) fn change_column(query: &ContinuousQuery) -> Option<String> {
     (query.results == Results::Changes && query.may_remove())
-        .then(|| free_name("change", |name| query.schema.fields().iter().any(|field| field.name() == name)))
+        .then(|| free_name(CHANGE, |name| query.schema.fields().iter().any(|field| field.name() == name)))
 }
 
 pub(crate) fn output_schema(query: &ContinuousQuery) -> SchemaRef {

@@ -25,7 +25,7 @@ use limna_model::wire::FeedStatus;
 use parking_lot::Mutex;
 
 pub(crate) use self::actions::{catch_up, check_output};
-pub(crate) use self::changelog::output_schema;
+pub(crate) use self::changelog::{CHANGE, output_schema};
 pub(crate) use self::clock::now_of;
 pub(crate) use self::cursors::{recall, remember};
 pub use self::event::{EventKind, SubscriptionEvent};
