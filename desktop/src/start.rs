@@ -58,7 +58,7 @@ fn page(app: &App, is_waiting: bool) -> String {
     let item = |(at, place)| {
         let [name, place] = <[String; 2]>::from(describe(place)).map(|own| escaped(&own));
         format!(
-            r#"<li><a href="recent?at={at}" title="{place}"><strong>{name}</strong><small>{place}</small></a>
+            r#"<li><a class="lake" href="recent?at={at}" title="{place}"><strong>{name}</strong><small>{place}</small></a>
             <a class="icon-button" href="unlist?at={at}" aria-label="Take {name} off this list" title="Take off this list">
             <svg class="icon" aria-hidden="true"><use href="icons.svg#x" /></svg></a></li>"#
         )
