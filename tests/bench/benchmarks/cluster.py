@@ -23,7 +23,7 @@ from bench.report import Comparison, Section
 
 WORKERS = 2
 QUERIES = {
-    "a few rows, for the fixed cost": "SELECT count(*) FROM fleet WHERE mmsi = 0 OR sog < 0",
+    "a few rows, for the fixed cost": "SELECT sum(n) FROM fences",
     "a grouping scan": "SELECT mmsi, count(*), max(sog), avg(lat) FROM fleet GROUP BY 1 ORDER BY 1",
     "the length of all tracks": tracks.TOTAL,
     "the fence join": fences.QUERY,
