@@ -8,6 +8,7 @@ use std::{env, fs};
 use anyhow::{Context, Result, ensure};
 
 const SOURCES: &[&str] = &[
+    "frontend/.cargo/config.toml",
     "frontend/Cargo.toml",
     "frontend/Cargo.lock",
     "frontend/js",
