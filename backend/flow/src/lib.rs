@@ -4,11 +4,13 @@
 mod connecting;
 mod graph;
 mod layout;
+mod network;
 pub mod recipes;
 mod svg;
 mod tools;
 
 pub use graph::{Direction, Edge, EdgeKind, Graph, Node, NodeKind, Showing};
 pub use layout::{Layout, Memory, Point, Rect};
+pub use network::network_layout;
 pub use svg::svg;
 pub use tools::{Added, Tool, ToolKind};

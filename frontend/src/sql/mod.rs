@@ -24,6 +24,7 @@ use crate::rows::Rows;
 use crate::tasks::{sleep, spawn_owned};
 use crate::widgets::{
     ChartKind, Code, Edge, Empty, Fresh, Grid, Icon, IconButton, LiveGrid, Loading, Offer, Panel, chart, failure,
+    network,
 };
 use crate::workbench::{Workbench, sql_table};
 
@@ -33,14 +34,16 @@ const ADDRESS_DELAY_MILLIS: i32 = 400;
 enum Form {
     Table,
     Chart(ChartKind),
+    Network,
     Plan,
 }
 
-const FORMS: [(Form, &str); 5] = [
+const FORMS: [(Form, &str); 6] = [
     (Form::Table, "Table"),
     (Form::Chart(ChartKind::Line), "Line"),
     (Form::Chart(ChartKind::Bar), "Bar"),
     (Form::Chart(ChartKind::Scatter), "Scatter"),
+    (Form::Network, "Network"),
     (Form::Plan, "Plan"),
 ];
 
@@ -125,8 +128,9 @@ fn summary(tab: Tab) -> Option<String> {
 }
 
 fn result(tab: Tab, form: Form) -> AnyView {
-    let as_chart = |rows: &Rows, kind| {
-        view! { <div class="page charted">{chart(rows, Some(kind)).unwrap_or_else(failure)}</div> }.into_any()
+    let drawn = move |rows: &Rows| {
+        let drawing = if let Form::Chart(kind) = form { chart(rows, Some(kind)) } else { network(rows) };
+        view! { <div class="page charted">{drawing.unwrap_or_else(failure)}</div> }.into_any()
     };
     match (tab.outcome.get(), form) {
         (Outcome::Failed(Problem { detail, position, .. }), _) => {
@@ -136,12 +140,12 @@ fn result(tab: Tab, form: Form) -> AnyView {
         (_, Form::Plan) => view! { <Fresh><Plan sql=tab.text.get_untracked() /></Fresh> }.into_any(),
         (Outcome::None, _) => view! { <Empty icon="terminal" title="Ask the lake" text="Write a query and press Ctrl Enter. fixes('name') gives a table's id, t, lon and lat." /> }.into_any(),
         (Outcome::Running, _) => view! { <Loading text="Running" /> }.into_any(),
-        (Outcome::Rows { rows, .. }, Form::Chart(kind)) => as_chart(&rows, kind),
+        (Outcome::Rows { rows, .. }, Form::Chart(_) | Form::Network) => drawn(&rows),
         (Outcome::Rows { rows, .. }, Form::Table) => view! { <Grid label="Result" rows=rows /> }.into_any(),
         (Outcome::Live, form) => view! {
             <Show when=move || tab.live_rows.with(|rows| !rows.columns.is_empty()) fallback=|| view! { <Loading text="Waiting for new rows" /> }>
                 {match form {
-                    Form::Chart(kind) => (move || as_chart(&tab.live_rows.get(), kind)).into_any(),
+                    Form::Chart(_) | Form::Network => (move || drawn(&tab.live_rows.get())).into_any(),
                     _ => view! { <LiveGrid label="Result" rows=tab.live_rows.into() /> }.into_any(),
                 }}
             </Show>

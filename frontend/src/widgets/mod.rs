@@ -11,6 +11,7 @@ mod list;
 mod listing;
 mod menu;
 mod naming;
+mod network;
 mod panel;
 mod spread;
 mod state;
@@ -33,6 +34,7 @@ pub use self::list::List;
 pub use self::listing::{Buttons, Listing, SHOWN_ROWS};
 pub use self::menu::{Command, Menu, Offer};
 pub use self::naming::{Named, Naming, NamingDialog};
+pub use self::network::network;
 pub use self::panel::{Edge, Panel};
 pub use self::spread::{Spread, value_counts, value_range};
 pub use self::state::StateMark;
@@ -58,6 +60,8 @@ pub fn object_icon(object: &ObjectSummary) -> &'static str {
         (ObjectKind::Database, _) => "database",
         (ObjectKind::WebService, _) => "globe",
         (ObjectKind::Topic, _) => "radio-tower",
+        (ObjectKind::Outside, _) => "plug",
+        (ObjectKind::OnAgent, _) => "satellite-dish",
     }
 }
 

@@ -1,6 +1,5 @@
 //! `fence_events`, `proximity_events` and `silence_events`, as tables. A scan takes all fixes in the order of their times.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -8,22 +7,23 @@ use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{DFSchema, ScalarValue, plan_datafusion_err};
+use datafusion::common::plan_datafusion_err;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::planner::RelationPlannerContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType, ident};
 use datafusion::physical_plan::{ExecutionPlan, collect, execute_stream};
-use datafusion::sql::sqlparser::ast::{self, FunctionArg, FunctionArgExpr, TableFactor};
+use datafusion::sql::sqlparser::ast::FunctionArg;
 use futures::{StreamExt, TryStreamExt};
 use limna_formats::time_type;
 use limna_functions::events::{Detector, Rule};
 use limna_model::names::free_name;
 
-use super::planner::{Windows, scan, text_of};
+use super::Call;
+use super::planner::Windows;
 use super::table::{Timeline, instant};
 use crate::errors::{explain, pass_on};
 use crate::fixes::Fixes;
-use crate::table_functions::{named, wait_for};
+use crate::table_functions::named;
 use crate::{Catalog, Source};
 
 /// Each with its parameters, and a call to show.
@@ -41,89 +41,17 @@ pub(super) fn is_function(name: &str) -> bool {
     FUNCTIONS.iter().any(|(own, ..)| *own == name)
 }
 
-struct Call<'a> {
-    windows: &'a Windows,
-    context: &'a mut dyn RelationPlannerContext,
-    example: &'static str,
-    arguments: HashMap<&'static str, ast::Expr>,
-}
-
-impl Call<'_> {
-    fn wrong(&self, fault: &str) -> DataFusionError {
-        plan_datafusion_err!("{fault}. Call it as in {}", self.example)
-    }
-
-    fn take(&mut self, parameters: &[&'static str], arguments: &[FunctionArg]) -> Result<()> {
-        for (at, argument) in arguments.iter().enumerate() {
-            let (parameter, value) = match argument {
-                FunctionArg::Unnamed(value) => (parameters.get(at), value),
-                FunctionArg::Named { name, arg, .. } => {
-                    (parameters.iter().find(|own| own.eq_ignore_ascii_case(&name.value)), arg)
-                }
-                FunctionArg::ExprNamed { arg, .. } => (None, arg),
-            };
-            match (parameter, value) {
-                (Some(parameter), FunctionArgExpr::Expr(value))
-                    if self.arguments.insert(parameter, value.clone()).is_none() => {}
-                _ => {
-                    return Err(
-                        self.wrong(&format!("It takes {} once each, and not {argument}", parameters.join(", ")))
-                    );
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// A number that is 0 or more, or with `is_time` also an interval as its seconds.
-    fn amount(&mut self, parameter: &str, is_time: bool) -> Result<Option<f64>> {
-        let Some(written) = self.arguments.remove(parameter) else { return Ok(None) };
-        let expr = self.context.sql_to_expr(written.clone(), &DFSchema::empty())?;
-        let one_row = arrow::array::RecordBatchOptions::new().with_row_count(Some(1));
-        let one_row = RecordBatch::try_new_with_options(Arc::new(Schema::empty()), Vec::new(), &one_row)?;
-        let value =
-            self.windows.state.create_physical_expr(expr, &DFSchema::empty())?.evaluate(&one_row)?.into_array(1)?;
-        let amount = match ScalarValue::try_from_array(&value, 0)? {
-            ScalarValue::IntervalMonthDayNano(Some(span)) if is_time && span.months == 0 => {
-                Some(f64::from(span.days) * 86_400.0 + span.nanoseconds as f64 / 1e9)
-            }
-            number if number.data_type().is_numeric() => f64::try_from(number.cast_to(&DataType::Float64)?).ok(),
-            _ => None,
-        };
-        let kind = if is_time { "an interval or a number of seconds" } else { "a number of metres" };
-        let amount = amount.filter(|amount| (0.0..1e12).contains(amount));
-        amount.map(Some).ok_or_else(|| self.wrong(&format!("{parameter} is {written}, but must be {kind}, 0 or more")))
-    }
-
-    fn micros(&mut self, parameter: &str) -> Result<Option<i64>> {
-        Ok(self.amount(parameter, true)?.map(|seconds| (seconds * 1e6).round() as i64))
-    }
-
-    /// The geometry first, and then the other columns.
-    fn areas(&mut self) -> Result<LogicalPlan> {
-        let rows = match self.arguments.remove("areas") {
-            Some(ast::Expr::Subquery(subquery)) => {
-                self.context.plan(TableFactor::Derived { lateral: false, subquery, alias: None, sample: None })?
-            }
-            name => {
-                let name = name
-                    .as_ref()
-                    .and_then(text_of)
-                    .ok_or_else(|| self.wrong("It needs a table's name or a subquery for its areas"))?;
-                let relation = named(&self.windows.catalog, &name)?;
-                scan(&relation.name, wait_for(relation.provider(false))?)?
-            }
-        };
-        let (geometry, others): (Vec<_>, Vec<_>) =
-            rows.schema().columns().into_iter().partition(|column| column.name.eq_ignore_ascii_case("geometry"));
-        if geometry.len() != 1 {
-            return Err(plan_datafusion_err!(
-                "The areas need one column called geometry. Make it in a subquery, as in fence_events('ships', (SELECT \
+/// The geometry first, and then the other columns.
+fn areas(rows: LogicalPlan) -> Result<LogicalPlan> {
+    let (geometry, others): (Vec<_>, Vec<_>) =
+        rows.schema().columns().into_iter().partition(|column| column.name.eq_ignore_ascii_case("geometry"));
+    if geometry.len() != 1 {
+        return Err(plan_datafusion_err!(
+            "The areas need one column called geometry. Make it in a subquery, as in fence_events('ships', (SELECT \
                  name, ST_Buffer(ST_Point(lon, lat), 500) AS geometry FROM ports))"
-            ));
-        }
-        LogicalPlanBuilder::from(rows).project(geometry.into_iter().chain(others).map(Expr::Column))?.build()
+        ));
     }
+    LogicalPlanBuilder::from(rows).project(geometry.into_iter().chain(others).map(Expr::Column))?.build()
 }
 
 #[derive(Debug)]
@@ -145,13 +73,8 @@ impl EventTable {
         context: &mut dyn RelationPlannerContext,
     ) -> Result<Self> {
         let (_, parameters, example) = FUNCTIONS.into_iter().find(|(own, ..)| *own == function).unwrap_or(FUNCTIONS[0]);
-        let mut call = Call { windows, context, example, arguments: HashMap::new() };
-        call.take(parameters, arguments)?;
-        let name = call
-            .arguments
-            .get("fixes")
-            .and_then(text_of)
-            .ok_or_else(|| call.wrong("It needs the name of a table of fixes"))?;
+        let mut call = Call::new(windows, context, (parameters, example), arguments)?;
+        let name = call.text("fixes").ok_or_else(|| call.wrong("It needs the name of a table of fixes"))?;
         let relation = named(&windows.catalog, &name)?.records();
         let (timeline, table) = windows.open(relation)?;
         let fixes = Fixes::new(relation, table)?.valid(&windows.state)?.rows()?;
@@ -165,7 +88,7 @@ impl EventTable {
         let (rule, areas) = match function {
             "fence_events" => {
                 let margin_metres = call.amount("margin", false)?.unwrap_or(0.0);
-                (Rule::Fences { margin_metres, dwell: call.micros("dwell")? }, Some(call.areas()?))
+                (Rule::Fences { margin_metres, dwell: call.micros("dwell")? }, Some(areas(call.rows("areas")?)?))
             }
             "proximity_events" if max_gap.is_none() => {
                 return Err(plan_datafusion_err!(

@@ -1,6 +1,7 @@
 //! Windows after a table, and the table functions of events. Each is planned as a table, which a one-off query scans and a
 //! continuous one keeps up.
 
+mod call;
 mod events;
 mod planner;
 mod syntax;
@@ -12,6 +13,7 @@ use datafusion::error::Result;
 use datafusion::logical_expr::{Expr, ident, try_cast};
 use limna_model::names::column_name;
 
+pub(crate) use self::call::Call;
 pub(crate) use self::events::EventTable;
 pub(crate) use self::planner::Windows;
 pub(crate) use self::syntax::parse;

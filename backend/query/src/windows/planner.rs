@@ -1,4 +1,4 @@
-//! Plans each table that has a window, and each call of a function of events.
+//! Plans each table that has a window, and each call of a function of events or of graphs.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
@@ -16,9 +16,10 @@ use limna_model::stored;
 
 use super::syntax::{WINDOW_END, Window, fault_at};
 use super::table::{Timeline, WindowEnd, WindowTable};
-use super::{EventTable, Extent, events, role};
+use super::{Call, EventTable, Extent, events, role};
 use crate::catalog::{ALL_OBJECTS, Catalog, Relation};
 use crate::fixes::{Fixes, Within};
+use crate::graphs::{self, GraphTable};
 use crate::table_functions::{named, wait_for};
 
 pub(crate) struct Windows {
@@ -67,6 +68,9 @@ impl RelationPlanner for Windows {
                 window.map_or(Ok(rows.clone()), |window| {
                     self.window(window, timeline, rows, ident("t"), position, context)
                 })?
+            }
+            (Some(arguments), None) if let Some(usage) = graphs::usage(&function) => {
+                scan(&function, Arc::new(GraphTable::plan(&function, Call::new(self, context, usage, arguments)?)?))?
             }
             (_, None) => return Ok(RelationPlanning::Original(Box::new(relation))),
             (None, Some(window)) => self.table(name, window, context)?,
