@@ -1,5 +1,7 @@
 //! What the palette offers, and the entries that each becomes.
 
+use std::sync::OnceLock;
+
 use limna_model::names::{free_name, same_id, sql_name};
 use limna_model::wire::{Edit, Entry, FlowNode, Position, Section};
 use limna_model::{Zone, settings};
@@ -62,11 +64,12 @@ const QUERY: &str = "SQLDfTransformer";
 
 /// Whether an action has a list for its `input` or its `output`.
 pub(crate) fn takes_many(type_name: &str, side: &str) -> bool {
-    type_name == CUSTOM || (type_name == CONTINUOUS && side == "input")
+    let is_added = || Tool::added().iter().any(|own| own.kind == ToolKind::Action && own.type_name == type_name);
+    type_name == CUSTOM || is_added() || (type_name == CONTINUOUS && side == "input")
 }
 
 impl Tool {
-    pub const ALL: &[Self] = &[
+    const OWN: &[Self] = &[
         Self { kind: ToolKind::Table, ..object("Table", "table-2", "DeltaLakeTableDataObject", "new_table") },
         action("Filter", "funnel", COPY, ["filter", "filtered", "FilterTransformer"]),
         action("Select columns", "columns-3", COPY, ["select", "selected", "WhitelistTransformer"]),
@@ -97,10 +100,34 @@ impl Tool {
         object("Web service", "globe", "WebserviceFileDataObject", "web_service"),
         object("MQTT topic", "radio-tower", "MqttTopicDataObject", "mqtt_topic"),
         object("Kafka topic", "radio-tower", "KafkaTopicDataObject", "kafka_topic"),
+        object("Airbyte source", "plug", "AirbyteDataObject", "airbyte_source"),
     ];
 
+    /// One for each data object and action that the program adds.
+    fn added() -> &'static [Self] {
+        static ADDED: OnceLock<Vec<Tool>> = OnceLock::new();
+        let tool = |(family, own): &(&str, settings::Type)| {
+            let label = |ending| own.name.strip_suffix(ending).filter(|own| !own.is_empty()).unwrap_or(own.name);
+            let stem = |ending| &*sql_name(label(ending)).leak();
+            match *family {
+                settings::ObjectType::TITLE => {
+                    Some(object(label("DataObject"), "puzzle", own.name, stem("DataObject")))
+                }
+                settings::ActionType::TITLE => {
+                    Some(action(label("Action"), "puzzle", own.name, [stem("Action"), "result", ""]))
+                }
+                _ => None,
+            }
+        };
+        settings::added_types().map_or(&[], |types| ADDED.get_or_init(|| types.iter().filter_map(tool).collect()))
+    }
+
+    pub fn all() -> impl Iterator<Item = &'static Self> + Clone {
+        Self::OWN.iter().chain(Self::added())
+    }
+
     pub(crate) fn copy() -> &'static Self {
-        Self::ALL.iter().find(|tool| tool.stem == "copy").unwrap_or(&Self::ALL[0])
+        Self::OWN.iter().find(|tool| tool.stem == "copy").unwrap_or(&Self::OWN[0])
     }
 
     /// The one that an entry is most like.
@@ -114,14 +141,17 @@ impl Tool {
             true => tool.stem == "query",
             false => tool.step.is_empty() && node.type_name.ends_with(tool.type_name),
         };
-        let usual = if node.entry.section == Section::Actions { Self::copy() } else { &Self::ALL[0] };
-        Self::ALL.iter().filter(|_| has_steps).find(is_step).or_else(|| Self::ALL.iter().find(by_type)).unwrap_or(usual)
+        let usual = if node.entry.section == Section::Actions { Self::copy() } else { &Self::OWN[0] };
+        Self::OWN.iter().filter(|_| has_steps).find(is_step).or_else(|| Self::all().find(by_type)).unwrap_or(usual)
     }
 
     /// Rows and files do not mix: only a transfer reads a web service or writes to one.
     pub fn can_follow(&self, node: &FlowNode) -> bool {
         let is_any = |type_name: &str, starts: &[&str]| starts.iter().any(|start| type_name.starts_with(start));
-        let has_no_files = |type_name: &str| is_any(type_name, &["DeltaLake", "Jdbc", "Mqtt", "Kafka"]);
+        let has_no_files = |type_name: &str| {
+            is_any(type_name, &["DeltaLake", "Jdbc", "Mqtt", "Kafka", "Airbyte"])
+                || Self::added().iter().any(|own| own.type_name == type_name)
+        };
         match (node.entry.section, self.kind) {
             _ if self.type_name == VIEW => is_any(&node.type_name, &["DeltaLake"]),
             (Section::DataObjects, ToolKind::Action) if self.type_name == REPLICATE => {
@@ -140,12 +170,12 @@ impl Tool {
             (Section::DataObjects, ToolKind::Action) if self.type_name == TRANSFER => {
                 !has_no_files(&node.type_name) && !is_any(&node.type_name, &["Stream", VIEW])
             }
-            (Section::DataObjects, ToolKind::Action) => !is_any(&node.type_name, &["Webservice", "Mqtt", "Kafka"]),
+            (Section::DataObjects, ToolKind::Action) => !is_any(&node.type_name, &["Webservice", "Mqtt"]),
             (Section::Actions, ToolKind::Source | ToolKind::Table) if node.type_name == TRANSFER => {
                 !has_no_files(self.type_name)
             }
             (Section::Actions, ToolKind::Source | ToolKind::Table) => {
-                !is_any(self.type_name, &["Stream", "RawFile", "Detected", "Webservice", "Mqtt", "Kafka"])
+                !is_any(self.type_name, &["Stream", "RawFile", "Detected", "Webservice", "Mqtt", "Airbyte"])
             }
             _ => false,
         }
@@ -154,8 +184,10 @@ impl Tool {
     /// An analyst's pipelines turn rows of the lake into tables of their own.
     pub fn is_for_analysts(&self) -> bool {
         match self.kind {
-            ToolKind::Action => ![CONTINUOUS, TRANSFER, REPLICATE].contains(&self.type_name),
-            _ => *self == Self::ALL[0],
+            ToolKind::Action => {
+                ![CONTINUOUS, TRANSFER, REPLICATE].contains(&self.type_name) && Self::OWN.contains(self)
+            }
+            _ => *self == Self::OWN[0],
         }
     }
 
@@ -303,7 +335,7 @@ impl Graph {
             (NodeKind::Action(action), _) => (Tool::of(action).result, tool.type_name),
             (_, TRANSFER) => (tool.result, "RawFileDataObject"),
             (_, VIEW) => ("view", VIEW),
-            _ => (tool.result, Tool::ALL[0].type_name),
+            _ => (tool.result, Tool::OWN[0].type_name),
         };
         let stem = inputs.first().map_or_else(|| self.stem(from), |&input| self.stem(input));
         let output = self.free_entry(Section::DataObjects, &format!("{stem}_{result}"), &[]);

@@ -34,7 +34,6 @@ pub use chunk::Reject;
 pub use columns::{column_settings, declared_schema, merge_schemas, original_name, type_name};
 pub use decoder::{Decoded, Decoder, check_decoding};
 pub use detect::{Detection, Sample};
-pub use extract::{Blob, Extractor, ExtractorError, Extractors};
 pub use input::{Input, bundle};
 pub use limits::{MAX_COLUMNS, MAX_RECORD_BYTES};
 pub use position::Position;

@@ -61,6 +61,8 @@ formats! {
     GoldenGate = "goldengate", "GoldenGate", ["application/x-ndjson"], ["jsonl"];
     /// A file that an extractor describes by one record, such as a photo.
     Blob = "blob", "Photo or other blob", ["image/jpeg", "image/png", "image/webp", "image/heic", "image/tiff"], [];
+    /// One that a program built on Limna has added.
+    Added = "added", "An added format", ["application/octet-stream"], [];
 }
 
 impl Format {

@@ -39,6 +39,8 @@ pub struct DataObject {
     pub settings: ObjectSettings,
     /// The analyst in whose file it is, as [`crate::names::owner_name`] spells them.
     pub owner: Option<String>,
+    /// The agent whose action reads it. It lies in that one's network, and cannot be reached from the lake's.
+    pub agent: Option<String>,
 }
 
 /// How a table's rows tell the time. The spans are microseconds.
@@ -75,7 +77,9 @@ impl Project {
         project
     }
 
-    pub fn add(&mut self, object: DataObject) {
+    pub fn add(&mut self, mut object: DataObject) {
+        let readers = self.readers(&object.id).iter().map(|&index| &self.actions[index].settings);
+        object.agent = readers.filter(|_| !object.is_of_lake()).find_map(|own| own.agent_id.clone());
         let of_set = object.replica_of().map_or(&[][..], |own| self.writers(&own.set_id)).to_vec();
         let uses = self.uses.entry(sql_name(&object.id)).or_default();
         uses.object = Some(self.data_objects.len());
@@ -91,8 +95,27 @@ impl Project {
         &self.actions
     }
 
+    pub fn connections(&self) -> &[(String, ConnectionSettings)] {
+        &self.connections
+    }
+
     pub fn connection(&self, id: &str) -> Option<&ConnectionSettings> {
         self.connections.iter().find(|(known, _)| same_id(known, id)).map(|(_, settings)| settings)
+    }
+
+    /// Whether its files are on another machine.
+    pub fn is_remote(&self, object: &DataObject) -> bool {
+        let connection = object.files().and_then(|files| self.connection(files.connection_id.as_ref()?));
+        connection.is_some_and(|own| own.kind.is_remote())
+    }
+
+    /// Each once, as the configuration first spells it.
+    pub fn agents(&self) -> Vec<&String> {
+        let of_actions = self.actions.iter().filter_map(|own| own.settings.agent_id.as_ref());
+        let mut ids = Vec::from_iter(of_actions.chain(self.data_objects.iter().filter_map(DataObject::source_agent)));
+        ids.sort_by_key(|id| sql_name(id));
+        ids.dedup_by(|later, first| same_id(later, first));
+        ids
     }
 
     pub fn data_object(&self, id: &str) -> Option<&DataObject> {
@@ -174,6 +197,7 @@ impl Project {
             execution_condition: None,
             metrics_fail_condition: None,
             schedule: None,
+            agent_id: None,
             ..
         } = &action.settings
         else {
@@ -252,14 +276,14 @@ impl Project {
 
     /// The input that an execution mode looks at.
     pub fn main_input(&self, action: &Action) -> Option<&DataObject> {
-        let custom = if let ActionType::Custom(custom) = &action.settings.kind { Some(custom) } else { None };
+        let custom = action.settings.kind.custom();
         let filtered = action.input_ids().iter().filter(|id| !action.ignores_filter(id));
         self.main_of(custom.and_then(|custom| custom.main_input_id.as_ref()), filtered)
             .or_else(|| self.data_object(action.input_ids().first()?))
     }
 
     pub fn main_output(&self, action: &Action) -> Option<&DataObject> {
-        let custom = if let ActionType::Custom(custom) = &action.settings.kind { Some(custom) } else { None };
+        let custom = action.settings.kind.custom();
         self.main_of(custom.and_then(|custom| custom.main_output_id.as_ref()), action.output_ids().iter())
     }
 
@@ -311,9 +335,24 @@ impl DataObject {
         }
     }
 
-    /// A web service or a topic, which no query can read.
-    pub fn has_no_rows(&self) -> bool {
+    /// A web service or a topic, to which a continuous action sends rows.
+    pub fn is_published_to(&self) -> bool {
         self.topic().is_some() || matches!(self.settings.kind, ObjectType::Web(_))
+    }
+
+    /// Whether no query can read it.
+    pub fn has_no_rows(&self) -> bool {
+        self.agent.is_some() || matches!(self.settings.kind, ObjectType::Web(_) | ObjectType::Mqtt(_))
+    }
+
+    /// Whether Limna keeps its rows itself.
+    pub fn is_of_lake(&self) -> bool {
+        self.is_stream() || self.is_table_set() || self.view().is_some() || self.table_name().is_some()
+    }
+
+    /// The agent that runs a stream's source.
+    pub fn source_agent(&self) -> Option<&String> {
+        if let ObjectType::Stream(stream) = &self.settings.kind { stream.agent_id.as_ref() } else { None }
     }
 
     pub fn decoding(&self) -> Option<Decoding> {
@@ -408,7 +447,7 @@ impl Action {
     /// Without the recursive ones.
     pub fn input_ids(&self) -> &[String] {
         match &self.settings.kind {
-            ActionType::Custom(custom) => &custom.input_ids,
+            kind if let Some(custom) = kind.custom() => &custom.input_ids,
             ActionType::Continuous(continuous) => &continuous.input_ids,
             kind => kind.ends().map_or(&[], |ends| std::slice::from_ref(&ends.input_id)),
         }
@@ -416,7 +455,7 @@ impl Action {
 
     pub fn output_ids(&self) -> &[String] {
         match &self.settings.kind {
-            ActionType::Custom(custom) => &custom.output_ids,
+            kind if let Some(custom) = kind.custom() => &custom.output_ids,
             ActionType::Continuous(continuous) => std::slice::from_ref(&continuous.output_id),
             kind => kind.ends().map_or(&[], |ends| std::slice::from_ref(&ends.output_id)),
         }

@@ -1,5 +1,6 @@
 //! SQL over a lake's data objects, on DataFusion. A query can name nothing but what its [`Catalog`] holds.
 
+mod added;
 mod allowance;
 mod bounded;
 mod catalog;
@@ -10,6 +11,7 @@ mod engine;
 mod errors;
 mod fetched;
 mod fixes;
+mod graphs;
 mod in_turn;
 mod intervals;
 mod members;

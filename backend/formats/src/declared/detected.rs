@@ -11,12 +11,11 @@ use limna_model::names::{column_name, same_column};
 use limna_model::{Context, DecodeSettings, Decoding, Error, ErrorKind, Format, Overrides, Result};
 
 use super::Misfits;
-use crate::{Decoder, Extractors, Input, Sample, ddl_name, is_untyped, original_name, parts};
+use crate::{Decoder, Input, Sample, ddl_name, is_untyped, original_name, parts};
 
 #[derive(Clone, Debug)]
 pub struct DetectedFiles {
     decoding: Decoding,
-    extractors: Extractors,
     /// Those of the first file, to which the others are adapted as if appended.
     first: Option<DecodeSettings>,
     /// Of the files that were added. None for one that has no records.
@@ -25,13 +24,12 @@ pub struct DetectedFiles {
 }
 
 impl DetectedFiles {
-    pub fn new(decoding: Decoding, extractors: Extractors) -> Self {
-        Self { decoding, extractors, first: None, settings: HashMap::new(), schema: Arc::new(Schema::empty()) }
+    pub fn new(decoding: Decoding) -> Self {
+        Self { decoding, first: None, settings: HashMap::new(), schema: Arc::new(Schema::empty()) }
     }
 
     fn input(&self, path: &Path) -> Input {
         Input::file(&path.file_name().unwrap_or_default().to_string_lossy(), path.to_owned())
-            .with_extractors(&self.extractors)
     }
 
     /// Reads all of it, for its columns and their types.
@@ -104,7 +102,7 @@ impl DetectedFiles {
     ) -> Result<impl Iterator<Item = Result<RecordBatch>> + Send + use<>> {
         let mut alone = None;
         if !self.settings.contains_key(path) {
-            alone.insert(Self::new(self.decoding.clone(), self.extractors.clone())).add_file(path)?;
+            alone.insert(Self::new(self.decoding.clone())).add_file(path)?;
         }
         let (known, input, wanted) = (alone.as_ref().unwrap_or(self), self.input(path), Arc::clone(wanted));
         let settings = known.settings.get(path).and_then(Option::as_ref);

@@ -10,9 +10,9 @@ use exif::{Exif, In, Tag, Value};
 use image::codecs::jpeg::JpegEncoder;
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageReader};
+use limna_extensions::{Blob, Extractor};
 use serde_json::json;
 
-use super::{Blob, Extractor, ExtractorError};
 use crate::angle::rounded;
 use crate::time::is_iso;
 
@@ -27,7 +27,7 @@ impl Extractor for Photo {
         WITH_THUMBNAILS.contains(&media_type) || ["image/heif", "image/avif", "image/tiff"].contains(&media_type)
     }
 
-    fn extract(&self, blob: &Blob<'_>) -> Result<String, ExtractorError> {
+    fn extract(&self, blob: &Blob<'_>) -> limna_extensions::Result<String> {
         // A TIFF is read whole for its EXIF, and a large one is a raster and no photo.
         let file = File::open(blob.path)?;
         let is_small = blob.media_type != "image/tiff" || file.metadata()?.len() <= crate::MAX_RECORD_BYTES as u64;

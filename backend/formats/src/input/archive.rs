@@ -85,13 +85,12 @@ impl Archive {
         self.files.iter().any(|file| is_wanted(&file.path))
     }
 
-    /// Each is named by its path. `like` lends them its extractors.
+    /// Each is named by its path. `like` is the archive itself.
     pub(crate) fn members<'a>(self: &'a Arc<Self>, like: &'a Input) -> impl Iterator<Item = Input> + 'a {
         self.files.iter().enumerate().map(|(index, file)| {
             // Every KMZ calls its one file so.
             let own = (file.path == "doc.kml").then(|| format!("{}.kml", limna_model::names::file_stem(&like.name)));
             Input::new(own.as_ref().unwrap_or(&file.path), Origin::Member(Arc::clone(self), index))
-                .with_extractors(&like.extractors)
         })
     }
 

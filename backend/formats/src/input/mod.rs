@@ -18,7 +18,6 @@ use tempfile::NamedTempFile;
 pub(crate) use self::archive::Archive;
 pub use self::archive::bundle;
 pub(crate) use self::seekable::Seekable;
-use crate::extract::Extractors;
 use crate::limits::{MAX_UNPACKED_MESSAGE_BYTES, unpacks_too_far};
 use crate::read::archive::Contents;
 
@@ -34,7 +33,8 @@ pub struct Input {
     pub(crate) stated_format: Option<Format>,
     /// Of a message. It stands in for the time that an AIS sentence lacks.
     pub(crate) arrived_at: Option<i64>,
-    pub(crate) extractors: Extractors,
+    /// Of a blob: a JSON object with what its sender says of it.
+    pub(crate) about: Option<String>,
     pub(crate) bytes_read: Arc<AtomicU64>,
     /// If it is an archive: what is in it, which takes a look at each file.
     pub(crate) contents: Arc<OnceLock<Arc<Contents>>>,
@@ -54,7 +54,7 @@ impl Input {
             origin,
             stated_format: None,
             arrived_at: None,
-            extractors: Extractors::default(),
+            about: None,
             bytes_read: Arc::default(),
             contents: Arc::default(),
         }
@@ -69,8 +69,8 @@ impl Input {
     }
 
     #[must_use]
-    pub fn with_extractors(self, extractors: &Extractors) -> Self {
-        Self { extractors: extractors.clone(), ..self }
+    pub fn described(self, about: Option<String>) -> Self {
+        Self { about, ..self }
     }
 
     /// How far the latest reader has got, in bytes as stored.

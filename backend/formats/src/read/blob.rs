@@ -3,15 +3,16 @@
 use std::fs::File;
 use std::io::Read;
 
+use limna_extensions::host;
 use limna_model::{Context, Error, Result};
+use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 use super::rows::Sink;
 use super::{Task, json, sniff};
 use crate::chunk::Tag;
 use crate::documents::{Member, members};
-use crate::extract::Blob;
-use crate::time;
+use crate::{extract, time};
 
 pub(crate) const FILE: &str = "file";
 
@@ -28,16 +29,31 @@ pub(super) fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
         media_type.unwrap_or_default(),
         checksum.finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
     );
-    // A message has no name of its own.
-    sink.set(FILE, if task.input.is_message() { &checksum[..16] } else { name }, Tag::Text);
-    let extractor = task.input.extractors.find(name, media_type);
-    let extractor = extractor.ok_or_else(|| {
-        Error::invalid(format!("no extractor takes {media_type}. Import it as a file, to have it kept."))
-    })?;
+    let mut about: Map<String, Value> =
+        task.input.about.as_deref().map(serde_json::from_str).transpose().or_bug()?.unwrap_or_default();
+    // A message has no name of its own, unless its sender gives one.
+    let name = match about.remove(FILE) {
+        Some(Value::String(given)) => given,
+        _ if task.input.is_message() => checksum[..16].to_owned(),
+        _ => name.clone(),
+    };
+    sink.set(FILE, &name, Tag::Text);
     let failed =
         |cause: &dyn std::fmt::Display| Error::invalid(format!("its extractor failed: {cause}. Check the file."));
-    let document =
-        extractor.extract(&Blob { name, media_type, path: &on_disk.path }).map_err(|cause| failed(&cause))?;
+    let mut document = match extract::find(&name, media_type) {
+        Some(extractor) => host::guarded(|| extractor.extract(&host::blob(&name, media_type, &on_disk.path)))
+            .map_err(|cause| failed(&cause))?,
+        None if task.input.about.is_some() => "{}".to_owned(),
+        None => {
+            let remedy = "Say when and where it is from in Limna-Time, Limna-Lon and Limna-Lat, or import it as a file";
+            return Err(Error::invalid(format!("no extractor takes {media_type}. {remedy}.")));
+        }
+    };
+    if !about.is_empty() {
+        let mut found: Map<String, Value> = serde_json::from_str(&document).map_err(|cause| failed(&cause))?;
+        found.extend(about);
+        document = Value::Object(found).to_string();
+    }
     if document.len() > crate::MAX_RECORD_BYTES {
         return Err(super::record_too_large(1, "Have its extractor give less."));
     }

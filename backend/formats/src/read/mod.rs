@@ -150,7 +150,13 @@ fn start(task: Task<'_>) -> Result<Reader> {
         }
         Format::Parquet => Ok(Reader::new(task, format, typed::parquet(task)?)),
         Format::Arrow => Ok(Reader::new(task, format, typed::arrow_stream(content))),
-        Format::Avro => Ok(Reader::new(task, format, typed::avro(content)?)),
+        Format::Avro => Ok(Reader::new(task, format, typed::of_reader(format, &typed::Avro, content)?)),
+        Format::Added => {
+            let unknown =
+                || Error::invalid("line 1: no added format takes this. Send it with the Content-Type of its format.");
+            let reader = limna_extensions::host::format(&task.input.name, &head).ok_or_else(unknown)?;
+            Ok(Reader::new(task, format, typed::of_reader(format, reader, content)?))
+        }
         Format::Xml => xml::records::open(task, content),
         Format::Gpx => Reader::pushing(task, format, |task, sink| xml::gpx::read(task, content, sink)),
         Format::Kml => Reader::pushing(task, format, |task, sink| xml::kml::read(task, content, sink)),

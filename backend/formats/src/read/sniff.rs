@@ -6,6 +6,7 @@ use limna_model::names::file_ending;
 use limna_model::{Decoding, Error, ErrorKind, Format, Result};
 
 use super::{BUFFER_BYTES, Task, Text, count_lines, csv, json, nmea, xml};
+use crate::extract;
 use crate::input::{Archive, Content, Input, read_error, text};
 use crate::notes::Notes;
 
@@ -34,10 +35,13 @@ pub(super) fn sniff(task: Task<'_>) -> Result<Sniffed> {
     let (input, mut content) = (task.input, task.input.open()?.0);
     let mut head = head_of(&mut content)?;
     let is_text_stated = input.stated_format.is_some_and(|own| own.is_text() && own != Format::Kml);
-    let starts_as_zip = head.starts_with(b"PK\x03\x04") && !is_text_stated;
+    let is_added = input.stated_format.is_none() && limna_extensions::host::format(&input.name, &head).is_some();
+    let is_taken_whole = is_added || matches!(input.stated_format, Some(Format::Added | Format::Blob));
+    let starts_as_zip = head.starts_with(b"PK\x03\x04") && !is_text_stated && !is_taken_whole;
     let document = if starts_as_zip { zipped_document(input, &head)? } else { None };
     let is_zip = starts_as_zip && document.is_none();
     let binary = match input.stated_format {
+        _ if is_added => Some(Format::Added),
         _ if starts_as_zip => document.or(Some(Format::Gtfs)),
         Some(stated) => Some(stated).filter(|own| !own.is_text()),
         None => binary_format(input, &head)?,
@@ -97,10 +101,10 @@ fn binary_format(input: &Input, head: &[u8]) -> Result<Option<Format>> {
         _ if head.trim_ascii().is_empty() => {
             return unreadable("the file is empty".to_owned(), "Check how it was made or copied.");
         }
-        _ if input.extractors.find(&input.name, guess(&input.name, head)).is_some() => Format::Blob,
+        _ if extract::find(&input.name, guess(&input.name, head)).is_some() => Format::Blob,
         [b'P', b'A', b'R', b'1', ..] if head.contains(&0) || expected == Some(Format::Parquet) => Format::Parquet,
         [0xff, 0xff, 0xff, 0xff, ..] => Format::Arrow,
-        [b'O', b'b', b'j', 1, ..] => Format::Avro,
+        _ if limna_extensions::Format::takes(&super::typed::Avro, &input.name, head) => Format::Avro,
         [0, 0, 0x27, 0x0a, ..] if file_ending(&input.name) != "shx" => Format::Shapefile,
         [0xd0, 0xcf, 0x11, 0xe0, ..] if is_workbook() => Format::Excel,
         _ if head.starts_with(b"SQLite format 3\0") && head.get(68..70) == Some(b"GP") => Format::GeoPackage,
@@ -126,7 +130,7 @@ fn binary_format(input: &Input, head: &[u8]) -> Result<Option<Format>> {
 
 fn for_an_extractor(input: &Input, head: &[u8]) -> Result<Format> {
     let media_type = guess(&input.name, head);
-    if input.extractors.find(&input.name, media_type).is_some() {
+    if extract::find(&input.name, media_type).is_some() {
         return Ok(Format::Blob);
     }
     Err(Error::new(ErrorKind::UnsupportedType, format!("no reader knows this file, which is {media_type}")))

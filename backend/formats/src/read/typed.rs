@@ -63,9 +63,21 @@ pub(super) fn parquet(task: Task<'_>) -> Result<TypedReader> {
     Ok(TypedReader { geometry, report, ..TypedReader::of_file(Format::Parquet, batches) })
 }
 
-pub(super) fn avro(content: Text) -> Result<TypedReader> {
-    let batches = guarded(|| arrow_avro::reader::ReaderBuilder::new().with_batch_size(CHUNK_ROWS / 4).build(content));
-    Ok(TypedReader::of_file(Format::Avro, batches.map_err(|cause| damaged(Format::Avro, "the header", cause))?))
+pub(super) struct Avro;
+
+impl limna_extensions::Format for Avro {
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        start.starts_with(b"Obj\x01")
+    }
+
+    fn read(&self, content: Text) -> limna_extensions::Result<limna_extensions::Rows> {
+        Ok(Box::new(arrow_avro::reader::ReaderBuilder::new().with_batch_size(CHUNK_ROWS / 4).build(content)?))
+    }
+}
+
+pub(super) fn of_reader(format: Format, reader: &dyn limna_extensions::Format, content: Text) -> Result<TypedReader> {
+    let batches = guarded(|| reader.read(content)).map_err(|cause| damaged(format, "the header", cause))?;
+    Ok(TypedReader::of_file(format, batches))
 }
 
 /// Not through `StreamReader`, which allocates whatever length a damaged header claims.

@@ -4,7 +4,7 @@ use super::{
 };
 
 family! {
-    pub enum ActionType: "Actions" {
+    pub enum ActionType: "Actions" + super::AddedAction {
         /// Copies rows from one data object to another, through its transformers.
         Copy(CopySettings) = "CopyAction",
         /// Makes any number of outputs from any number of inputs.
@@ -43,6 +43,8 @@ blocks! {
         metrics_fail_condition: Option<Sql>,
         /// When a running server starts it.
         schedule: Option<Schedule>,
+        /// The agent that reads its inputs and applies its transformers, with its own connections and secrets.
+        agent_id: Option<String>,
     }
 
     pub struct ActionMetadata {
@@ -174,6 +176,14 @@ impl ActionType {
         }
     }
 
+    pub fn custom(&self) -> Option<&CustomSettings> {
+        match self {
+            Self::Custom(custom) => Some(custom),
+            Self::Added(added) => Some(&added.custom),
+            _ => None,
+        }
+    }
+
     pub fn continuous(&self) -> Option<&ContinuousSettings> {
         if let Self::Continuous(continuous) = self { Some(continuous) } else { None }
     }
@@ -193,7 +203,7 @@ impl ActionType {
     pub fn transforming(&self) -> Option<&Transforming> {
         match self {
             Self::Copy(copy) => Some(&copy.transforming),
-            Self::Custom(custom) => Some(&custom.transforming),
+            _ if let Some(custom) = self.custom() => Some(&custom.transforming),
             _ => self.keyed().map(|keyed| &keyed.transforming),
         }
     }

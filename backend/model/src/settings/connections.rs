@@ -1,9 +1,9 @@
 use std::time::Duration;
 
-use super::{Entries, KafkaConnection, MqttConnection, ObjectMetadata, Secret, Sql, WithSecrets};
+use super::{BucketKeys, Entries, KafkaConnection, MqttConnection, ObjectMetadata, Secret, Sql, WithSecrets};
 
 family! {
-    pub enum ConnectionType: "Connections" {
+    pub enum ConnectionType: "Connections" + super::Added {
         /// PostgreSQL, MySQL, MariaDB or SQLite.
         Database(DatabaseConnection) = "JdbcTableConnection",
         /// A folder under which file objects have their paths.
@@ -14,6 +14,10 @@ family! {
         Mqtt(MqttConnection) = "MqttConnection",
         /// A Kafka cluster.
         Kafka(KafkaConnection) = "KafkaConnection",
+        /// An SFTP server, on which file objects have their paths.
+        Sftp(SftpConnection) = "SFtpFileRefConnection",
+        /// A bucket on S3 or a service like it, in which file objects have their paths.
+        S3(S3Connection) = "S3Connection",
     }
 }
 
@@ -25,6 +29,15 @@ family! {
         Token(TokenAuth) = "TokenAuthMode",
         /// For a web service: a secret in a header of any name.
         Header(HeaderAuth) = "AuthHeaderMode",
+        /// For SFTP: a name and a private key.
+        PublicKey(PublicKeyAuth) = "PublicKeyAuthMode",
+    }
+}
+
+impl ConnectionType {
+    /// Whether it has files on another machine.
+    pub fn is_remote(&self) -> bool {
+        matches!(self, Self::Sftp(_) | Self::S3(_))
     }
 }
 
@@ -52,6 +65,33 @@ blocks! {
     pub struct FileConnection {
         /// Put before each relative `path`.
         path_prefix: String,
+    }
+
+    pub struct SftpConnection {
+        /// The server's name or address.
+        host: String,
+        /// Its port.
+        port: u32 = "22",
+        /// The fingerprint of one of the server's keys, as `ssh-keygen -l` prints it: `SHA256:…`. Nothing is sent to a server without it.
+        host_key: Option<String>,
+        /// A BasicAuthMode or a PublicKeyAuthMode.
+        auth_mode: AuthMode,
+        /// How long to wait for each answer.
+        timeout: Duration = "30s",
+    }
+
+    pub struct S3Connection [keys: BucketKeys] {
+        /// The bucket's name.
+        bucket: String,
+    }
+
+    pub struct PublicKeyAuth {
+        /// The user's name.
+        user: WithSecrets,
+        /// The key's text, in OpenSSH's or PEM form, such as `###FILE#PATH###`.
+        private_key: Secret,
+        /// The key's passphrase, if it has one.
+        passphrase: Option<Secret>,
     }
 
     pub struct DeltaConnection {

@@ -4,6 +4,8 @@ use super::{AuthMode, Bytes, Entries, WithSecrets, ZoneRetention};
 
 blocks! {
     pub struct Global {
+        /// How long an action waits for an agent that is silent, before it fails.
+        agent_patience: Duration = "5 minutes",
         /// How pushed rows are held and stored.
         intake: IntakeLimits,
         /// How often a server looks for small files to compact. Each 60th time, it also deletes those of expired versions.

@@ -4,6 +4,8 @@ use super::{Bytes, Secret, WithSecrets};
 
 /// In the lake's folder, where only whoever runs the server can change it.
 pub const HOSTING_FILE: &str = "hosting.conf";
+/// In an agent's folder: its connections, and what its server may ask of it.
+pub const AGENT_FILE: &str = "agent.conf";
 
 blocks! {
     pub struct Hosting {
@@ -38,7 +40,7 @@ blocks! {
         key: String,
     }
 
-    pub struct BucketAccess {
+    pub struct BucketKeys {
         /// The URL of a service other than AWS.
         endpoint: Option<String>,
         /// The bucket's region.
@@ -47,6 +49,9 @@ blocks! {
         access_key_id: Option<WithSecrets>,
         /// The key.
         secret_access_key: Option<Secret>,
+    }
+
+    pub struct BucketAccess [keys: BucketKeys] {
         /// How much of the bucket is also kept in `data/`. What was used in the last ten minutes stays in any case.
         cache_size: Bytes = "20 GiB",
     }
@@ -99,12 +104,29 @@ blocks! {
         hosts: Vec<String>,
         /// Python transformers. They can do all that the server's account can.
         python: bool,
+        /// The commands that an AirbyteDataObject may run, each with spaces between its words. `*` stands for any characters.
+        programs: Vec<String>,
         /// SQLite databases. Their SQL can open any file that the server's account can.
         sqlite: bool,
         /// The variables that `###ENV#NAME###` and `${NAME}` may read. `*` stands for any characters.
         variables: Vec<String>,
         /// The folders in which `###FILE#PATH###` may read.
         secret_folders: Vec<String>,
+    }
+
+    pub struct Agent {
+        /// What the server may ask for. The agent's own connections need no entry in `hosts` or `variables`.
+        allow: AllowedOfAgent,
+        /// The most that each stream keeps on disk while the server is away. Its source then has to wait.
+        spool_size: Bytes = "10 GiB",
+    }
+
+    pub struct AllowedOfAgent [reach: Allowed] {
+        /// What may be read through a connection, as `CONNECTION:NAME`, where that is a table with any `db.` before it, a topic or a path.
+        /// An added type is listed by its name. `*` stands for any characters.
+        objects: Vec<String>,
+        /// SQL for a database to run, as in `table.query`. It can do all that the connection's user can.
+        database_sql: bool,
     }
 
     pub struct UserLimits {

@@ -5,6 +5,7 @@
 
 /// Declares blocks of settings. `[name: Type]` after a struct's name takes in the settings of another block, and
 /// `=> Column` after a field says what its text [`Holds`].
+#[macro_export]
 macro_rules! blocks {
     ($(
         $(#[doc = $about:literal])*
@@ -15,6 +16,7 @@ macro_rules! blocks {
     )*) => {$(
         $(#[doc = $about])*
         #[derive(Clone, Debug, PartialEq, serde::Deserialize)]
+        #[allow(unreachable_pub)]
         pub struct $name {
             $(#[serde(flatten)] pub $shared: $shared_type,)*
             $($(#[doc = $doc])+ pub $field: $kind,)*
@@ -35,16 +37,26 @@ macro_rules! blocks {
     )*};
 }
 
-/// Declares a block whose `type` picks its other settings.
+/// Declares a block whose `type` picks its other settings. `+ Type` after its title holds those that a program adds.
 macro_rules! family {
-    (pub enum $name:ident: $title:literal {$($(#[doc = $doc:literal])+ $variant:ident($kind:ty) = $written:literal,)*}) => {
+    (pub enum $name:ident: $title:literal $(+ $added:ty)? {
+        $($(#[doc = $doc:literal])+ $variant:ident($kind:ty) = $written:literal,)*
+    }) => {
         #[derive(Clone, Debug, PartialEq, serde::Deserialize)]
         #[serde(tag = "type")]
-        pub enum $name {$($(#[doc = $doc])+ #[serde(rename = $written)] $variant(Box<$kind>),)*}
+        pub enum $name {
+            $($(#[doc = $doc])+ #[serde(rename = $written)] $variant(Box<$kind>),)*
+            $(Added(Box<$added>),)?
+        }
 
         impl $name {
-            pub fn type_name(&self) -> &'static str {
-                match self {$(Self::$variant(_) => $written,)*}
+            pub const TITLE: &'static str = $title;
+
+            pub fn type_name(&self) -> &str {
+                match self {
+                    $(Self::$variant(_) => $written,)*
+                    $(Self::Added(own) => <$added>::type_name(own),)?
+                }
             }
         }
 
@@ -72,6 +84,7 @@ macro_rules! choice {
 }
 
 mod actions;
+mod added;
 mod connections;
 mod file_options;
 mod global;
@@ -87,6 +100,7 @@ mod values;
 mod views;
 
 pub use actions::*;
+pub use added::{Added, AddedAction, AddedEnds, add_types, added_types, learn_types};
 pub use connections::*;
 pub use file_options::*;
 pub use global::*;

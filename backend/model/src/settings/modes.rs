@@ -6,7 +6,8 @@ family! {
     pub enum ExecutionMode: "Execution modes" {
         /// Takes the main input's rows that are above the output's greatest value in a column.
         Compare(CompareMode) = "DataFrameIncrementalMode",
-        /// Takes what is new since the action last ran: files, a table's commits, or rows by `incrementalOutputExpr`.
+        /// Takes what is new since the action last ran: files, a table's commits, a topic's messages, a source's records, or
+        /// rows by `incrementalOutputExpr`.
         State(Nothing) = "DataObjectStateIncrementalMode",
         /// Takes the main input's files, and then deletes or moves them.
         Move(MoveMode) = "FileIncrementalMoveMode",

@@ -8,7 +8,7 @@ use super::{
 use crate::{ColumnType, Decoding, Format, Take, Zone};
 
 family! {
-    pub enum ObjectType: "Data objects" {
+    pub enum ObjectType: "Data objects" + super::Added {
         /// Keeps imported files and pushed messages as they came. An action reads it as rows.
         Stream(StreamSettings) = "StreamDataObject",
         /// A Delta Lake table.
@@ -63,8 +63,10 @@ family! {
         Web(WebService) = "WebserviceFileDataObject",
         /// An MQTT topic to which a ContinuousQueryAction publishes each row as JSON.
         Mqtt(Topic) = "MqttTopicDataObject",
-        /// A Kafka topic to which a ContinuousQueryAction publishes each row as JSON.
+        /// A Kafka topic. As rows it has `key`, `value`, `partition`, `offset` and `timestamp`. An action publishes each row as JSON.
         Kafka(KafkaTopic) = "KafkaTopicDataObject",
+        /// One stream of an Airbyte source, which runs as a child process, to read.
+        Airbyte(AirbyteStream) = "AirbyteDataObject",
     }
 }
 
@@ -149,6 +151,8 @@ blocks! {
     pub struct StreamSettings [reading: Reading] {
         /// Where a running server fetches its messages. It takes pushes and files either way.
         source: Option<StreamSource>,
+        /// The agent that runs the source, with its own connections and secrets.
+        agent_id: Option<String>,
         /// The usual format. Content that is plainly of another format is read as that.
         format: Option<Format>,
         /// How delimited text is split.
@@ -253,7 +257,7 @@ blocks! {
     pub struct Files {
         /// The folder. To read, it may also be one file, or end in a pattern such as `ais-*.txt`.
         path: String,
-        /// A HadoopFileConnection.
+        /// A HadoopFileConnection, an SFtpFileRefConnection or an S3Connection.
         connection_id: Option<String> => Connection,
         /// The columns that name its subfolders, as in `day=2020-06-30/`.
         partitions: Vec<String> => Column,
@@ -302,6 +306,19 @@ blocks! {
     pub struct RawFiles [files: Files] {
         /// Which files count.
         file_name: String = "*",
+    }
+
+    pub struct AirbyteStream {
+        /// The program, and the arguments that go before `spec`, `check`, `discover` or `read`. `%{folder}` is that of the files it is given.
+        command: Vec<String>,
+        /// The stream to read.
+        stream_name: String,
+        /// The source's own settings. Each gets the type that the source's specification gives it, so write a list as JSON text.
+        config: Entries<WithSecrets>,
+        /// The path of the field that tells new records, for a source that does not choose it.
+        incremental_cursor_fields: Vec<String>,
+        /// The source is stopped once it has printed nothing for this long.
+        timeout: Duration = "10 minutes",
     }
 
     pub struct WebService {
@@ -376,7 +393,7 @@ macro_rules! files_of {
             | Self::GeoParquet(own) | Self::Shapefile(own) | Self::GeoPackage(own) | Self::Nmea(own) | Self::Gtfs(own)
             | Self::GtfsRealtime(own) | Self::Detected(own) => Some($($reference)+ own.files),
             Self::Stream(_) | Self::Delta(_) | Self::TableSet(_) | Self::Database(_) | Self::Web(_) | Self::Mqtt(_)
-            | Self::Kafka(_) | Self::View(_) => None,
+            | Self::Kafka(_) | Self::View(_) | Self::Airbyte(_) | Self::Added(_) => None,
         }
     };
 }
@@ -416,6 +433,22 @@ impl ObjectType {
             Self::Xml(own) => Decoding { records: own.xml_options.row_tag.clone().or(decoding.records), ..decoding },
             _ => decoding,
         })
+    }
+
+    /// Whether its rows come and go whole, through the trait that an extension's do.
+    pub fn is_outside(&self) -> bool {
+        matches!(self, Self::Kafka(_) | Self::Airbyte(_) | Self::Added(_))
+    }
+
+    pub fn connection_id(&self) -> Option<&String> {
+        match self {
+            Self::Delta(delta) => delta.connection_id.as_ref(),
+            Self::Database(database) => Some(&database.connection_id),
+            Self::Mqtt(topic) => Some(&topic.connection_id),
+            Self::Kafka(kafka) => Some(&kafka.topic.connection_id),
+            Self::Stream(stream) => stream.source.as_ref()?.connection_id(),
+            _ => self.files()?.connection_id.as_ref(),
+        }
     }
 
     /// Whether it is a folder in a format that Limna does not write.

@@ -1,8 +1,10 @@
 //! The description of a setting.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::{Arc, LazyLock, OnceLock};
 
-use super::{ActionSettings, ConnectionSettings, ObjectSettings};
+use serde::{Deserialize, Serialize};
+
+use super::{ActionSettings, ConnectionSettings, ObjectSettings, added_types};
 use crate::wire::Section;
 
 pub trait Described {
@@ -10,7 +12,8 @@ pub trait Described {
 }
 
 /// What may be written for a setting.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(bound(deserialize = "'de: 'static"))]
 pub enum Shape {
     Text,
     /// One ASCII character.
@@ -34,10 +37,12 @@ pub enum Shape {
     Block(Block),
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Block {
     pub name: &'static str,
     pub settings: Vec<Setting>,
+    /// An added type has none within it.
+    #[serde(skip)]
     pub family: Option<Family>,
 }
 
@@ -46,12 +51,19 @@ pub struct Block {
 pub struct Family {
     pub title: &'static str,
     /// Made on demand, since a transformer may hold a transformer.
-    types: Arc<LazyLock<Vec<Type>>>,
+    own: Arc<LazyLock<Vec<Type>>>,
+    with_added: Arc<OnceLock<Vec<Type>>>,
 }
 
 impl Family {
     pub fn types(&self) -> &[Type] {
-        &self.types
+        let Some(added) = added_types() else { return &self.own };
+        let added = added.iter().filter(|(title, _)| *title == self.title).map(|(_, own)| own);
+        self.with_added.get_or_init(|| self.own.iter().chain(added).cloned().collect())
+    }
+
+    pub fn is_added(&self, type_name: &str) -> bool {
+        self.own.iter().all(|own| own.name != type_name)
     }
 }
 
@@ -64,14 +76,14 @@ impl Block {
     }
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Type {
     pub name: &'static str,
     pub description: &'static str,
     pub settings: Vec<Setting>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Setting {
     /// Of the struct that it is read into.
     pub field: &'static str,
@@ -85,7 +97,7 @@ pub struct Setting {
 }
 
 /// What a setting's text, or each text in its list, stands for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Holds {
     /// The id of a data object.
     Object,
@@ -97,7 +109,7 @@ pub enum Holds {
 }
 
 impl Setting {
-    pub(super) fn new<T: Described>(
+    pub fn new<T: Described>(
         field: &'static str,
         description: &'static str,
         default: Option<&'static str>,
@@ -106,7 +118,10 @@ impl Setting {
         let field = field.trim_start_matches("r#");
         let mut words = field.split('_');
         let first = words.next().unwrap_or_default().to_owned();
-        let key = words.fold(first, |key, word| key + &word[..1].to_uppercase() + &word[1..]);
+        let key = words.fold(first, |key, word| {
+            let (initial, rest) = word.split_at_checked(1).unwrap_or(("", word));
+            key + &initial.to_uppercase() + rest
+        });
         let key = key.replace("Cdc", "CDC").replace("SqlName", "SQLName");
         Self { field, key, description: description.trim(), shape: T::shape(), default, holds }
     }
@@ -122,7 +137,7 @@ impl Setting {
 }
 
 impl Type {
-    pub(super) fn new<T: Described>(name: &'static str, description: &'static str) -> Self {
+    pub fn new<T: Described>(name: &'static str, description: &'static str) -> Self {
         let settings = if let Shape::Block(block) = T::shape() { block.settings } else { Vec::new() };
         Self { name, description: description.trim(), settings }
     }
@@ -136,7 +151,7 @@ impl Shape {
         &SHAPES[section as usize]
     }
 
-    pub(super) fn block(name: &'static str, own: Vec<Setting>, shared: Vec<Self>) -> Self {
+    pub fn block(name: &'static str, own: Vec<Setting>, shared: Vec<Self>) -> Self {
         let mut block = Block { name, ..Block::default() };
         for shape in shared {
             if let Self::Block(other) = shape {
@@ -149,7 +164,7 @@ impl Shape {
     }
 
     pub(super) fn family(title: &'static str, types: fn() -> Vec<Type>) -> Self {
-        let family = Family { title, types: Arc::new(LazyLock::new(types)) };
+        let family = Family { title, own: Arc::new(LazyLock::new(types)), with_added: Arc::default() };
         Self::Block(Block { name: title, settings: Vec::new(), family: Some(family) })
     }
 }

@@ -25,6 +25,10 @@ choice! {
 }
 
 choice! {
+    pub enum MessagePart { String, Binary }
+}
+
+choice! {
     pub enum SaslMechanism { Plain, ScramSha256, ScramSha512 }
 }
 
@@ -85,6 +89,10 @@ blocks! {
     pub struct KafkaTopic [topic: Topic] {
         /// The column whose value is a message's key. Rows of one key stay in order. Without it, all do, in one partition.
         key_column: Option<String> => Column,
+        /// What the column `key` is read as.
+        key_type: MessagePart = "String",
+        /// What the column `value` is read as.
+        value_type: MessagePart = "String",
     }
 
     pub struct MqttSource {
@@ -133,6 +141,17 @@ blocks! {
         cursor_regex: Option<String>,
         /// The URL's parameter in which the next request carries it.
         cursor_parameter: Option<String>,
+    }
+}
+
+impl StreamSource {
+    pub fn connection_id(&self) -> Option<&String> {
+        match self {
+            Self::Mqtt(mqtt) => Some(&mqtt.connection_id),
+            Self::Kafka(kafka) => Some(&kafka.topic.connection_id),
+            Self::Postgres(postgres) => Some(&postgres.connection_id),
+            Self::WebSocket(_) | Self::Tcp(_) | Self::Http(_) => None,
+        }
     }
 }
 

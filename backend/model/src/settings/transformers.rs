@@ -3,7 +3,7 @@ use std::time::Duration;
 use super::{Entries, Nothing, Options, Secret, Sql};
 
 family! {
-    pub enum TransformerType: "Transformers" {
+    pub enum TransformerType: "Transformers" + super::Added {
         /// A query on the rows so far, which go by the input's id, the step before, and `%{inputViewName}`.
         Sql(SqlStep) = "SQLDfTransformer",
         /// Named queries on all inputs and earlier results.
@@ -46,8 +46,6 @@ family! {
         Debug(DebugStep) = "DebugTransformer",
         /// Calls `transform(table, options)` in a Python process, with all rows as a `pyarrow.Table`.
         Python(PythonStep) = "PythonTransformer",
-        /// Calls a transformer that a program built on Limna has registered.
-        Rust(RustStep) = "RustTransformer",
     }
 }
 
@@ -232,10 +230,5 @@ blocks! {
         schema: Option<String>,
         /// The process is killed after this long.
         timeout: Duration = "10 minutes",
-    }
-
-    pub struct RustStep [options: Options] {
-        /// The name that it is registered under.
-        registered_as: String,
     }
 }

@@ -85,7 +85,7 @@ wire_types! {
         /// By default, the caller.
         pub user: Option<String>,
         pub label: String,
-        /// Each is `read`, `metrics` or `push:NAME`. Without any, it can do all that its user can.
+        /// Each is `read`, `metrics`, `push:NAME` or `agent:NAME`. Without any, it can do all that its user can.
         pub scopes: Vec<String>,
         /// Such as `30 days`. By default 90 days.
         pub expires_in: Option<String>,

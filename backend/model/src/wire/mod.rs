@@ -14,6 +14,7 @@ macro_rules! wire_types {
 }
 
 mod access;
+mod agents;
 mod catalog;
 mod contents;
 mod flow;
@@ -23,6 +24,7 @@ mod research;
 mod runs;
 
 pub use access::*;
+pub use agents::*;
 pub use catalog::*;
 pub use contents::*;
 pub use flow::*;
@@ -73,7 +75,12 @@ wire_types! {
         pub problems: Vec<String>,
         /// Each table that is fed as data arrives, and each continuous action.
         pub feeds: Vec<FeedStatus>,
+        /// Those that the configuration names, or that have called. Only for engineers.
+        pub agents: Vec<AgentStatus>,
         pub identity: Identity,
+        /// The descriptions of the types that this program adds to Limna's, for the workbench's forms.
+        #[cfg_attr(feature = "openapi", schema(value_type = Object))]
+        pub added_types: serde_json::Value,
     }
 
     /// The counts start at 0 when the server does.
@@ -162,8 +169,12 @@ wire_types! {
         /// A table in a database outside the lake.
         Database,
         WebService,
-        /// Of an MQTT broker or a Kafka cluster.
+        /// Of an MQTT broker.
         Topic,
+        /// A Kafka topic, an Airbyte source, or a type that the program adds.
+        Outside,
+        /// It lies with an agent, and only that one's actions read it.
+        OnAgent,
     }
 
     pub struct ColumnSummary {
@@ -342,7 +353,7 @@ wire_types! {
 impl ObjectKind {
     /// Whether a query can read it.
     pub fn has_rows(self) -> bool {
-        !matches!(self, Self::WebService | Self::Topic)
+        !matches!(self, Self::WebService | Self::Topic | Self::OnAgent)
     }
 
     pub fn is_table_or_view(self) -> bool {

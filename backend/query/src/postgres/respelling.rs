@@ -3,10 +3,11 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::array::{AsArray, StringArray};
 use arrow::datatypes::DataType;
 use datafusion::error::Result;
-use datafusion::logical_expr::{ColumnarValue, ScalarUDF, Volatility, create_udf};
+use datafusion::logical_expr::ScalarUDF;
 use datafusion::sql::sqlparser::ast::{
     Expr, Function, FunctionArguments, GroupByExpr, Ident, ObjectName, ObjectNamePart, SelectItem, SetExpr, Statement,
     TableAlias, TableFactor, VisitMut, VisitorMut,
@@ -60,21 +61,33 @@ pub(super) fn last_word(name: &ObjectName) -> String {
 
 /// A pattern of LIKE and its escape character, as the same pattern with a backslash for that.
 pub(super) fn like_pattern() -> ScalarUDF {
-    let respelt = |pattern: &str, escape: &str| {
-        let (mut text, mut letters) = (String::new(), pattern.chars());
-        while let Some(letter) = letters.next() {
-            let escaped = if escape.starts_with(letter) { letters.next() } else { (letter == '\\').then_some(letter) };
-            text.extend(escaped.map(|_| '\\').into_iter().chain([escaped.unwrap_or(letter)]));
-        }
-        text
-    };
-    let each = move |arguments: &[ColumnarValue]| {
-        let arrays = ColumnarValue::values_to_arrays(arguments)?;
-        let pairs = arrays[0].as_string::<i32>().iter().zip(arrays[1].as_string::<i32>());
-        let patterns: StringArray = pairs.map(|(pattern, escape)| Some(respelt(pattern?, escape?))).collect();
-        Ok(ColumnarValue::Array(Arc::new(patterns)))
-    };
-    create_udf("like_pattern", vec![DataType::Utf8; 2], DataType::Utf8, Volatility::Immutable, Arc::new(each))
+    crate::added::udf("like_pattern", Arc::new(LikePattern))
+}
+
+struct LikePattern;
+
+impl limna_extensions::Function for LikePattern {
+    fn takes(&self) -> Vec<DataType> {
+        vec![DataType::Utf8; 2]
+    }
+
+    fn gives(&self) -> DataType {
+        DataType::Utf8
+    }
+
+    fn call(&self, arguments: &[ArrayRef]) -> limna_extensions::Result<ArrayRef> {
+        let respelt = |pattern: &str, escape: &str| {
+            let (mut text, mut letters) = (String::new(), pattern.chars());
+            while let Some(letter) = letters.next() {
+                let escaped =
+                    if escape.starts_with(letter) { letters.next() } else { (letter == '\\').then_some(letter) };
+                text.extend(escaped.map(|_| '\\').into_iter().chain([escaped.unwrap_or(letter)]));
+            }
+            text
+        };
+        let pairs = arguments[0].as_string::<i32>().iter().zip(arguments[1].as_string::<i32>());
+        Ok(Arc::new(StringArray::from_iter(pairs.map(|(pattern, escape)| Some(respelt(pattern?, escape?))))))
+    }
 }
 
 fn parsed<T>(

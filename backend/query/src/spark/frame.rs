@@ -39,13 +39,13 @@ impl Frame {
     }
 
     /// For the result of code that no plan shows. A column is taken to come from that of its name, or else from all.
-    pub fn traced_to(&self, input: &Self) -> Result<Self> {
-        let (known, fields) = (input.origins(), self.names.iter().zip(self.plan.schema().fields()));
+    pub fn traced_to(&self, inputs: &[Self]) -> Result<Self> {
+        let known = Vec::from_iter(inputs.iter().flat_map(|own| own.names.iter().zip(own.origins())));
+        let fields = self.names.iter().zip(self.plan.schema().fields());
         let origins = |name: &str| {
-            origins::changed(match input.names.iter().position(|own| same_column(own, name)) {
-                Some(index) => known[index].clone(),
-                None => known.iter().flatten().cloned().collect(),
-            })
+            let has_namesake = known.iter().any(|(own, _)| same_column(own, name));
+            let sources = known.iter().filter(|(own, _)| !has_namesake || same_column(own, name));
+            origins::changed(sources.flat_map(|(_, origins)| origins).cloned().collect())
         };
         let fields: Vec<_> = fields.map(|(name, field)| field.as_ref().clone().with_name(name)).collect();
         Ok(Self::traced(Arc::new(Schema::new(fields)), origins)?.with_roles_of(self))

@@ -39,7 +39,7 @@ pub(super) async fn apply(environment: &Environment, kind: &TransformerType, fra
         TransformerType::StandardizeTypes(_) => replace(spark, &frame, plain_number).await,
         TransformerType::Debug(step) if environment.has_rows => debug(spark, step, &frame).await.map(|()| frame),
         TransformerType::Python(step) => own_code::python(environment, step, &frame).await,
-        TransformerType::Rust(step) => own_code::rust(environment, step, &frame).await,
+        TransformerType::Added(step) => own_code::added(environment, step, &frame).await,
         TransformerType::Repartition(_) | TransformerType::Debug(_) => Ok(frame),
         TransformerType::Sql(_)
         | TransformerType::SqlMany(_)

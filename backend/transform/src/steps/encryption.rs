@@ -9,6 +9,7 @@ use aws_lc_rs::error::Unspecified;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use limna_connectors::Secrets;
+use limna_extensions::Transformer;
 use limna_model::settings::{self, DecryptStep, EncryptStep, Encryption};
 use limna_model::{Context, Error, Result};
 use limna_query::spark::Frame;
@@ -110,16 +111,21 @@ async fn convert(
         names.contains(field.name()).then(|| format!("CAST({name} AS STRING)"))
     })
     .await?;
-    let convert = move |batch: &RecordBatch| {
-        let mut columns = batch.columns().to_vec();
-        for (array, field) in
-            columns.iter_mut().zip(batch.schema_ref().fields()).filter(|(_, field)| names.contains(field.name()))
-        {
-            let values =
-                array.as_string::<i32>().iter().map(|text| text.map(|text| each(field.name(), text)).transpose());
-            *array = Arc::new(values.collect::<Result<StringArray>>()?);
+    map_batches(environment, &as_text, Box::new(Converting { names, each }), |error| error).await
+}
+
+struct Converting<Each> {
+    names: Vec<String>,
+    each: Each,
+}
+
+impl<Each: Fn(&str, &str) -> Result<String> + Send + Sync + 'static> Transformer for Converting<Each> {
+    fn transform(&self, rows: &RecordBatch) -> limna_extensions::Result<RecordBatch> {
+        let (mut columns, fields) = (rows.columns().to_vec(), rows.schema_ref().fields());
+        for (array, field) in columns.iter_mut().zip(fields).filter(|(_, field)| self.names.contains(field.name())) {
+            let convert = |text: Option<&str>| text.map(|text| (self.each)(field.name(), text)).transpose();
+            *array = Arc::new(array.as_string::<i32>().iter().map(convert).collect::<Result<StringArray>>()?);
         }
-        RecordBatch::try_new(batch.schema(), columns).or_bug()
-    };
-    map_batches(environment, &as_text, as_text.schema(), convert).await
+        Ok(RecordBatch::try_new(rows.schema(), columns)?)
+    }
 }

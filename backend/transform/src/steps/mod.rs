@@ -9,13 +9,14 @@ pub(crate) mod tokens;
 
 use std::path::PathBuf;
 
-use limna_connectors::Secrets;
+use limna_connectors::{Calls, Secrets};
 use limna_model::names::{same_id, suggest};
 use limna_model::settings::{Dialect, Either, Entries, Options, Sql, Transformer, TransformerType, Transforming};
 use limna_model::{Error, Result};
 use limna_query::spark::{Frame, Spark};
 
-use crate::{Extensions, Variables};
+pub use self::own_code::act;
+use crate::Variables;
 
 const USUAL_STEP_NAME: &str = "sqlTransform";
 
@@ -25,7 +26,7 @@ pub struct Environment {
     pub spark: Spark,
     pub variables: Variables,
     pub secrets: Secrets,
-    pub extensions: Extensions,
+    pub calls: Calls,
     pub lake: PathBuf,
     pub scratch: PathBuf,
     pub python: String,
@@ -103,14 +104,13 @@ async fn apply_all<'a>(
     Ok(chain)
 }
 
-/// The prepare phase's part: secrets, files and registered names are there.
+/// The prepare phase's part: secrets and files are there.
 pub fn check_transformers(environment: &Environment, settings: &Transforming) -> Vec<Error> {
     fn check(environment: &Environment, step: &Transformer) -> Result<()> {
         match &step.kind {
             TransformerType::Encrypt(step) => encryption::Cipher::new(&step.encryption, &environment.secrets).map(drop),
             TransformerType::Decrypt(step) => encryption::Cipher::new(&step.encryption, &environment.secrets).map(drop),
             TransformerType::Python(step) => own_code::python_source(environment, step).map(drop),
-            TransformerType::Rust(step) => own_code::registered(environment, step).map(drop),
             TransformerType::Wrapper(step) => {
                 check(environment, &step.transformer).map_err(|error| error.in_setting("transformer"))
             }
@@ -263,11 +263,11 @@ impl Chain<'_> {
                 Ok(())
             }
             kind => {
-                use TransformerType::{Decrypt, Encrypt, Python, Rust};
+                use TransformerType::{Added, Decrypt, Encrypt, Python};
                 let before = self.rows_so_far()?;
                 let mut frame = columns::apply(self.environment, kind, before.clone()).await?;
-                if !self.environment.has_rows && matches!(kind, Python(_) | Rust(_) | Encrypt(_) | Decrypt(_)) {
-                    frame = frame.traced_to(&before)?;
+                if !self.environment.has_rows && matches!(kind, Python(_) | Added(_) | Encrypt(_) | Decrypt(_)) {
+                    frame = frame.traced_to(&[before])?;
                 }
                 self.advance(frame, step.name.as_deref());
                 Ok(())

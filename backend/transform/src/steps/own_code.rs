@@ -1,72 +1,112 @@
 //! Steps that run code on the rows themselves.
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{RecordBatch, RecordBatchIterator};
 use arrow::datatypes::SchemaRef;
+use arrow::error::ArrowError;
 use futures::{StreamExt, TryStreamExt, stream};
 use limna_connectors::python::Script;
+use limna_extensions::{Action, Rows, Transformer, host};
 use limna_formats::{table_schema, with_null_types};
-use limna_model::names::suggest;
-use limna_model::settings::{PythonStep, RustStep};
-use limna_model::{Error, Result};
-use limna_query::Source;
-use limna_query::spark::Frame;
-use limna_storage::blocking;
+use limna_model::settings::{Added, PythonStep};
+use limna_model::{Error, ErrorKind, Result};
+use limna_query::spark::{Frame, Spark};
+use limna_query::{Batches, Source};
+use tokio_util::sync::CancellationToken;
 
 use super::{Environment, tokens};
 use crate::evolution::fit;
-use crate::{Spool, Transformer};
+use crate::{Spool, Spooled};
 
-/// The rows stream through `convert`, as part of whatever plan reads the result.
+fn batches(spark: &Spark, frame: &Frame) -> Batches {
+    let (spark, frame) = (spark.clone(), frame.clone());
+    stream::once(async move { spark.execute(&frame).await }).try_flatten().boxed()
+}
+
+/// The rows stream through the transformer, as part of whatever plan reads the result.
 pub(super) async fn map_batches(
     environment: &Environment,
     frame: &Frame,
-    schema: SchemaRef,
-    convert: impl Fn(&RecordBatch) -> Result<RecordBatch> + Send + Sync + 'static,
+    transformer: Box<dyn Transformer>,
+    blame: impl Fn(Error) -> Error + Send + Sync + 'static,
 ) -> Result<Frame> {
     if !environment.has_rows {
         environment.spark.verify(frame).await?;
     }
-    let (spark, frame, convert) = (environment.spark.clone(), frame.clone(), Arc::new(convert));
+    let call = Arc::new(move |batch: &RecordBatch| host::guarded(|| transformer.transform(batch)).map_err(&blame));
+    let schema = table_schema(call(&RecordBatch::new_empty(frame.schema()))?.schema_ref());
+    let (spark, frame) = (environment.spark.clone(), frame.clone());
     Frame::of(&Source::stream(with_null_types(&schema), move || {
-        let (spark, frame, convert) = (spark.clone(), frame.clone(), Arc::clone(&convert));
-        stream::once(async move { spark.execute(&frame).await })
-            .try_flatten()
-            .map(move |batch| convert(&batch?))
-            .boxed()
+        let (call, promised) = (Arc::clone(&call), Arc::clone(&schema));
+        let convert = move |batch: Result<RecordBatch>| {
+            let result = call(&batch?)?;
+            fit(&promised, &table_schema(result.schema_ref()), false, "Give the same as for no rows.").map(|_| result)
+        };
+        batches(&spark, &frame).map(convert).boxed()
     }))
 }
 
-pub(super) fn registered(environment: &Environment, step: &RustStep) -> Result<Arc<dyn Transformer>> {
-    let (known, name) = (&environment.extensions.transformers, &step.registered_as);
-    known.get(name).cloned().ok_or_else(|| {
-        let advice = if known.is_empty() {
-            "Run the program that has it.".to_owned()
-        } else {
-            suggest(name, known.keys().map(String::as_str))
-        };
-        Error::invalid(format!("This program has no transformer registered as {name}. {advice}"))
-            .in_setting("registeredAs")
+pub(super) async fn added(environment: &Environment, step: &Added, frame: &Frame) -> Result<Frame> {
+    let name = step.type_name().to_owned();
+    map_batches(environment, frame, host::transformer(step)?, move |error| {
+        error.within(format_args!("The {name} failed"))
     })
+    .await
 }
 
-pub(super) async fn rust(environment: &Environment, step: &RustStep, frame: &Frame) -> Result<Frame> {
-    let (transformer, options, name) =
-        (registered(environment, step)?, tokens::values(environment, &step.options)?, step.registered_as.clone());
-    let call =
-        move |batch: &RecordBatch| match catch_unwind(AssertUnwindSafe(|| transformer.transform(batch, &options))) {
-            Ok(outcome) => outcome.map_err(|cause| Error::invalid(format!("The transformer {name} failed: {cause}"))),
-            Err(_) => Err(Error::invalid(format!("The transformer {name} panicked. The log says where."))),
-        };
-    let schema = table_schema(call(&RecordBatch::new_empty(frame.schema()))?.schema_ref());
-    let promised = Arc::clone(&schema);
-    let convert = move |batch: &RecordBatch| {
-        let result = call(batch)?;
-        fit(&promised, &table_schema(result.schema_ref()), false, "Give the same as for no rows.").map(|_| result)
+/// For a thread that may block.
+fn pulled(schema: SchemaRef, mut batches: Batches, cancel: CancellationToken) -> Rows {
+    let (runtime, columns) = (tokio::runtime::Handle::current(), Arc::clone(&schema));
+    let next = move || {
+        let batch = runtime.block_on(cancel.run_until_cancelled(batches.next()));
+        let batch = batch.unwrap_or_else(|| Some(Err(Error::new(ErrorKind::Conflict, "It was cancelled."))))?;
+        let batch = batch.and_then(|own| limna_storage::conform(&own, &columns));
+        Some(batch.map_err(|error| ArrowError::ExternalError(Box::new(error))))
     };
-    map_batches(environment, frame, schema, convert).await
+    Box::new(RecordBatchIterator::new(std::iter::from_fn(next), schema))
+}
+
+/// Runs at once. `columns` gives those to keep a result in, from the ones that it has.
+async fn run_whole(
+    environment: &Environment,
+    action: Box<dyn Action>,
+    frames: &[Frame],
+    columns: impl Fn(SchemaRef) -> Result<SchemaRef> + Send + 'static,
+) -> Result<Vec<Spooled>> {
+    let (mut inputs, scratch) = (Vec::new(), environment.scratch.clone());
+    for frame in frames {
+        let rows = match environment.has_rows {
+            true => batches(&environment.spark, frame),
+            false => environment.spark.verify(frame).await.map(|()| stream::empty().boxed())?,
+        };
+        inputs.push((frame.schema(), rows));
+    }
+    let running = environment.calls.run(move |context, cancel| {
+        let inputs = inputs.into_iter().map(|(schema, rows)| pulled(schema, rows, cancel.clone()));
+        let keep = |rows: Rows| {
+            let mut spool = Spool::new(&scratch, &columns(table_schema(&rows.schema()))?);
+            for batch in rows {
+                context.check_wanted().and_then(|()| Ok(spool.push(&batch?)?))?;
+            }
+            Ok(spool.finish()?)
+        };
+        action.run(context, inputs.collect())?.into_iter().map(keep).collect()
+    });
+    let outcome = running.await;
+    environment.calls.take_warnings().into_iter().for_each(|warning| environment.spark.warn(warning));
+    outcome
+}
+
+/// An action of a type that the program has added. Gives a frame for each output.
+pub async fn act(environment: &Environment, settings: &Added, inputs: &[Frame], outputs: usize) -> Result<Vec<Frame>> {
+    let results = run_whole(environment, host::action(settings)?, inputs, Ok).await?;
+    if results.len() != outputs {
+        let (name, given) = (settings.type_name(), limna_model::units::counted(results.len() as u64, "result"));
+        return Err(Error::invalid(format!("A {name} gives {given}. List as many.")).in_setting("outputIds"));
+    }
+    let frames = results.iter().map(|rows| Frame::of(&rows.source()));
+    frames.map(|frame| if environment.has_rows { frame } else { frame?.traced_to(inputs) }).collect()
 }
 
 /// The code, and what a traceback calls it.
@@ -86,15 +126,10 @@ pub(super) async fn python(environment: &Environment, step: &PythonStep, frame: 
     let declared = step.schema.as_ref().map(|text| environment.schema(text)).transpose();
     let declared = declared.map_err(|error| error.in_setting("schema"))?;
     let options = tokens::values(environment, &step.options)?.into_iter().collect();
-    let rows = if environment.has_rows {
-        environment.spark.execute(frame).await?
-    } else {
+    if let Some(declared) = declared.as_ref().filter(|_| !environment.has_rows) {
         environment.spark.verify(frame).await?;
-        if let Some(declared) = declared {
-            return Frame::of(&Source::empty(declared));
-        }
-        stream::empty().boxed()
-    };
+        return Frame::of(&Source::empty(Arc::clone(declared)));
+    }
     let script = Script {
         python: environment.python.clone(),
         name,
@@ -102,19 +137,19 @@ pub(super) async fn python(environment: &Environment, step: &PythonStep, frame: 
         options,
         timeout: step.timeout,
         folder: environment.lake.clone(),
+        scratch: environment.scratch.clone(),
     };
-    let returned = script.run(&environment.scratch, &frame.schema(), rows).await.map_err(|mut error| {
+    let columns = move |own: SchemaRef| {
+        declared
+            .as_ref()
+            .map_or(Ok(Arc::clone(&own)), |declared| fit(declared, &own, true, "Correct the code or its schema."))
+    };
+    let results = run_whole(environment, Box::new(script), std::slice::from_ref(frame), columns).await;
+    let results = results.map_err(|mut error| {
         if !environment.has_rows {
             error.message += "\nThis was the call with no rows that finds its columns. To leave it out, give the transformer a schema.";
         }
         error
     })?;
-    let own = table_schema(&returned.schema);
-    let schema = declared
-        .map_or(Ok(Arc::clone(&own)), |declared| fit(&declared, &own, true, "Correct the code or its schema."))?;
-    let mut spool = Spool::new(&environment.scratch, &schema);
-    let spooled = blocking(move || {
-        returned.rows.into_iter().try_for_each(|batch| spool.push(&batch?)).and_then(|()| spool.finish())
-    });
-    Frame::of(&spooled.await?.source())
+    Frame::of(&results.first().ok_or_else(|| Error::internal("Python gave no result"))?.source())
 }

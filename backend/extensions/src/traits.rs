@@ -1,0 +1,113 @@
+//! All of these may block. A panic in one fails its action or query, and no more.
+
+use std::io::BufRead;
+use std::path::Path;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader};
+use arrow::datatypes::{DataType, SchemaRef};
+
+use crate::Context;
+
+/// Its text is shown to the user, so say what to do about it.
+pub type Error = Box<dyn std::error::Error + Send + Sync>;
+pub type Result<T> = std::result::Result<T, Error>;
+
+/// Batches with the same columns, which are read as they are asked for.
+pub type Rows = Box<dyn RecordBatchReader + Send>;
+
+/// Rows that are at hand already.
+pub fn rows(batch: RecordBatch) -> Rows {
+    let columns = batch.schema();
+    Box::new(RecordBatchIterator::new([Ok(batch)], columns))
+}
+
+/// Takes a batch. It fails once nobody waits for more, and that error is to be passed on.
+pub type Output<'a> = dyn FnMut(RecordBatch) -> Result<()> + 'a;
+
+/// The way to an outside system, which data objects share.
+pub trait Connection: Send + Sync + 'static {
+    /// Signs in and changes nothing. The text tells the user that it works.
+    fn test(&self, context: &Context) -> Result<String>;
+}
+
+/// Rows outside the lake, which actions and queries read, and actions may write.
+pub trait DataObject: Send + Sync + 'static {
+    /// None if it has none until it is written.
+    fn columns(&self, context: &Context) -> Result<Option<SchemaRef>>;
+
+    /// Gives the rows that have come since `state`, or all. Returns the state after them, or None if it cannot tell new rows.
+    ///
+    /// Limna keeps that state only once those rows are written.
+    fn read(&self, context: &Context, state: Option<&str>, output: &mut Output<'_>) -> Result<Option<String>>;
+
+    /// As [`Connection::test`]. The user is also told how many columns it has.
+    fn test(&self, _context: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    /// Fails if it cannot take rows with these columns. It is asked before any action of a run starts.
+    fn check_write(&self, _columns: &SchemaRef) -> Result<()> {
+        Err("It can only be read. Write to another data object.".into())
+    }
+
+    /// Adds all the rows, or none if it fails. If Limna dies just after it has returned, it is given them again.
+    fn write(&self, _context: &Context, rows: Rows) -> Result<()> {
+        self.check_write(&rows.schema()).and(Err("It takes no rows.".into()))
+    }
+}
+
+/// Makes the rows of its outputs from those of its inputs. Limna reads and writes them, as for any other action.
+pub trait Action: Send + Sync + 'static {
+    /// In the order of `inputIds` and `outputIds`. It is first called with no rows, to learn the columns.
+    fn run(&self, context: &Context, inputs: Vec<Rows>) -> Result<Vec<Rows>>;
+}
+
+/// A step among an action's `transformers`.
+pub trait Transformer: Send + Sync + 'static {
+    /// Called for each batch of rows, and may give any number of rows.
+    ///
+    /// It is first called with no rows, to learn the columns. Every later result must have the same.
+    fn transform(&self, rows: &RecordBatch) -> Result<RecordBatch>;
+}
+
+/// A kind of file or message that has rows. Limna finds their ids, times and positions as for any other.
+pub trait Format: Send + Sync + 'static {
+    /// Asked before Limna's own readers, with the first bytes. A message has the name of its table.
+    fn takes(&self, name: &str, start: &[u8]) -> bool;
+
+    /// The rows must be the same each time, for a rebuild's sake.
+    fn read(&self, content: Box<dyn BufRead + Send>) -> Result<Rows>;
+}
+
+/// A SQL function that gives one value for each row, and the same for the same arguments.
+pub trait Function: Send + Sync + 'static {
+    /// Arguments are cast to these.
+    fn takes(&self) -> Vec<DataType>;
+
+    fn gives(&self) -> DataType;
+
+    /// All arguments and the result have one length.
+    fn call(&self, arguments: &[ArrayRef]) -> Result<ArrayRef>;
+}
+
+/// A file that an [`Extractor`] is to describe.
+#[non_exhaustive]
+#[derive(Clone, Copy, Debug)]
+pub struct Blob<'a> {
+    /// As it was imported.
+    pub name: &'a str,
+    /// Found from its content, such as `image/jpeg`. `application/octet-stream` or `text/plain` if it is not known.
+    pub media_type: &'a str,
+    /// Where its bytes are for the time of the call.
+    pub path: &'a Path,
+}
+
+/// Makes a row of a file that is no table, such as a recording.
+pub trait Extractor: Send + Sync + 'static {
+    /// Asked before Limna's own readers.
+    fn takes(&self, name: &str, media_type: &str) -> bool;
+
+    /// A JSON object, whose members become columns. `time`, `lon` and `lat` put the file on the map, and
+    /// `thumbnail`, a `data:` URL of a JPEG or PNG, shows it there. It must be the same each time, for a rebuild's sake.
+    fn extract(&self, blob: &Blob<'_>) -> Result<String>;
+}

@@ -1,0 +1,76 @@
+//! A transformer, an action and a SQL function.
+
+use std::sync::Arc;
+
+use limna::arrow::array::{ArrayRef, AsArray, BooleanArray, Int32Array, RecordBatch, RecordBatchIterator, StringArray};
+use limna::arrow::compute::{cast, filter_record_batch};
+use limna::arrow::datatypes::{DataType, Float64Type};
+use limna::{Action, Context, Function, Result, Rows, Transformer};
+
+const POINTS: [&str; 8] = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
+/// The knots at which each force from 1 on begins.
+const FORCES: [f64; 12] = [1.0, 4.0, 7.0, 11.0, 17.0, 22.0, 28.0, 34.0, 41.0, 48.0, 56.0, 64.0];
+
+limna::settings! {
+    pub struct Compass {
+        /// The course, in degrees.
+        column: String => Column,
+    }
+
+    pub struct Sample {
+        /// One row in so many is kept.
+        every: u32 = "10",
+    }
+}
+
+impl Transformer for Compass {
+    fn transform(&self, rows: &RecordBatch) -> Result<RecordBatch> {
+        let course = rows.column_by_name(&self.column).ok_or(format!("there is no column {}", self.column))?;
+        let degrees = cast(course, &DataType::Float64)?;
+        let point = |degrees: f64| POINTS[(degrees / 45.0).round().rem_euclid(8.0) as usize];
+        let points: StringArray =
+            degrees.as_primitive::<Float64Type>().iter().map(|degrees| degrees.map(point)).collect();
+
+        let names = rows.schema_ref().fields().iter().map(|field| field.name().as_str()).chain(["compass"]);
+        let columns = rows.columns().iter().cloned().chain([Arc::new(points) as ArrayRef]);
+        Ok(RecordBatch::try_from_iter(names.zip(columns))?)
+    }
+}
+
+impl Action for Sample {
+    fn run(&self, _: &Context, inputs: Vec<Rows>) -> Result<Vec<Rows>> {
+        if self.every == 0 {
+            return Err("every must be 1 or more.".into());
+        }
+        let sample = |rows: Rows| -> Rows {
+            let (columns, mut is_kept) = (rows.schema(), (0..self.every).map(|place| place == 0).cycle());
+            let batches = rows.map(move |batch| {
+                let batch = batch?;
+                filter_record_batch(
+                    &batch,
+                    &BooleanArray::from(Vec::from_iter(is_kept.by_ref().take(batch.num_rows()))),
+                )
+            });
+            Box::new(RecordBatchIterator::new(batches, columns))
+        };
+        Ok(inputs.into_iter().map(sample).collect())
+    }
+}
+
+/// The force of a wind, from its speed in knots.
+pub(crate) struct Beaufort;
+
+impl Function for Beaufort {
+    fn takes(&self) -> Vec<DataType> {
+        vec![DataType::Float64]
+    }
+
+    fn gives(&self) -> DataType {
+        DataType::Int32
+    }
+
+    fn call(&self, arguments: &[ArrayRef]) -> Result<ArrayRef> {
+        let force = |knots: f64| FORCES.partition_point(|least| *least <= knots.round()) as i32;
+        Ok(Arc::new(Int32Array::from_iter(arguments[0].as_primitive::<Float64Type>().iter().map(|own| own.map(force)))))
+    }
+}

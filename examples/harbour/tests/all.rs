@@ -1,0 +1,124 @@
+#![allow(clippy::unwrap_used)]
+
+use std::fs;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+struct Lake(TempDir);
+
+impl Lake {
+    fn with(files: &[(&str, &[u8])]) -> Self {
+        let lake = Self(tempfile::tempdir().unwrap());
+        [("config/lake.conf", &b""[..])].iter().chain(files).for_each(|(name, content)| lake.write(name, content));
+        lake
+    }
+
+    fn write(&self, name: &str, content: &[u8]) {
+        let path = self.0.path().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    /// What it prints, to either stream.
+    fn said(&self, arguments: &[&str], variable: &str) -> String {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_harbour"));
+        let output = command
+            .args(arguments)
+            .current_dir(&self.0)
+            .env_remove("LIMNA_LAKE")
+            .env("GIVEN", variable)
+            .output()
+            .unwrap();
+        String::from_utf8([output.stdout, output.stderr].concat()).unwrap()
+    }
+
+    fn csv(&self, sql: &str) -> String {
+        self.said(&["sql", sql, "--format", "csv"], "course")
+    }
+}
+
+#[test]
+fn a_transformer_and_an_action_are_checked_and_run_like_any_other() {
+    let pipeline = br#"
+        dataObjects {
+          courses { type = CsvFileDataObject, path = courses }
+          headings.type = DeltaLakeTableDataObject
+          few.type = DeltaLakeTableDataObject
+        }
+        actions.point {
+          type = CopyAction, inputId = courses, outputId = headings
+          transformers = [
+            { type = CompassTransformer, column = ${GIVEN} }
+            { type = FilterTransformer, filterClause = "compass <> 'S'" }
+          ]
+        }
+        actions.thin { type = SampleAction, inputIds = [headings], outputIds = [few], every = 2 }"#;
+    let lake = Lake::with(&[("config/a.conf", pipeline), ("courses/a.csv", b"course\n350\n100\n181\n230\n")]);
+
+    let refusal = lake.said(&["run", "--test", "dry-run"], "curse");
+    assert!(refusal.contains("line 10") && refusal.contains("there is no column curse"), "{refusal}");
+    let said = lake.said(&["run"], "course");
+    assert_eq!(lake.csv("SELECT * FROM headings ORDER BY course"), "course,compass\n100,E\n230,SW\n350,N\n", "{said}");
+    assert_eq!(lake.csv("SELECT * FROM few ORDER BY course"), "course,compass\n230,SW\n350,N\n");
+    let lineage = "SELECT from_column FROM system.column_lineage WHERE to_object = 'few' AND to_column = 'compass'";
+    assert_eq!(lake.csv(lineage), "from_column\ncompass\n");
+
+    lake.write("config/a.conf", String::from_utf8_lossy(pipeline).replace("every = 2", "evry = 2").as_bytes());
+    let refusal = lake.said(&["run"], "course");
+    assert!(refusal.contains("evry is not a setting. Did you mean every?"), "{refusal}");
+}
+
+#[test]
+fn a_data_object_is_read_from_its_state_and_written_through_its_connection() {
+    let pipeline = br####"
+        connections.archive { type = ArchiveConnection, folder = books, pass = "###ENV#GIVEN###" }
+        dataObjects {
+          deck { type = LogbookDataObject, connectionId = archive }
+          fair { type = LogbookDataObject, connectionId = archive, book = fair.txt }
+        }
+        actions.copy {
+          type = CopyAction, inputId = deck, outputId = fair
+          executionMode.type = DataObjectStateIncrementalMode
+          transformer.sqlCode = "select concat(line, ': ', upper(entry)) from deck"
+        }"####;
+    let lake = Lake::with(&[("config/a.conf", pipeline), ("books/pass", b"course"), ("books/log.txt", b"cast off\n")]);
+
+    lake.said(&["run"], "course");
+    lake.write("books/log.txt", b"cast off\nanchored\n");
+    let refusal = lake.said(&["run"], "guesswork");
+    assert!(refusal.contains("The archive refuses ***. Correct pass."), "{refusal}");
+    let said = [(); 2].map(|()| lake.said(&["run"], "course"));
+    assert_eq!(
+        fs::read_to_string(lake.0.path().join("books/fair.txt")).unwrap(),
+        "1: CAST OFF\n2: ANCHORED\n",
+        "{said:?}"
+    );
+    assert_eq!(lake.csv("SELECT entry FROM deck WHERE line = 2"), "entry\nanchored\n");
+}
+
+#[test]
+fn a_format_gives_fixes_and_a_function_answers_in_sql() {
+    let fixes = [[1_600_000_000, 105_000_000, 595_000_000], [1_600_000_060, 106_000_000, 595_000_000]];
+    let track = [&b"PLOT1"[..], fixes.map(|fix| fix.map(i32::to_le_bytes)).as_flattened().as_flattened()].concat();
+    let lake = Lake::with(&[("yawl.plt", &track), ("cut.plt", &track[..20])]);
+
+    let said = lake.said(&["import", "yawl.plt"], "");
+    let rows = "id,t,lon,lat\nyawl,2020-09-13T12:26:40Z,10.5,59.5\nyawl,2020-09-13T12:27:40Z,10.6,59.5\n";
+    assert_eq!(lake.csv("SELECT id, t, lon, lat FROM fixes('yawl') ORDER BY t"), rows, "{said}");
+    let refusal = lake.said(&["import", "cut.plt"], "");
+    assert!(refusal.contains("its last fix is cut short"), "{refusal}");
+    assert_eq!(
+        lake.csv("SELECT beaufort(0.2) a, beaufort(18) b, beaufort(90) c, beaufort(NULL) d"),
+        "a,b,c,d\n0,5,12,\n"
+    );
+}
+
+#[test]
+fn an_extractor_makes_a_row_of_its_kind_of_file() {
+    // One channel of 8,000 bytes a second.
+    let header = b"RIFF\xc4\x0f\0\0WAVEfmt \x10\0\0\0\x01\0\x01\0\x40\x1f\0\0\x40\x1f\0\0\x01\0\x08\0data\xa0\x0f\0\0";
+    let lake = Lake::with(&[("owl.wav", &[&header[..], &[128; 4_000]].concat())]);
+    lake.said(&["import", "owl.wav"], "");
+    assert_eq!(lake.csv("SELECT file, seconds, bytes FROM owl"), "file,seconds,bytes\nowl.wav,0.5,4044\n");
+}
