@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use limna_model::names::matches_pattern;
-use limna_model::settings::{Allowed, HOSTING_FILE};
+use limna_model::settings::{AGENT_FILE, Allowed, HOSTING_FILE};
 use limna_model::{Error, ErrorKind, Result};
 
 use crate::files::{check_path, resolve};
@@ -13,13 +13,8 @@ use crate::files::{check_path, resolve};
 #[derive(Clone, Debug)]
 pub struct Confinement {
     lake: PathBuf,
-    allowed: Arc<OnceLock<Allowed>>,
-}
-
-fn refusal(what: impl std::fmt::Display, setting: &str) -> Error {
-    let message =
-        format!("{what} in this hosted lake. Ask its administrator to allow that: allow.{setting} in {HOSTING_FILE}.");
-    Error::new(ErrorKind::Forbidden, message)
+    /// With whether it is an agent's.
+    allowed: Arc<OnceLock<(Allowed, bool)>>,
 }
 
 impl Confinement {
@@ -28,12 +23,32 @@ impl Confinement {
     }
 
     pub fn impose(&self, allowed: &Allowed) {
-        self.allowed.get_or_init(|| allowed.clone());
+        self.allowed.get_or_init(|| (allowed.clone(), false));
+    }
+
+    /// It then holds for what the server sends, and not for the connections, which are the agent's own.
+    pub fn impose_on_agent(&self, allowed: &Allowed) {
+        self.allowed.get_or_init(|| (allowed.clone(), true));
+    }
+
+    fn is_of_agent(&self) -> bool {
+        self.allowed.get().is_some_and(|(_, is_of_agent)| *is_of_agent)
+    }
+
+    pub(crate) fn for_connection(&self) -> Self {
+        if self.is_of_agent() { Self::new(&self.lake) } else { self.clone() }
+    }
+
+    pub fn refusal(&self, what: impl std::fmt::Display, setting: &str) -> Error {
+        let (place, file) =
+            if self.is_of_agent() { ("on this agent", AGENT_FILE) } else { ("in this hosted lake", HOSTING_FILE) };
+        let message = format!("{what} {place}. Ask its administrator to allow that: allow.{setting} in {file}.");
+        Error::new(ErrorKind::Forbidden, message)
     }
 
     /// None while it is not imposed.
     pub fn allowed(&self) -> Option<&Allowed> {
-        self.allowed.get()
+        self.allowed.get().map(|(allowed, _)| allowed)
     }
 
     fn check(
@@ -42,14 +57,14 @@ impl Confinement {
         what: impl std::fmt::Display,
         setting: &str,
     ) -> Result<()> {
-        if self.allowed().is_none_or(is_allowed) { Ok(()) } else { Err(refusal(what, setting)) }
+        if self.allowed().is_none_or(is_allowed) { Ok(()) } else { Err(self.refusal(what, setting)) }
     }
 
     /// The lake's own files are in no folder, whatever is allowed.
     fn is_within(&self, path: &Path, folders: &[String]) -> bool {
         let path = resolve(&self.lake.join(path));
         let is_own = path == self.lake
-            || path == resolve(&self.lake.join(HOSTING_FILE))
+            || [HOSTING_FILE, AGENT_FILE].iter().any(|own| path == resolve(&self.lake.join(own)))
             || path.starts_with(self.lake.join("research"))
             || check_path(&self.lake, &path).is_err();
         !is_own && folders.iter().any(|folder| path.starts_with(resolve(&self.lake.join(folder))))
@@ -92,6 +107,16 @@ impl Confinement {
 
     pub fn check_python(&self) -> Result<()> {
         self.check(|own| own.python, "Python is off", "python")
+    }
+
+    pub(crate) fn check_program(&self, command: &[String]) -> Result<()> {
+        let line = command.join(" ");
+        // A space within a word would make another command look like one that is allowed.
+        let is_allowed = |own: &Allowed| {
+            command.iter().skip(1).all(|word| !word.contains(' '))
+                && own.programs.iter().any(|pattern| matches_pattern(pattern, &line))
+        };
+        self.check(is_allowed, format_args!("\"{line}\" cannot be run"), "programs")
     }
 
     pub(crate) fn check_sqlite(&self, file: &Path) -> Result<()> {

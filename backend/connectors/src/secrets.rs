@@ -29,6 +29,15 @@ impl Secrets {
         Self { lake: lake.to_owned(), confinement: Confinement::new(lake), known: Arc::default() }
     }
 
+    /// For the settings of a connection.
+    pub(crate) fn for_connection(&self) -> Self {
+        Self { confinement: self.confinement.for_connection(), ..self.clone() }
+    }
+
+    pub(crate) fn lake(&self) -> &Path {
+        &self.lake
+    }
+
     pub fn reveal(&self, secret: &Secret) -> Result<String> {
         self.filled(secret.as_written()).inspect(|value| self.remember(value))
     }

@@ -39,6 +39,8 @@ pub struct BucketSettings {
     pub key_id: Option<String>,
     pub key: Option<String>,
     pub cache_bytes: u64,
+    /// What is not set is not taken from the `AWS_*` variables or the machine's role. Without a key, requests are unsigned.
+    pub is_isolated: bool,
 }
 
 #[derive(Debug)]
@@ -52,13 +54,17 @@ pub(crate) struct Bucket {
     runtime: Option<Runtime>,
 }
 
-pub(crate) fn client(settings: &BucketSettings, handle: Handle) -> Result<Arc<dyn ObjectStore>> {
+pub fn client(settings: &BucketSettings, handle: Handle) -> Result<Arc<dyn ObjectStore>> {
     let unfit = || Error::invalid(format!("\"{}\" is not a bucket. Write s3://BUCKET/PREFIX.", settings.url));
     let place = settings.url.strip_prefix("s3://").ok_or_else(unfit)?;
     let (name, prefix) = place.split_once('/').unwrap_or((place, ""));
     // Whoever stores has its own way to try again, and is to tell soon that it cannot.
     let retry = RetryConfig { max_retries: 3, retry_timeout: Duration::from_secs(10), ..RetryConfig::default() };
-    let mut builder = AmazonS3Builder::from_env().with_bucket_name(name).with_retry(retry);
+    let builder = match settings.is_isolated {
+        true => AmazonS3Builder::new().with_skip_signature(settings.key.is_none()),
+        false => AmazonS3Builder::from_env(),
+    };
+    let mut builder = builder.with_bucket_name(name).with_retry(retry);
     if let Some(endpoint) = &settings.endpoint {
         builder = builder.with_endpoint(endpoint).with_allow_http(endpoint.starts_with("http://"));
     }

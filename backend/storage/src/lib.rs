@@ -15,7 +15,7 @@ mod table;
 
 pub use backup::{Manifest, Pinned, files_below};
 pub use blobs::{Blob, BlobDraft, Blobs, hex};
-pub use bucket::BucketSettings;
+pub use bucket::{BucketSettings, client as bucket_client};
 pub use folder::{DataFolder, FORMAT_VERSION};
 pub use log::{Envelope, Log, LogRecord, Recovery, Sequence};
 pub use shared::{Exchange, SharedData};

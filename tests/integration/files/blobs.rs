@@ -56,3 +56,29 @@ fn a_file_that_no_reader_knows_is_kept_and_listed_and_that_is_said() {
         ]])
     );
 }
+
+#[tokio::test]
+async fn a_pushed_blob_is_where_its_headers_say_also_after_a_crash_and_a_rebuild() {
+    let lake = TestLake::new();
+    let server = lake.serve();
+    let push = async |headers: &[(&str, &str)]| {
+        server.send("POST", "/api/v1/streams/sounds", headers, &b"OggS\0 a call"[..]).await
+    };
+    let (time, lon, lat) = (("limna-time", "2026-01-31T14:00:00+02:00"), ("limna-lon", "10.5"), ("limna-lat", "59.5"));
+    assert_eq!(push(&[("limna-file", "ugle%C3%B8.ogg"), time, lon, lat]).await.json()["accepted"], 1);
+    assert_eq!(push(&[("content-type", "audio/ogg"), time, ("limna-lon", "11"), lat]).await.json()["accepted"], 1);
+    assert!(push(&[time, lon]).await.problem(400).contains("go together"));
+    assert!(push(&[("limna-time", "noon")]).await.problem(400).contains("a time with its zone"));
+    assert!(push(&[lon, ("limna-lat", "91")]).await.problem(400).contains("-90 to 90"));
+    assert!(push(&[("content-type", "audio/ogg")]).await.problem(415).contains("Limna-File"));
+    server.kill();
+
+    let sql = "SELECT id LIKE 'ugleø.ogg', t, lon, lat, bytes FROM fixes('sounds') ORDER BY lon";
+    let expected = serde_json::json!([
+        [true, "2026-01-31T12:00:00Z", 10.5, 59.5, 12],
+        [false, "2026-01-31T12:00:00Z", 11.0, 59.5, 12]
+    ]);
+    assert_eq!(lake.rows(sql), expected);
+    assert_eq!(lake.run(&["rebuild", "sounds"]).status, 0);
+    assert_eq!(lake.rows(sql), expected);
+}

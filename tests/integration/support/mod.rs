@@ -3,7 +3,9 @@
 pub mod brokers;
 pub mod databases;
 pub mod real_parts;
+pub mod relay;
 mod server;
+pub mod ssh;
 
 use std::fs;
 use std::path::{Path, PathBuf};

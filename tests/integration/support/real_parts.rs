@@ -65,6 +65,32 @@ impl ObjectStore {
         output(curl.arg(format!("http://127.0.0.1:{}/{BUCKET}{path}", self.port))).is_ok()
     }
 
+    /// Configuration that declares it as the connection `far`.
+    pub fn connection(&self, key: Option<&str>) -> String {
+        format!(
+            "connections.far {{ type = S3Connection, bucket = {BUCKET}, endpoint = \"http://127.0.0.1:{}\", accessKeyId = limna, secretAccessKey = \"{}\" }}\n",
+            self.port,
+            key.unwrap_or(&self.key)
+        )
+    }
+
+    pub fn write(&self, key: &str, text: &str) {
+        let mut curl = curl(&self.key);
+        // For some seconds after its start, it holds writes back.
+        curl.args(["--max-time", "80", "--request", "PUT", "--header", "Content-Type: text/plain"]);
+        curl.args(["--data-binary", text]);
+        output(curl.arg(format!("http://127.0.0.1:{}/{BUCKET}/{}", self.port, key.replace('=', "%3D")))).unwrap();
+    }
+
+    pub fn read(&self, key: &str) -> String {
+        output(curl(&self.key).arg(format!("http://127.0.0.1:{}/{BUCKET}/{}", self.port, key.replace('=', "%3D"))))
+            .unwrap()
+    }
+
+    pub fn keys_below(&self, folder: &str) -> Vec<String> {
+        keys_at(&format!("http://127.0.0.1:{}", self.port), &self.key, &format!("{folder}/"))
+    }
+
     /// For `hosting.conf`. The store may be reached through another port.
     pub fn settings_at(&self, port: u16, prefix: &str) -> String {
         format!(
@@ -102,9 +128,12 @@ fn curl(key: &str) -> Command {
 /// The first thousand, each from that folder.
 pub fn keys_below(url: &str) -> Vec<String> {
     let [endpoint, key] = ["AWS_ENDPOINT_URL", "AWS_SECRET_ACCESS_KEY"].map(|name| std::env::var(name).unwrap());
-    let prefix = url.strip_prefix(&format!("s3://{BUCKET}/")).unwrap();
+    keys_at(&endpoint, &key, url.strip_prefix(&format!("s3://{BUCKET}/")).unwrap())
+}
+
+fn keys_at(endpoint: &str, key: &str, prefix: &str) -> Vec<String> {
     let listed =
-        output(curl(&key).arg(format!("{endpoint}/{BUCKET}?list-type=2&prefix={}", prefix.replace('/', "%2F"))))
+        output(curl(key).arg(format!("{endpoint}/{BUCKET}?list-type=2&prefix={}", prefix.replace('/', "%2F"))))
             .unwrap();
     listed.split(&format!("<Key>{prefix}")).skip(1).map(|rest| rest.split('<').next().unwrap().to_owned()).collect()
 }

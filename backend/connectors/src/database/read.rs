@@ -22,6 +22,17 @@ pub struct CursorRange {
     pub through: String,
 }
 
+impl CursorRange {
+    /// Whether the text is only a value, as a cursor is that has come from elsewhere.
+    pub fn is_literal(text: &str) -> bool {
+        let quoted = text.strip_prefix('\'').and_then(|rest| rest.strip_suffix('\''));
+        quoted.map_or_else(
+            || text.parse::<f64>().is_ok_and(f64::is_finite),
+            |inner| !inner.replace("''", "").contains(['\'', '\\']),
+        )
+    }
+}
+
 impl Table {
     fn cursor_expression(&self) -> String {
         format!("({}\n)", self.settings.incremental_output_expr.as_deref().unwrap_or("NULL"))

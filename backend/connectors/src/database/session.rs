@@ -79,7 +79,7 @@ macro_rules! on_any {
 
 impl Server {
     pub(super) fn new(id: &str, settings: &DatabaseConnection, secrets: &Secrets, lake: &Path) -> Result<Self> {
-        let setting = format!("connections.{id}");
+        let (setting, secrets) = (format!("connections.{id}"), &secrets.for_connection());
         let in_setting = |key: &'static str| {
             let setting = &setting;
             move |error: Error| error.in_setting(format_args!("{setting}.{key}"))

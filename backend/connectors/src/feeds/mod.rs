@@ -15,6 +15,7 @@ use futures::FutureExt;
 use limna_model::settings::{AuthMode, ConnectionType, StreamSource};
 use limna_model::{Context, Error, ErrorKind, Format, Project, Result};
 
+pub(crate) use self::kafka::KafkaRows;
 pub use self::publisher::Publisher;
 use crate::Secrets;
 

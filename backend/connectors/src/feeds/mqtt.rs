@@ -27,6 +27,7 @@ fn options(connection_id: &str, around: Surroundings<'_>, client_id: &str) -> Re
     let Some(ConnectionType::Mqtt(settings)) = around.connection(connection_id) else {
         return Err(Error::invalid(format!("{connection_id} is no MqttConnection. Name one.")));
     };
+    let around = Surroundings { secrets: &around.secrets.for_connection(), ..around };
     let unfit = || {
         Error::invalid("It is not a broker's URL. Write mqtt://HOST:PORT or mqtts://HOST:PORT.")
             .in_setting(format_args!("connections.{connection_id}.url"))

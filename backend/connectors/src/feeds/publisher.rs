@@ -19,11 +19,19 @@ enum Way {
     Kafka { producer: kafka::Producer, topic: String, key_column: Option<String> },
 }
 
-fn key_at(columns: &Schema, key: &str) -> Result<usize> {
+pub(super) fn key_at(columns: &Schema, key: &str) -> Result<usize> {
     let names = || columns.fields().iter().map(|field| field.name().as_str());
     names().position(|name| same_column(name, key)).ok_or_else(|| {
         Error::invalid(format!("The query gives no column {key}. {}", suggest(key, names()))).in_setting("keyColumn")
     })
+}
+
+pub(super) fn keys_of(rows: &RecordBatch, column: Option<&str>) -> Result<Option<Vec<Option<Vec<u8>>>>> {
+    let keys = column.map(|key| {
+        let column = rows.column(key_at(rows.schema_ref(), key)?);
+        (0..rows.num_rows()).map(|row| Ok(value_text(column, row)?.map(String::into_bytes))).collect()
+    });
+    keys.transpose()
 }
 
 impl Publisher {
@@ -56,11 +64,8 @@ impl Publisher {
             Way::Web(service) => service.deliver(text, id).await,
             Way::Mqtt(sender, topic) => sender.publish(topic, &lines()).await,
             Way::Kafka { producer, topic, key_column } => {
-                let keys = key_column.as_ref().map(|key| {
-                    let column = rows.column(key_at(rows.schema_ref(), key)?);
-                    (0..rows.num_rows()).map(|row| value_text(column, row)).collect::<Result<_>>()
-                });
-                producer.publish(topic, &lines(), keys.transpose()?, id).await
+                let messages = Vec::from_iter(lines().into_iter().map(Some));
+                producer.publish(topic, &messages, keys_of(rows, key_column.as_deref())?, id).await
             }
         }
     }

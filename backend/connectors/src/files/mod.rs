@@ -1,25 +1,44 @@
 //! A data object's folder, with a level of subfolders for each partition column.
 
 mod changes;
+mod copies;
+mod disk;
+mod s3;
+mod sftp;
 
 use std::fs;
 use std::path::{Component, Path, PathBuf};
-use std::time::UNIX_EPOCH;
+use std::sync::Arc;
 
 use limna_model::names::same_column;
-use limna_model::settings::ObjectType;
+use limna_model::settings::{ConnectionType, ObjectType};
 use limna_model::{Context, DataObject, Error, Partition, Result};
+use limna_storage::InUse;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
-pub use self::changes::FileChanges;
+pub use self::changes::{Draft, FileChanges};
+pub use self::disk::{Disk, Local};
+use self::disk::{Remote, Stamp};
+pub use self::s3::bucket_settings;
 use crate::Confinement;
+use crate::feeds::Surroundings;
 
 const NULL_FOLDER: &str = "__HIVE_DEFAULT_PARTITION__";
 const DRAFT_PREFIX: &str = ".limna-draft-";
 /// What a lake keeps for itself.
-const OWN_FOLDERS: [&str; 7] = ["config", "catalog-docs", ".git", "data/tables", "data/blobs", "data/log", "data/tmp"];
+const OWN_FOLDERS: [&str; 9] = [
+    "config",
+    "catalog-docs",
+    ".git",
+    "data/tables",
+    "data/blobs",
+    "data/log",
+    "data/tmp",
+    "data/fetched",
+    "data/spools",
+];
 const OWN_FILES: [&str; 9] = [
     "format-version",
     "holder",
@@ -41,7 +60,34 @@ pub struct Folder {
     /// The path names a file or a pattern, and so cannot be written.
     is_selection: bool,
     pub partition_columns: Vec<String>,
-    confinement: Confinement,
+    place: Place,
+    /// Keeps the files of a folder of copies.
+    pub in_use: InUse,
+}
+
+#[derive(Clone, Debug)]
+enum Place {
+    Local(Confinement),
+    Remote { connection: String, disk: Arc<dyn Remote>, scratch: PathBuf },
+}
+
+/// Makes no connection. None unless the connection has files on another machine.
+pub(crate) fn remote(id: &str, around: Surroundings<'_>) -> Result<Option<Arc<dyn Remote>>> {
+    let secrets = around.secrets.for_connection();
+    let disk = match around.connection(id) {
+        Some(ConnectionType::Sftp(settings)) => sftp::Sftp::new(settings, &secrets).map(|own| Arc::new(own) as _),
+        Some(ConnectionType::S3(settings)) => s3::S3::new(settings, &secrets).map(|own| Arc::new(own) as _),
+        _ => return Ok(None),
+    };
+    disk.map(Some).map_err(|error| error.in_setting(format_args!("connections.{id}")))
+}
+
+/// That on which the changes are to be made.
+pub fn disk_of(changes: &FileChanges, around: Surroundings<'_>) -> Result<Arc<dyn Disk>> {
+    let Some(id) = &changes.connection else { return Ok(Arc::new(Local)) };
+    let gone =
+        || Error::invalid(format!("Files wait to be renamed or deleted through {id}. Declare that connection again."));
+    Ok(remote(id, around)?.ok_or_else(gone)?)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,19 +100,14 @@ pub struct ListedFile {
 }
 
 impl ListedFile {
-    fn at(path: PathBuf, partition: Partition) -> Option<Self> {
-        let metadata = fs::metadata(&path).ok().filter(fs::Metadata::is_file)?;
-        let modified = metadata.modified().ok()?.duration_since(UNIX_EPOCH).map_or(0, |since| since.as_nanos() as u64);
-        Some(Self { path, bytes: metadata.len(), modified, partition })
-    }
-
     pub fn name(&self) -> String {
         self.path.file_name().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// False if it is gone, or another has come in its place.
-    fn is_unchanged(&self) -> bool {
-        Self::at(self.path.clone(), self.partition.clone()).as_ref() == Some(self)
+    fn is_unchanged(&self, disk: &dyn Disk) -> Result<bool> {
+        let found = disk.stamp(&self.path).could_not(format_args!("look at {}", self.path.display()))?;
+        Ok(found == Some(Stamp { bytes: self.bytes, modified: self.modified }))
     }
 }
 
@@ -96,7 +137,9 @@ pub fn check_path(lake: &Path, path: &Path) -> Result<()> {
 }
 
 impl Folder {
-    pub fn of(object: &DataObject, lake: &Path, confinement: &Confinement) -> Result<Self> {
+    /// Makes no connection.
+    pub fn of(object: &DataObject, around: Surroundings<'_>, scratch: &Path) -> Result<Self> {
+        let (lake, confinement) = (around.lake, &around.secrets.confinement);
         let files = object.files().ok_or_else(|| Error::internal("a data object has no folder"))?;
         let usual = match &object.settings.kind {
             ObjectType::Raw(raw) => raw.file_name.as_str(),
@@ -106,36 +149,79 @@ impl Folder {
             _ => "*",
         };
         let format = object.settings.kind.detected().and_then(|own| own.format);
-        let path = lake.join(&files.path);
+        let disk = files.connection_id.as_ref().map(|id| remote(id, around)).transpose()?.flatten();
+        let place = match files.connection_id.clone().zip(disk) {
+            Some((connection, disk)) => Place::Remote { connection, disk, scratch: scratch.to_owned() },
+            None => Place::Local(confinement.clone()),
+        };
+        let is_local = matches!(place, Place::Local(_));
+        let path = if is_local { lake.join(&files.path) } else { PathBuf::from(&files.path) };
         let last = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-        let is_selection = path.is_file() || last.contains(['*', '?']);
+        let is_selection = (is_local && path.is_file()) || last.contains(['*', '?']);
         let (root, glob) =
             if is_selection { (path.parent().unwrap_or(&path), last.as_str()) } else { (path.as_path(), usual) };
-        let is_named_file = path.is_file()
-            && root == lake.join("data")
-            && !["metadata.db", "server.json"].iter().any(|own| last.starts_with(own));
-        if !is_named_file {
-            check_path(lake, root).map_err(|error| error.in_setting("path"))?;
+        if is_local {
+            let is_named_file = path.is_file()
+                && root == lake.join("data")
+                && !["metadata.db", "server.json"].iter().any(|own| last.starts_with(own));
+            if !is_named_file {
+                check_path(lake, root).map_err(|error| error.in_setting("path"))?;
+            }
+            confinement.check_path(resolve(root)).map_err(|error| error.in_setting("path"))?;
         }
-        confinement.check_path(resolve(root)).map_err(|error| error.in_setting("path"))?;
         let pattern = match format.filter(|_| !is_selection) {
             Some(format) => format!(r"(?is)^.*\.({})(\.gz|\.zst)?$", format.endings().join("|")),
             None => format!("(?s)^{}$", regex::escape(glob).replace(r"\*", ".*").replace(r"\?", ".")),
         };
         Ok(Self {
-            root: resolve(root),
+            root: if is_local { resolve(root) } else { without_dots(root) },
             shown: files.path.clone(),
             pattern: Regex::new(&pattern).or_bug()?,
             is_selection,
             partition_columns: files.partitions.clone(),
-            confinement: confinement.clone(),
+            place,
+            in_use: InUse::default(),
         })
+    }
+
+    pub fn is_remote(&self) -> bool {
+        matches!(self.place, Place::Remote { .. })
+    }
+
+    fn disk(&self) -> Arc<dyn Disk> {
+        if let Place::Remote { disk, .. } = &self.place { Arc::clone(disk) as _ } else { Arc::new(Local) }
+    }
+
+    /// The same for two objects with one folder.
+    pub fn identity(&self) -> String {
+        let connection = self.changes().connection.map(|id| limna_model::names::sql_name(&id) + ":");
+        format!("{}{}", connection.unwrap_or_default(), self.root.display())
+    }
+
+    /// None yet.
+    pub fn changes(&self) -> FileChanges {
+        let mut changes = FileChanges::default();
+        changes.connection =
+            if let Place::Remote { connection, .. } = &self.place { Some(connection.clone()) } else { None };
+        changes
+    }
+
+    /// Another folder, from this one's, that files may be moved to.
+    pub fn beside(&self, path: &str, lake: &Path) -> Result<PathBuf> {
+        let Place::Local(confinement) = &self.place else { return Ok(without_dots(&self.root.join(path))) };
+        let other = resolve(&self.root.join(path));
+        check_path(lake, &other).and_then(|()| confinement.check_path(&other)).map(|()| other)
+    }
+
+    /// Blocks.
+    pub fn has(&self, file: &Path) -> Result<bool> {
+        Ok(self.disk().stamp(file).could_not(format_args!("look at {}", file.display()))?.is_some())
     }
 
     pub fn check_writable(&self, lake: &Path) -> Result<()> {
         let cause = match () {
             () if self.is_selection => "It names a file or a pattern",
-            () if lake.starts_with(&self.root) => "It holds the lake itself",
+            () if !self.is_remote() && lake.starts_with(&self.root) => "It holds the lake itself",
             () => return Ok(()),
         };
         Err(Error::invalid(format!("{cause}, and an output needs a folder of its own. Choose one.")).in_setting("path"))
@@ -154,36 +240,53 @@ impl Folder {
         } else {
             Path::new(&self.shown)
         };
+        if within.as_os_str().is_empty() {
+            return self.shown.clone();
+        }
         folder.join(within).to_string_lossy().into_owned()
     }
 
     /// In the order of their paths. Blocks.
     pub fn list(&self) -> Result<Vec<ListedFile>> {
-        let mut files = Vec::new();
-        self.list_in(&self.root, Partition::default(), &mut files).could_not(format_args!("list {}", self.shown))?;
-        if self.confinement.allowed().is_some() {
+        let (mut files, disk) = (Vec::new(), self.disk());
+        let mut listing = || match if self.is_remote() { disk.stamp(&self.root)? } else { None } {
+            // A bucket may have an empty file that marks a folder.
+            Some(Stamp { bytes: bytes @ 1.., modified }) => {
+                files.push(ListedFile { path: self.root.clone(), bytes, modified, partition: Partition::default() });
+                Ok(())
+            }
+            _ => self.list_in(&*disk, &self.root, &Partition::default(), &mut files),
+        };
+        listing().could_not(format_args!("list {}", self.shown))?;
+        if let Place::Local(confinement) = &self.place
+            && confinement.allowed().is_some()
+        {
             // A link may lead anywhere.
-            files.iter().try_for_each(|file| self.confinement.check_path(&file.path))?;
+            files.iter().try_for_each(|file| confinement.check_path(&file.path))?;
         }
         files.sort_by(|a, b| a.path.cmp(&b.path));
         Ok(files)
     }
 
-    fn list_in(&self, folder: &Path, partition: Partition, files: &mut Vec<ListedFile>) -> std::io::Result<()> {
-        if !folder.is_dir() {
-            return Ok(());
-        }
-        for entry in fs::read_dir(folder)? {
-            let path = entry?.path();
-            let name = path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    fn list_in(
+        &self,
+        disk: &dyn Disk,
+        folder: &Path,
+        partition: &Partition,
+        files: &mut Vec<ListedFile>,
+    ) -> std::io::Result<()> {
+        for (name, stamp) in disk.entries(folder)? {
+            let path = folder.join(&name);
             match (self.partition_columns.get(partition.0.len()), name.split_once('=')) {
-                (None, _) if self.takes(&name) => files.extend(ListedFile::at(path, partition.clone())),
-                (Some(column), Some((own, value))) if same_column(&unescape(own), column) => {
+                (None, _) if let Some(Stamp { bytes, modified }) = stamp.filter(|_| self.takes(&name)) => {
+                    files.push(ListedFile { path, bytes, modified, partition: partition.clone() });
+                }
+                (Some(column), Some((own, value))) if stamp.is_none() && same_column(&unescape(own), column) => {
                     let mut inner = partition.clone();
                     inner
                         .0
                         .push((column.clone(), (value != NULL_FOLDER && !value.is_empty()).then(|| unescape(value))));
-                    self.list_in(&path, inner, files)?;
+                    self.list_in(disk, &path, &inner, files)?;
                 }
                 _ => {}
             }
@@ -201,22 +304,54 @@ impl Folder {
 
     /// Clears away what a killed run left, but for the drafts whose names `is_needed` takes. Blocks.
     pub fn remove_old_drafts(&self, is_needed: impl Fn(&str) -> bool) {
-        for entry in fs::read_dir(&self.root).into_iter().flatten().flatten() {
-            if entry.file_name().to_str().is_some_and(|name| name.starts_with(DRAFT_PREFIX) && !is_needed(name)) {
-                fs::remove_file(entry.path()).ok();
+        let disk = self.disk();
+        for (name, _) in disk.entries(&self.root).unwrap_or_default() {
+            if name.starts_with(DRAFT_PREFIX) && !is_needed(&name) {
+                disk.remove(&self.root.join(name)).ok();
             }
         }
     }
 
-    /// A file that readers pass over until [`FileChanges`] gives it its name.
+    /// A file on this machine, which readers pass over until it is published.
     pub fn draft(&self) -> Result<NamedTempFile> {
-        limna_storage::durable::create_folder(&self.root).could_not(format_args!("make {}", self.shown))?;
+        let folder = if let Place::Remote { scratch, .. } = &self.place { scratch } else { &self.root };
+        limna_storage::durable::create_folder(folder).could_not(format_args!("make {}", self.shown))?;
         let draft = tempfile::Builder::new()
             .prefix(DRAFT_PREFIX)
             .rand_bytes(12)
-            .make_in(&self.root, |path| fs::File::create_new(path));
+            .make_in(folder, |path| fs::File::create_new(path));
         draft.could_not(format_args!("write to {}", self.shown))
     }
+
+    /// Makes the draft durable in the folder, and has the changes give it its name. Blocks.
+    pub fn publish(&self, changes: &mut FileChanges, mut draft: TempPath, path: PathBuf) -> Result<Draft> {
+        let waiting = self.root.join(draft.file_name().unwrap_or_default());
+        let published = Draft(Some((self.disk(), waiting.clone())));
+        draft.disable_cleanup(!self.is_remote());
+        let stored = match &self.place {
+            Place::Remote { disk, .. } => disk.upload(&draft, &waiting),
+            Place::Local(_) => fs::File::options()
+                .write(true)
+                .open(&draft)
+                .and_then(|own| own.sync_all())
+                .and_then(|()| Local.sync(&self.root)),
+        };
+        stored.could_not(format_args!("write {}", path.display()))?;
+        changes.renames.push((waiting, path));
+        Ok(published)
+    }
+}
+
+/// For a path on another machine, where links cannot be seen.
+fn without_dots(path: &Path) -> PathBuf {
+    path.components().fold(PathBuf::new(), |mut plain, part| {
+        match part {
+            Component::ParentDir if plain.file_name().is_some() => drop(plain.pop()),
+            Component::CurDir => {}
+            part => plain.push(part),
+        }
+        plain
+    })
 }
 
 /// As Hive and Spark name a partition's folder.

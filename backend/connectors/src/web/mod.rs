@@ -349,6 +349,9 @@ pub(crate) fn headers(
                 ("authorization".to_owned(), format!("{} {}", token.token_type, secrets.reveal(&token.token)?))
             }
             AuthMode::Header(own) => (own.header_name.clone(), secrets.reveal(&own.secret)?),
+            AuthMode::PublicKey(_) => {
+                return Err(Error::invalid("A web service takes no SSH key. Choose another type."));
+            }
         })
     };
     let additional = additional.iter().map(|(name, value)| {

@@ -38,6 +38,7 @@ impl Unnumbered {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "nearly all are whole, and none is kept")]
 pub(super) enum Frame {
     Whole {
         record: LogRecord,

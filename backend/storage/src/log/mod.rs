@@ -59,6 +59,9 @@ pub struct Envelope {
     /// Who sent it, and how far that one has got in its own input with this message.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cursor: Option<(String, String)>,
+    /// For a blob: a JSON object with what its sender says of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub about: Option<String>,
     /// For an empty record: a silent table's name, and the time that its now moves to.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tick: Option<(String, i64)>,

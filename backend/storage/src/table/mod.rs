@@ -145,6 +145,11 @@ impl DataFile {
         Self { types, ..self }
     }
 
+    #[must_use]
+    pub fn kept_by(self, in_use: InUse) -> Self {
+        Self { in_use, ..self }
+    }
+
     fn moved_to(self, folder: &Path, name: String) -> Result<Self> {
         let Self { path, location, .. } = Self::outside(&folder.join(&name), 0, 0, Partition::default())?;
         Ok(Self { name, path, location, ..self })

@@ -4,22 +4,23 @@ use std::collections::HashSet;
 use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
-use tempfile::TempPath;
 
 use super::DataFile;
 
 /// A file is not deleted while this, or a clone of it, is alive.
 #[derive(Clone, Debug, Default)]
-pub struct InUse(Arc<Option<TempPath>>);
+pub struct InUse(Arc<Option<Scratch>>);
+
+type Scratch = Box<dyn std::fmt::Debug + Send + Sync>;
 
 impl InUse {
-    /// For a scratch file, which goes when the last clone does.
-    pub(super) fn owning(path: TempPath) -> Self {
-        Self(Arc::new(Some(path)))
+    /// For a scratch file or folder, which goes when the last clone does.
+    pub fn owning(scratch: impl std::fmt::Debug + Send + Sync + 'static) -> Self {
+        Self(Arc::new(Some(Box::new(scratch))))
     }
 }
 
-type Readers = Weak<Option<TempPath>>;
+type Readers = Weak<Option<Scratch>>;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Retired(Arc<Mutex<Vec<(String, Readers)>>>);

@@ -1,5 +1,7 @@
 //! Kafka, through librdkafka. Limna keeps the offsets itself, with the rows.
 
+mod rows;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,6 +21,7 @@ use rdkafka::producer::{FutureProducer, FutureRecord};
 use rdkafka::{ClientConfig, ClientContext, Message, Offset, TopicPartitionList};
 use tokio::time::Instant;
 
+pub(crate) use self::rows::KafkaRows;
 use super::{Source, Surroundings, broken};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(10);
@@ -53,6 +56,7 @@ impl Cluster {
         let Some(ConnectionType::Kafka(settings)) = around.connection(connection_id) else {
             return Err(Error::invalid(format!("{connection_id} is no KafkaConnection. Name one.")));
         };
+        let around = Surroundings { secrets: &around.secrets.for_connection(), ..around };
         let confinement = &around.secrets.confinement;
         let mut brokers = settings.brokers.split([',', ' ']).filter(|broker| !broker.is_empty());
         brokers.try_for_each(|broker| confinement.check_address(broker, 9092))?;
@@ -143,6 +147,29 @@ pub(super) async fn reach(connection_id: &str, around: Surroundings<'_>, topic: 
     })
 }
 
+/// Why reading cannot go on from that offset, if so.
+fn gap(topic: &str, (partition, first, end): (i32, i64, i64), offset: i64) -> Option<String> {
+    match () {
+        () if offset < first => Some(format!(
+            "Kafka deleted the offsets {offset} to {} of {topic}, partition {partition}, before they were read. Raise its retention.",
+            first - 1
+        )),
+        () if offset > end => Some(format!(
+            "Partition {partition} of {topic} ends before the offset {offset}, so it has been made anew. It is read from its start."
+        )),
+        () => None,
+    }
+}
+
+fn offset_list(topic: &str, partitions: impl IntoIterator<Item = (i32, i64)>) -> Result<TopicPartitionList> {
+    let mut list = TopicPartitionList::new();
+    partitions
+        .into_iter()
+        .try_for_each(|(id, offset)| list.add_partition_offset(topic, id, Offset::Offset(offset)))
+        .or_bug()?;
+    Ok(list)
+}
+
 pub(super) struct Consumer {
     client: Client,
     topic: String,
@@ -169,15 +196,6 @@ impl Consumer {
             next_look: Instant::now() + LOOK_FOR_PARTITIONS_EVERY,
         })
     }
-
-    fn list(&self, partitions: impl IntoIterator<Item = (i32, i64)>) -> Result<TopicPartitionList> {
-        let mut list = TopicPartitionList::new();
-        partitions
-            .into_iter()
-            .try_for_each(|(id, offset)| list.add_partition_offset(&self.topic, id, Offset::Offset(offset)))
-            .or_bug()?;
-        Ok(list)
-    }
 }
 
 #[async_trait]
@@ -185,24 +203,15 @@ impl Source for Consumer {
     async fn connect(&mut self) -> Result<Vec<String>> {
         let (known, mut notices) = (std::mem::take(&mut self.offsets), Vec::new());
         for (partition, first, end) in self.client.partitions(Some(&self.topic)).await? {
-            let (topic, offset) = (&self.topic, known.get(&partition).copied());
-            match offset {
-                Some(offset) if offset < first => notices.push(format!(
-                    "Kafka deleted the offsets {offset} to {} of {topic}, partition {partition}, before they were read. Raise its retention.",
-                    first - 1
-                )),
-                Some(offset) if offset > end => notices.push(format!(
-                    "Partition {partition} of {topic} ends before the offset {offset}, so it has been made anew. It is read from its start."
-                )),
-                _ => {}
-            }
+            let offset = known.get(&partition).copied();
+            notices.extend(offset.and_then(|offset| gap(&self.topic, (partition, first, end), offset)));
             let offset = offset.filter(|offset| (first..=end).contains(offset));
             self.offsets.insert(partition, offset.unwrap_or(if self.starts_at_end { end } else { first }));
         }
         self.has_news = true;
         self.client
             .consumer()?
-            .assign(&self.list(self.offsets.clone())?)
+            .assign(&offset_list(&self.topic, self.offsets.clone())?)
             .map_err(|cause| self.client.cluster.failed(&cause))?;
         Ok(notices)
     }
@@ -229,7 +238,7 @@ impl Source for Consumer {
 
     async fn acknowledge(&mut self) -> Result<()> {
         // Only for those who watch the group's lag, so its failure is none of ours.
-        self.client.consumer()?.commit(&self.list(self.offsets.clone())?, CommitMode::Async).ok();
+        self.client.consumer()?.commit(&offset_list(&self.topic, self.offsets.clone())?, CommitMode::Async).ok();
         if Instant::now() >= self.next_look {
             self.next_look = Instant::now() + LOOK_FOR_PARTITIONS_EVERY;
             let all = self
@@ -241,7 +250,7 @@ impl Source for Consumer {
             let new: Vec<(i32, i64)> = all.filter(|(partition, _)| !self.offsets.contains_key(partition)).collect();
             self.client
                 .consumer()?
-                .incremental_assign(&self.list(new.clone())?)
+                .incremental_assign(&offset_list(&self.topic, new.clone())?)
                 .map_err(|cause| self.client.cluster.failed(&cause))?;
             self.offsets.extend(new);
         }
@@ -256,36 +265,41 @@ pub(super) struct Producer {
 
 impl Producer {
     pub(super) fn new(connection_id: &str, around: Surroundings<'_>) -> Result<Self> {
-        let mut cluster = Cluster::new(connection_id, around)?;
+        Cluster::new(connection_id, around).map(Self::of)
+    }
+
+    fn of(mut cluster: Cluster) -> Self {
         // With it the library's own retries keep the order, and repeat nothing. The partitioner is that of Kafka's own clients.
         cluster
             .config
             .set("enable.idempotence", "true")
             .set("partitioner", "murmur2_random")
             .set("message.timeout.ms", "15000");
-        Ok(Self { cluster, producer: None })
+        Self { cluster, producer: None }
+    }
+
+    fn connected(&mut self) -> Result<FutureProducer<Reasons>> {
+        let new = || self.cluster.config.create_with_context(self.cluster.reasons.clone());
+        self.producer.take().map_or_else(new, Ok).map_err(|cause| self.cluster.failed(&cause))
     }
 
     /// Returns once all replicas have each. Each message has a header `limna-id` that is the same if it is sent again.
     pub(super) async fn publish(
         &mut self,
         topic: &str,
-        messages: &[&[u8]],
-        keys: Option<Vec<Option<String>>>,
+        messages: &[Option<&[u8]>],
+        keys: Option<Vec<Option<Vec<u8>>>>,
         id: &str,
     ) -> Result<()> {
+        let producer = self.connected()?;
         let failed = |cause: KafkaError| self.cluster.failed(&cause);
-        let producer = self
-            .producer
-            .take()
-            .map_or_else(|| self.cluster.config.create_with_context(self.cluster.reasons.clone()), Ok)
-            .map_err(failed)?;
         for (number, part) in messages.chunks(ROWS_AT_ONCE).enumerate() {
             let mut receipts = Vec::new();
             for (row, message) in (number * ROWS_AT_ONCE..).zip(part) {
                 let headers =
                     OwnedHeaders::new().insert(Header { key: "limna-id", value: Some(&format!("{id}/{row}")) });
-                let record = FutureRecord::<str, [u8]>::to(topic).payload(*message).headers(headers);
+                let record =
+                    FutureRecord::<[u8], [u8]> { payload: *message, ..FutureRecord::to(topic) }.headers(headers);
                 let record = match &keys {
                     Some(keys) => record.key(keys[row].as_deref().unwrap_or_default()),
                     None => record.partition(0),
