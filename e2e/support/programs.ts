@@ -9,7 +9,10 @@ export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url));
 /** They keep the browser from calling any other host. */
 export const CHROMIUM_OPTIONS = ['--disable-background-networking', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'];
 
-export function built(name: 'limna' | 'limna-desktop'): string {
+/** `harbour` is the example with extensions. */
+export type Program = 'limna' | 'limna-desktop' | 'harbour';
+
+export function built(name: Program): string {
   return resolve(process.env.LIMNA_BIN_DIR ?? join(CHECKOUT, 'target', 'debug'), name);
 }
 

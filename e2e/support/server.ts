@@ -1,7 +1,7 @@
 import { expect } from '@playwright/test';
 import { Child } from './child';
 import { type Fix, record } from './fixes';
-import { built } from './programs';
+import { built, type Program } from './programs';
 
 export const LISTENING = /^Listening on (http\S+)\n/m;
 
@@ -10,11 +10,14 @@ export class Server {
   url = 'http://127.0.0.1:0';
   private child: Child | undefined;
 
-  constructor(private readonly options: string[]) {}
+  constructor(
+    private readonly options: string[],
+    private readonly program: Program = 'limna',
+  ) {}
 
   /** On a free port at first, and on that same port ever after. */
   async start(): Promise<void> {
-    this.child = new Child(built('limna'), ['serve', ...this.options, '--listen', new URL(this.url).host]);
+    this.child = new Child(built(this.program), ['serve', ...this.options, '--listen', new URL(this.url).host]);
     this.url = await this.child.prints(LISTENING);
   }
 

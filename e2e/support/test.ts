@@ -5,6 +5,7 @@ import { FlowView } from './flow-view';
 import { ImportView } from './import-view';
 import { Lake } from './lake';
 import { MapView } from './map-view';
+import type { Program } from './programs';
 import { Server } from './server';
 import { SqlView } from './sql-view';
 import { Watchdog } from './watchdog';
@@ -23,6 +24,7 @@ export const testWithLake = base.extend<{ lake: Lake }>({
 
 interface Fixtures {
   isDemo: boolean;
+  program: Program;
   server: Server;
   watchdog: Watchdog;
   flow: FlowView;
@@ -33,9 +35,10 @@ interface Fixtures {
 
 export const test = testWithLake.extend<Fixtures>({
   isDemo: [false, { option: true }],
+  program: ['limna', { option: true }],
 
-  server: async ({ lake, isDemo }, use, info) => {
-    const server = new Server(['--lake', lake.folder, ...(isDemo ? ['--demo'] : [])]);
+  server: async ({ lake, isDemo, program }, use, info) => {
+    const server = new Server(['--lake', lake.folder, ...(isDemo ? ['--demo'] : [])], program);
     try {
       await server.start();
       await use(server);

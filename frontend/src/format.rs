@@ -145,6 +145,8 @@ pub fn size(object: &ObjectSummary) -> String {
         ObjectKind::Database => "database table".to_owned(),
         ObjectKind::WebService => "web service".to_owned(),
         ObjectKind::Topic => "topic".to_owned(),
+        ObjectKind::Outside => "outside the lake".to_owned(),
+        ObjectKind::OnAgent => "with an agent".to_owned(),
     }
 }
 

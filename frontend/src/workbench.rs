@@ -78,6 +78,7 @@ impl Workbench {
             self.is_connected.set(answer.is_ok());
         }
         if let Ok(lake) = answer {
+            limna_model::settings::learn_types(&lake.added_types);
             self.lake.set(Some(Arc::new(lake)));
         }
     }

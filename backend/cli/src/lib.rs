@@ -8,11 +8,19 @@ mod output;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-/// The version of Arrow that a [`Transformer`] is handed.
+/// The version of Arrow that the traits speak.
 pub use arrow;
 use clap::Parser;
-pub use limna_formats::{Blob, Extractor, ExtractorError};
-pub use limna_udal::{Extensions, Options, Transformer, TransformerError};
+pub use limna_extensions::{
+    Action, Blob, Connection, Context, DataObject, Error, Extensions, Extractor, Format, Function, Output, Result,
+    Rows, Settings, Transformer, rows,
+};
+/// Declares the settings of a type: its struct, and from that the checks and the form. The crate must depend on `serde`, with `derive`.
+///
+/// Each field needs a doc comment, which the user reads. It may be a `String`, `bool`, `u32`, `f64`, `Duration` or [`Secret`], or an
+/// `Option` or `Vec` of one. `= "…"` gives its default, and `=> Column` or `=> Connection` has the form offer those.
+pub use limna_model::blocks as settings;
+pub use limna_model::settings::Secret;
 use tracing_subscriber::EnvFilter;
 
 use crate::arguments::{Command, LogFormat};
@@ -32,7 +40,8 @@ pub async fn main_with(extensions: Extensions) -> ExitCode {
     } else {
         log.with_ansi(std::io::stderr().is_terminal()).init();
     }
-    match commands::run(command, extensions).await {
+    let running = async { commands::run(limna_extensions::host::install(extensions).map(|()| command)?).await };
+    match running.await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<ReaderLeft>() => ExitCode::SUCCESS,
         Err(error) if is_json => {

@@ -3,19 +3,19 @@
 /// Their own classes may be named in full.
 pub(crate) const PACKAGE: &str = "io.smartdatalake.";
 
-const OWN_CODE: &str = "Write it in SQL, as a PythonTransformer, or as a RustTransformer.";
+const OWN_CODE: &str = "Write it in SQL, as a PythonTransformer, or as an extension in Rust.";
 
 /// How a type's name starts, and the nearest way to do the same.
 const TYPES: &[(&[&str], &str)] = &[
     (&["HiveTable", "TickTockHive", "IcebergTable"], "Use a DeltaLakeTableDataObject."),
     (
-        &["SnowflakeTable", "SnowflakeConnection", "AccessTable"],
-        "Export the table as Parquet or CSV, and use a file object.",
+        &["Snowflake"],
+        "Read it with an AirbyteDataObject, or unload it as Parquet to a bucket, and use an S3Connection.",
     ),
-    (&["Jms", "Splunk"], "Push the messages to a StreamDataObject."),
-    (&["KafkaState"], "Give a StreamDataObject a KafkaSource."),
-    (&["SFtp"], "Copy the files to a folder, and use a file object."),
-    (&["Airbyte", "OData"], "Call the service with a WebserviceFileDataObject."),
+    (&["AccessTable"], "Export the table as CSV or a workbook, and use a file object."),
+    (&["Splunk"], "Call its export route with a WebserviceFileDataObject, or push the events to a StreamDataObject."),
+    (&["Jms"], "Push the messages to a StreamDataObject."),
+    (&["OData"], "Call the service with a WebserviceFileDataObject."),
     (&["PKViolators"], "Use a UniqueKeyExpectation."),
     (&["ActionsExporter", "DataObjectsExporter"], "Query information_schema and the system tables."),
     (&["CustomDf", "CustomFile", "CustomScript", "CustomSnowpark", "Scala"], OWN_CODE),
@@ -26,10 +26,7 @@ const TYPES: &[(&[&str], &str)] = &[
     ),
     (&["CustomMode", "CustomPartitionMode"], "Use PartitionDiffMode with a selectExpression."),
     (&["PartitionArchiveCompactionMode"], "Use PartitionRetentionMode, and an action that copies old partitions."),
-    (
-        &["OAuth", "Keycloak", "CustomHttpAuth", "SSLCerts", "SASLSCRAM", "PublicKeyAuth"],
-        "Use TokenAuthMode or BasicAuthMode.",
-    ),
+    (&["OAuth", "Keycloak", "CustomHttpAuth", "SSLCerts", "SASLSCRAM"], "Use TokenAuthMode or BasicAuthMode."),
 ];
 
 /// These cannot change a result.
@@ -71,7 +68,10 @@ const RESULT_KEYS: &[&str] = &[
 
 const REFUSED_KEYS: &[(&[&str], &str)] = &[
     (&["acl"], "Set the rights of the folder in the file system."),
-    (&["agentId"], "Run the action in a lake where its data can be reached."),
+    (&["ignoreHostKeyVerification"], "The server's key is always checked. Set hostKey; Test connection tells it."),
+    (&["partitionLayout"], "Partitions are folders such as day=2026-01-31. For other names, end path in a pattern."),
+    (&["selectCols", "keySchema", "valueSchema"], "Choose and parse the columns of a topic in a transformer."),
+    (&["cmd"], "List the program and its arguments in command."),
     (&["className", "scalaCode", "scalaFile", "pythonCode", "pythonFile", "sparkUDFs", "pythonUDFs"], OWN_CODE),
     (&["secretProviders"], "Use ###ENV#NAME### or ###FILE#PATH###."),
     (
@@ -87,8 +87,14 @@ const REFUSED_KEYS: &[(&[&str], &str)] = &[
 ];
 
 /// Other names for a type, or for a key in a block that has the second.
-pub(crate) const OTHER_NAMES: &[(&str, &str)] =
-    &[("UpsertAction", "DeduplicateAction"), ("sep", "delimiter"), ("charset", "encoding"), ("codec", "compression")];
+pub(crate) const OTHER_NAMES: &[(&str, &str)] = &[
+    ("UpsertAction", "DeduplicateAction"),
+    ("KafkaStateIncrementalMode", "DataObjectStateIncrementalMode"),
+    ("SFtpFileRefDataObject", "RawFileDataObject"),
+    ("sep", "delimiter"),
+    ("charset", "encoding"),
+    ("codec", "compression"),
+];
 
 /// Keys may be written in camel case or with hyphens.
 pub(crate) fn same_key(written: &str, key: &str) -> bool {
@@ -103,7 +109,7 @@ pub(crate) fn instead_of_type(written: &str) -> Option<&'static str> {
     let starts_so = |start: &&str| written.to_lowercase().starts_with(&start.to_lowercase());
     let known = TYPES.iter().find(|(starts, _)| starts.iter().any(starts_so)).map(|(_, advice)| *advice);
     known.or(written.contains('.').then_some(
-        "It is a JVM class. Use one of Limna's types, with a PythonTransformer or RustTransformer for own code.",
+        "It is a JVM class. Use one of Limna's types, with a PythonTransformer or an extension in Rust for own code.",
     ))
 }
 

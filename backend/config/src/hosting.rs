@@ -40,12 +40,8 @@ pub fn hosting(lake: &Path) -> Result<Hosting> {
     let root = reader.read(&Vec::from_iter(file.symlink_metadata().is_ok().then_some(file)));
     let mut validation = Validation::default();
     let checked = validation.check(root.as_ref().unwrap_or(&empty_block()), &Hosting::shape(), "");
-    // The top of the file has no name to go before the dot.
-    for setting in validation.errors.iter_mut().filter_map(|own| own.setting.as_mut()) {
-        setting.path = setting.path.trim_start_matches('.').to_owned();
-    }
-    let faults = reader.errors.into_iter().chain(validation.errors.into_iter().map(|own| reader.places.locate(own)));
-    let faults: Vec<String> = faults.map(|fault| fault.to_string()).collect();
+    let faults =
+        Vec::from_iter(reader.errors.iter().map(ToString::to_string).chain(validation.of_whole_file(&reader.places)));
     match checked.filter(|_| faults.is_empty()) {
         Some(checked) => check_sense(serde_json::from_value(checked).or_bug()?),
         None => Err(Error::invalid(faults.join("\n"))),

@@ -1,5 +1,6 @@
 //! Reads a lake's HOCON files into the model, writes the files that an import declares, and edits them.
 
+mod agent;
 mod edit;
 mod files;
 mod foreign;

@@ -119,7 +119,13 @@ pub(crate) fn project(root: &HoconValue, owners: &Owners, validation: &mut Valid
         if let Some(Err((key, cause))) = owner.as_ref().map(|owner| owned::confine_object(&mut settings, owner)) {
             return validation.fail(&format!("dataObjects.{id}.{key}"), cause);
         }
-        Some(DataObject { id, zone: Zone::Adjusted, settings: with_connection(settings, &connections), owner })
+        Some(DataObject {
+            id,
+            zone: Zone::Adjusted,
+            settings: with_connection(settings, &connections),
+            owner,
+            agent: None,
+        })
     });
     let objects = objects.collect();
     let actions = actions.into_iter().filter_map(|(id, settings)| {

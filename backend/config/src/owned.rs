@@ -88,8 +88,11 @@ pub(crate) fn confine_object(settings: &mut ObjectSettings, owner: &str) -> Resu
 pub(crate) fn confine_action(settings: &ActionSettings) -> Result<(), (&'static str, String)> {
     let steps =
         settings.kind.transforming().ok_or_else(|| ("type", format!("An analyst's actions transform rows. {ASK}")))?;
+    if settings.agent_id.is_some() || matches!(settings.kind, ActionType::Added(_)) {
+        return Err(("type", format!("An analyst's actions are of Limna's own types, and run on no agent. {ASK}")));
+    }
     if !steps.transformers.iter().all(|step| stays_within(&step.kind)) {
-        return Err(("transformers", format!("An analyst's steps use no Python, own Rust, key or file. {ASK}")));
+        return Err(("transformers", format!("An analyst's steps use no Python, added type, key or file. {ASK}")));
     }
     let deletes = matches!(&settings.kind, ActionType::Copy(copy) if copy.delete_data_after_read);
     if deletes || matches!(settings.execution_mode, Some(ExecutionMode::Move(_))) {
@@ -122,6 +125,6 @@ fn stays_within(step: &TransformerType) -> bool {
         | Step::StandardizeTypes(_)
         | Step::Repartition(_)
         | Step::Debug(_) => true,
-        Step::Encrypt(_) | Step::Decrypt(_) | Step::Python(_) | Step::Rust(_) => false,
+        Step::Encrypt(_) | Step::Decrypt(_) | Step::Python(_) | Step::Added(_) => false,
     }
 }

@@ -17,6 +17,7 @@ pub fn reference_page() -> String {
         ConnectionSettings::shape(),
         Global::shape(),
         Hosting::shape(),
+        limna_model::settings::Agent::shape(),
     ];
     let mut page = Page { text: OPENING.to_owned(), titles: Vec::new(), unwritten: VecDeque::new() };
     roots.iter().for_each(|root| drop(page.describe(root)));

@@ -12,7 +12,7 @@ use crate::foreign::same_key;
 use crate::load::project;
 use crate::validate::{Validation, empty_block, fields};
 
-fn text(text: &str) -> HoconValue {
+pub(crate) fn text(text: &str) -> HoconValue {
     HoconValue::Scalar(ScalarValue::string(text.to_owned()))
 }
 
@@ -20,7 +20,7 @@ fn block(fields: impl IntoIterator<Item = (&'static str, HoconValue)>) -> HoconV
     HoconValue::Object(fields.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
 }
 
-fn put(root: &mut HoconValue, entry: &Entry, value: HoconValue) {
+pub(crate) fn put(root: &mut HoconValue, entry: &Entry, value: HoconValue) {
     let HoconValue::Object(root) = root else { return };
     let section = entry.section.key();
     let key = root.keys().find(|key| same_key(key, section)).cloned().unwrap_or_else(|| section.to_owned());

@@ -54,6 +54,14 @@ impl Validation {
         self.warnings.push(Error::invalid(message).in_setting(path));
     }
 
+    /// The errors, where the block that was checked is a file's top, which has no name to go before the dot.
+    pub(crate) fn of_whole_file(self, places: &crate::Places) -> impl Iterator<Item = String> {
+        self.errors.into_iter().map(|mut error| {
+            error.setting.iter_mut().for_each(|own| own.path = own.path.trim_start_matches('.').to_owned());
+            places.locate(error).to_string()
+        })
+    }
+
     /// None if the value is of no use.
     pub(crate) fn check(&mut self, value: &HoconValue, shape: &Shape, path: &str) -> Option<Value> {
         match (shape, value) {
@@ -96,11 +104,12 @@ impl Validation {
 
     fn block(&mut self, mut written: Fields<'_>, block: &Block, path: &str) -> Option<Value> {
         let mut checked = Map::new();
-        let mut settings: Vec<&Setting> = block.settings.iter().collect();
+        let (mut settings, mut added) = (Vec::from_iter(&block.settings), None);
         if let Some(family) = &block.family {
             let chosen = self.chosen_type(&mut written, family, path)?;
             checked.insert("type".to_owned(), chosen.name.into());
             settings.extend(&chosen.settings);
+            added = family.is_added(chosen.name).then_some(chosen);
         }
         let mut misspelt = Vec::new();
         for &(key, value) in written.iter().filter(|(key, _)| !settings.iter().any(|setting| names(key, &setting.key)))
@@ -136,6 +145,11 @@ impl Validation {
                 _ => self.fail(path, format!("It needs the setting {}. {}", setting.key, setting.description)),
             };
             is_whole &= value.map(|value| checked.insert(setting.field.to_owned(), value)).is_some();
+        }
+        if let Some(Type { name, settings, .. }) = added {
+            let own = settings.iter().filter_map(|own| Some((own.field.to_owned(), checked.get(own.field)?.clone())));
+            let whole = [("type", "Added".into()), ("@type", json!(name)), ("@values", Value::Object(own.collect()))];
+            checked.extend(whole.map(|(key, value)| (key.to_owned(), value)));
         }
         is_whole.then_some(Value::Object(checked))
     }

@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt};
 use limna_model::wire::ImportRequest;
-use limna_model::{Context, Error, Format, Overrides, Result};
+use limna_model::{Context, Error, Format, Result};
 use limna_udal::{Caller, ImportUpdate, Lake, Push};
 
 use crate::fleet::{Report, SeaLanes, Vessel};
@@ -86,7 +86,7 @@ async fn catch_up(lake: &Lake, vessels: &[Vessel], from_secs: i64) -> Result<i64
     } else if end > from_secs {
         let lines = reports(vessels, from_secs..end, LIVE_INTERVAL_SECS).map(|report| serde_json::to_string(&report));
         let body = (lines.collect::<Result<Vec<_>, _>>().or_bug()?.join("\n") + "\n").into();
-        let push = Push { format: Format::JsonLines, body, idempotency_key: None, overrides: Overrides::default() };
+        let push = Push::new(Format::JsonLines, body);
         lake.push(&Caller::system(), "vessels", push).await?;
     }
     Ok(end.max(from_secs))

@@ -41,7 +41,13 @@ pub(crate) async fn admit(State(app): State<App>, mut request: Request, next: Ne
         Ok(Err(_)) if path == "/" && app.lake.is_hosted() => {
             Redirect::to(&app.site.path(sign_in::PATH)).into_response()
         }
-        Err(failure) | Ok(Err(failure)) => failure.into_response(),
+        Err(failure) | Ok(Err(failure)) => {
+            if let Some(agent) = path.strip_prefix("/api/v1/agents/") {
+                app.lake
+                    .note_refused_agent(agent, "its token is missing, unknown, expired or revoked. Give it a new one");
+            }
+            failure.into_response()
+        }
     };
     let (status, millis) = (response.status().as_u16(), started.elapsed().as_millis() as u64);
     tracing::debug!(%method, path, status, millis, user, address = sender.0.map(tracing::field::display), "request");

@@ -67,7 +67,7 @@ impl Private {
             return Some(([cookie], Redirect::to(&site.path("/"))).into_response());
         }
         let has_key = cookies::read(request.headers(), &self.cookie).is_some_and(|own| is_same_secret(own, &self.key));
-        let detail = "This lake is open in the desktop app. Choose Open in browser there, or send the token in its data/server.json.";
+        let detail = "This lake is open in the desktop app. Choose Open in Browser there, or send the token in its data/server.json.";
         (!has_key).then(|| Failure::new(StatusCode::UNAUTHORIZED, detail.to_owned()).into_response())
     }
 }

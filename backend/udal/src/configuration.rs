@@ -250,7 +250,8 @@ fn check_formats(object: &DataObject, root: &Path, confinement: &Confinement) ->
         ("schemaMin", object.settings.schema_min.as_ref()),
     ];
     // One that is out of reach is refused when it is used, so that the rest of the lake goes on.
-    let within_reach = schemas.map(|(key, text)| (key, text.filter(|text| confinement.check_schema(text).is_ok())));
+    let is_at_hand = |text: &&String| object.agent.is_none() && confinement.check_schema(text).is_ok();
+    let within_reach = schemas.map(|(key, text)| (key, text.filter(is_at_hand)));
     let of_schemas =
         within_reach.into_iter().filter_map(|(key, text)| Some(parse_schema(text?, root).err()?.in_setting(key)));
     let own = match &object.settings.kind {

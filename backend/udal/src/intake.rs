@@ -30,12 +30,17 @@ pub struct Push {
     pub idempotency_key: Option<String>,
     /// Only the first push, which makes the stream, has use for these.
     pub overrides: Overrides,
+    /// Of a blob: a JSON object with what its sender says of it, which counts above what an extractor finds.
+    pub about: Option<String>,
 }
 
 impl Push {
-    fn input(&self, lake: &Shared, name: &str, arrived_at: i64) -> Input {
-        Input::message(name, self.format, self.body.clone(), arrived_at)
-            .with_extractors(lake.pipelines.extensions.extractors())
+    pub fn new(format: Format, body: Bytes) -> Self {
+        Self { format, body, idempotency_key: None, overrides: Overrides::default(), about: None }
+    }
+
+    fn input(&self, name: &str, arrived_at: i64) -> Input {
+        Input::message(name, self.format, self.body.clone(), arrived_at).described(self.about.clone())
     }
 }
 
@@ -74,8 +79,7 @@ impl Lake {
         (format, body): (Format, Bytes),
         cursor: Option<(String, String)>,
     ) -> Result<PushAnswer> {
-        let (lake, push) =
-            (self.clone(), Push { format, body, idempotency_key: None, overrides: Overrides::default() });
+        let (lake, push) = (self.clone(), Push::new(format, body));
         let on_its_way = Arc::clone(&self.0.live.handing_in).read_owned().await;
         let taking = async move {
             let _held = on_its_way;
@@ -105,7 +109,7 @@ async fn take_in(lake: &Shared, caller: &Caller, destination: Destination<'_>, p
     let in_message = |error: Error| if error.kind == ErrorKind::Invalid { error.within("The message") } else { error };
     let received_at = now_micros();
     let decode = async |schema: SchemaRef| {
-        let (route, input) = (Arc::clone(&route), push.input(lake, &route.table.name, received_at));
+        let (route, input) = (Arc::clone(&route), push.input(&route.table.name, received_at));
         let before = Arc::clone(&schema);
         match blocking(move || decode(Some(&route.table), &input, &route.settings, &schema)).await {
             Err(error) if keeps_all => Ok(Rows::rejected(&before, &error, &push.body)),
@@ -136,6 +140,7 @@ async fn take_in(lake: &Shared, caller: &Caller, destination: Destination<'_>, p
         format: Some(push.format),
         idempotency_key: push.idempotency_key.clone(),
         cursor,
+        about: push.about.clone(),
         tick: None,
     };
     let (answer, sequence) = {
@@ -230,7 +235,7 @@ pub(crate) async fn route(lake: &Shared, name: &str, first: Option<(&Push, Optio
 }
 
 async fn declare_stream(lake: &Shared, target: Target, push: &Push) -> Result<()> {
-    let (input, overrides) = (push.input(lake, &target.table_name, now_micros()), push.overrides.clone());
+    let (input, overrides) = (push.input(&target.table_name, now_micros()), push.overrides.clone());
     let declared = target.settings.clone();
     let found = blocking(move || {
         let sample = Sample::read(&input, &Decoding::default().with(&overrides))?;

@@ -13,13 +13,13 @@ use limna_metadata::Repository;
 use limna_model::{Context, Error, ErrorKind, Result};
 use limna_query::Engine;
 use limna_storage::{Blobs, DataFolder, Log, blocking};
-use limna_transform::Extensions;
 use parking_lot::Mutex;
 use tokio::sync::Notify;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::access::{self, Access, Caller};
+use crate::agents::Agents;
 use crate::catalog::{self, Pages};
 use crate::configuration::Configuration;
 use crate::container::Tables;
@@ -48,7 +48,6 @@ const STARTER_FILES: [(&str, &str); 2] = [
 pub struct OpenOptions {
     /// Files and folders to read in place of `config/`.
     pub config: Vec<String>,
-    pub extensions: Extensions,
 }
 
 /// A handle on an open lake. End with [`Lake::close`]; if that is missed, the next start replays the log.
@@ -70,6 +69,7 @@ pub(crate) struct Shared {
     pub(crate) uploads: Uploads,
     pub(crate) pipelines: Pipelines,
     pub(crate) live: Live,
+    pub(crate) agents: Agents,
     pub(crate) replication: Replication,
     pub(crate) pages: Pages,
     pub(crate) profiles: Profiles,
@@ -130,8 +130,8 @@ impl Lake {
         access.confine_if_hosted(&data);
         let configuration = Configuration::load(&root, &options.config, &tables).await?;
         let room = Arc::new(Room::default());
-        let log = recovery::replay(&tables, &room, options.extensions.extractors()).await?;
-        let pipelines = Pipelines::open(secrets, &tables, options.extensions).await?;
+        let log = recovery::replay(&tables, &room).await?;
+        let pipelines = Pipelines::open(secrets, &tables).await?;
         let shared = Arc::new(Shared {
             access,
             pipelines,
@@ -147,6 +147,7 @@ impl Lake {
             flush_wanted: Notify::new(),
             uploads: Uploads::default(),
             live: Live::default(),
+            agents: Agents::default(),
             replication: Replication::default(),
             pages: Pages::default(),
             profiles: Profiles::default(),

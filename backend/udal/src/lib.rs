@@ -1,6 +1,7 @@
 //! The unified data access layer. [`Lake`] is the one way into a lake, for every kind of client.
 
 mod access;
+mod agents;
 mod ancestry;
 mod archive;
 mod catalog;
@@ -40,8 +41,8 @@ pub use import::ImportUpdate;
 pub use intake::{MAX_MESSAGE_BYTES, Push};
 pub use lake::{Lake, OpenOptions};
 pub use limna_catalog::Attachment;
+pub use limna_connectors::agent::Link as AgentLink;
 pub use limna_query::{QueryResult, postgres as postgres_sql};
-pub use limna_transform::{Extensions, Options, Transformer, TransformerError};
 pub use live::{EventKind, Start, Subscription, SubscriptionEvent};
 pub use metrics::{Metric, MetricKind};
 pub use notices::Notice;

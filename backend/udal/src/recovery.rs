@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
-use limna_formats::{Extractors, Input};
+use limna_formats::Input;
 use limna_model::{Context, DecodeSettings, Result};
 use limna_storage::{Log, Recovery, Sequence};
 
@@ -12,7 +12,7 @@ use crate::container::Tables;
 use crate::intake::{Rows, decode};
 use crate::room::Room;
 
-pub(crate) async fn replay(tables: &Tables, room: &Arc<Room>, extractors: &Extractors) -> Result<Log> {
+pub(crate) async fn replay(tables: &Tables, room: &Arc<Room>) -> Result<Log> {
     let mut recovery = Recovery::start(&tables.data)?;
     let mut decodings = HashMap::new();
     while let Some(records) = recovery.next_segment()? {
@@ -37,7 +37,7 @@ pub(crate) async fn replay(tables: &Tables, room: &Arc<Room>, extractors: &Extra
                 continue;
             }
             let input = Input::message(&table.name, format, record.body.clone(), record.envelope.arrived_at)
-                .with_extractors(extractors);
+                .described(record.envelope.about.clone());
             let rows = decode(Some(table), &input, settings, &schema)
                 .unwrap_or_else(|error| Rows::rejected(&schema, &error, &record.body));
             let memory = room.hold(record.body.len() as u64);

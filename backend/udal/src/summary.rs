@@ -58,7 +58,9 @@ impl Lake {
             landing: if acting.may_read_zone(Zone::Landing) { landing::files(lake) } else { Vec::new() },
             problems,
             feeds,
+            agents: if acting.is_restricted() { Vec::new() } else { lake.agents.statuses(&loaded.project) },
             identity: caller.identity(),
+            added_types: serde_json::json!(limna_model::settings::added_types().unwrap_or_default()),
         })
     }
 
@@ -100,13 +102,15 @@ impl Lake {
             id: object.id.clone(),
             zone: object.zone,
             kind: match object.settings.kind {
+                _ if object.agent.is_some() => ObjectKind::OnAgent,
                 ObjectType::Stream(_) => ObjectKind::Stream,
                 ObjectType::Delta(_) => ObjectKind::Table,
                 ObjectType::TableSet(_) => ObjectKind::TableSet,
                 ObjectType::View(_) => ObjectKind::View,
                 ObjectType::Database(_) => ObjectKind::Database,
                 ObjectType::Web(_) => ObjectKind::WebService,
-                ObjectType::Mqtt(_) | ObjectType::Kafka(_) => ObjectKind::Topic,
+                ObjectType::Mqtt(_) => ObjectKind::Topic,
+                ObjectType::Kafka(_) | ObjectType::Airbyte(_) | ObjectType::Added(_) => ObjectKind::Outside,
                 _ => ObjectKind::Files,
             },
             made_from: made_from.into_iter().collect(),

@@ -71,7 +71,7 @@ pub(super) fn Tokens(#[prop(optional)] is_of_all: bool) -> impl IntoView {
         <form class="in-a-row" on:submit=submit>
             {is_of_all.then(|| view! { <TextField label="User" value=user placeholder="yourself" /> })}
             <TextField label="Label" value=label />
-            <TextField label="Scopes" value=scopes placeholder="read, metrics, push:NAME" />
+            <TextField label="Scopes" value=scopes placeholder="read, metrics, push:NAME, agent:NAME" />
             <TextField label="Expires in" value=life placeholder="90 days" />
             <button class="button primary" type="submit">"Make a token"</button>
         </form>

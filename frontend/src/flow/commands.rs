@@ -116,8 +116,7 @@ impl Scene {
             let from = from.clone();
             Command::new(tool.icon, tool.label, move || self.add_next(&from, tool, at))
         };
-        let (point, commands) =
-            (self.to_window(at.unwrap_or(port)), Tool::ALL.iter().filter(fits).map(command).collect());
+        let (point, commands) = (self.to_window(at.unwrap_or(port)), Tool::all().filter(fits).map(command).collect());
         self.offer.set(Some(Offer { title: format!("After {}", node.name()), at: (point.x, point.y), commands }));
     }
 

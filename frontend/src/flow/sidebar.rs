@@ -15,6 +15,9 @@ use crate::widgets::{Command, Icon, IconButton, List, Offer};
 #[component]
 pub(super) fn Sidebar() -> impl IntoView {
     let (scene, typed) = (Scene::get(), RwSignal::new(String::new()));
+    // Those that the program adds come with the first answer.
+    let lake = crate::workbench::Workbench::get().lake;
+    let has_types = Memo::new(move |_| lake.with(Option::is_some));
     let is_searching = Memo::new(move |_| !typed.get().trim().is_empty() || !scene.session.builds());
     let matches = Memo::new(move |_| {
         let (graph, typed) = (scene.session.graph.get(), typed.get().trim().to_lowercase());
@@ -48,7 +51,7 @@ pub(super) fn Sidebar() -> impl IntoView {
                 />
             </label>
         </div>
-        <Show when=move || is_searching.get() fallback=|| view! { <Palette /> }>
+        <Show when=move || is_searching.get() fallback=move || has_types.get().then(|| view! { <Palette /> })>
             <Show when=move || matches.with(Vec::is_empty)><p class="panel-title hint">"No node has that name."</p></Show>
             <List label="Matching nodes" items=matches row=move |(entry, icon)| link(scene, entry, icon) />
         </Show>
@@ -104,9 +107,8 @@ fn Palette() -> impl IntoView {
         }
     };
     let group = move |title: &'static str, is_action: bool| {
-        let tools = Tool::ALL
-            .iter()
-            .filter(|tool| (tool.kind == ToolKind::Action) == is_action && untrack(|| session.offers(tool)));
+        let tools =
+            Tool::all().filter(|tool| (tool.kind == ToolKind::Action) == is_action && untrack(|| session.offers(tool)));
         view! { <div role="group" aria-label=title><h3>{title}</h3>{tools.map(tool).collect_view()}</div> }
     };
     let connections = Memo::new(move |_| {

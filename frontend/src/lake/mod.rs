@@ -1,5 +1,6 @@
 //! The lake view: the zones, and for one data object its rows, schema, versions, files and rejects.
 
+mod agents;
 mod feeds;
 mod files;
 mod object;

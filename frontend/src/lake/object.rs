@@ -53,7 +53,15 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
         (ObjectKind::Stream, _) => &[Tab::RawFiles],
         (ObjectKind::Files, true) => &[Tab::Rows, Tab::Partitions, Tab::Files],
         (ObjectKind::Files, _) => &[Tab::Rows, Tab::Files],
-        (ObjectKind::TableSet | ObjectKind::Database | ObjectKind::WebService | ObjectKind::Topic, _) => &[Tab::Rows],
+        (
+            ObjectKind::TableSet
+            | ObjectKind::Database
+            | ObjectKind::WebService
+            | ObjectKind::Topic
+            | ObjectKind::Outside
+            | ObjectKind::OnAgent,
+            _,
+        ) => &[Tab::Rows],
     };
     // An engineer manages every object, but only an admin widens who may read it.
     let may_share =

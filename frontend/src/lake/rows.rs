@@ -90,6 +90,9 @@ fn nothing(object: &ObjectSummary) -> AnyView {
             ("No rows here", "A web service gives files. Look at the data object that an action downloads them to.")
         }
         (ObjectKind::Topic, _) => ("No rows here", "Rows are published to this topic, and the broker keeps them."),
+        (ObjectKind::OnAgent, _) => {
+            ("No rows here", "It lies with an agent. Look at the output of the action that reads it.")
+        }
         (ObjectKind::View, _) => ("No rows", "Its table has none that its rules show you."),
         _ if object.replicated_by.is_some() => {
             ("No rows", "It mirrors its source. The Replicas view tells how that is going.")

@@ -4,6 +4,7 @@ use leptos::prelude::*;
 use limna_model::Zone;
 use limna_model::wire::{LandingFile, ObjectSummary, Role};
 
+use super::agents::Agents;
 use super::feeds::Feeds;
 use super::zone_flow::ZoneFlow;
 use crate::format;
@@ -78,6 +79,7 @@ pub(super) fn Zones() -> impl IntoView {
             <Show when=move || !is_empty.get()><ZoneFlow /></Show>
             <div class="zones"><For each=move || zones.get() key=|zone| *zone children=|zone| view! { <ZoneCard zone=zone /> } /></div>
             <Feeds />
+            <Agents />
             <Show when=move || workbench.has(Role::Engineer)><WaysIn /></Show>
         </div>
     }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use leptos::prelude::*;
 use limna_model::units::counted;
-use limna_model::wire::{ColumnSummary, Entry, FailedConstraint, Problem, RunDetail, RunState, WORKER_TASKS};
+use limna_model::wire::{
+    AGENT_BYTES, ColumnSummary, Entry, FailedConstraint, Problem, RunDetail, RunState, WORKER_TASKS,
+};
 
 use super::chart::Metrics;
 use super::gantt::Gantt;
@@ -233,7 +235,14 @@ fn ActionFacts(run: Signal<Option<Arc<RunDetail>>>, action: String) -> impl Into
         let of_worker = |own: &limna_model::wire::ActionMetric| {
             Some(format!("{} ({})", own.name.strip_prefix(WORKER_TASKS)?, counted(own.value? as u64, "task")))
         };
-        let workers = Vec::from_iter(own.metrics.iter().filter_map(of_worker));
+        let of_agent = |own: &limna_model::wire::ActionMetric| {
+            Some(format!(
+                "the agent {}, which sent {}",
+                own.name.strip_prefix(AGENT_BYTES)?,
+                limna_model::units::bytes(own.value? as u64)
+            ))
+        };
+        let workers = Vec::from_iter(own.metrics.iter().filter_map(|own| of_agent(own).or_else(|| of_worker(own))));
         let place = if workers.is_empty() { "this machine".to_owned() } else { workers.join(", ") };
         Some(view! {
             <dl class="facts metrics">

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from bench.benchmarks import (
+    agent,
     aggregate,
     backlog,
     catalog,
@@ -60,4 +61,5 @@ BENCHMARKS: dict[str, Callable[[Context], Section]] = {
     "rules": rules.run,
     "team": team.run,
     "cluster": cluster.run,
+    "agent": agent.run,
 }

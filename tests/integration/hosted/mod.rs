@@ -50,7 +50,7 @@ fn with_input(mut command: Command, input: &str) -> Ran {
 impl TestLake {
     /// Gives what it prints.
     #[track_caller]
-    fn admin(&self, words: &str) -> String {
+    pub(crate) fn admin(&self, words: &str) -> String {
         let ran = self.run(&words.split(' ').collect::<Vec<_>>());
         assert_eq!(ran.status, 0, "{}{}", ran.stdout, ran.stderr);
         ran.stdout.trim().to_owned()
@@ -58,7 +58,7 @@ impl TestLake {
 
     /// `details` are the name and any options.
     #[track_caller]
-    fn add_user(&self, details: &str) {
+    pub(crate) fn add_user(&self, details: &str) {
         let words: Vec<_> = ["user", "add", "--password-stdin"].into_iter().chain(details.split(' ')).collect();
         let ran = with_input(self.command(&words), &format!("{PASSWORD}\n"));
         assert_eq!(ran.status, 0, "{}", ran.stderr);

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use serde_json::{Value, json};
-use tokio::net::{TcpListener, TcpStream};
-use tokio::sync::watch;
 
 use super::{BY_FLEET, SHIPS, lake_of_ships, view};
 use crate::pipelines::kit::files_in;
 use crate::support::databases::{Database, output};
 use crate::support::real_parts::ObjectStore;
+use crate::support::relay::Relay;
 use crate::support::{Http, Server, TestLake, assert_mentions, eventually, fixes};
 
 const ROWS: u32 = 20;
@@ -100,26 +99,6 @@ fn a_check_names_a_changed_original_and_a_damaged_data_file() {
     assert_mentions(&ran.stdout, &["ships.csv in raw.ships", &original, "The table ships", &part]);
 }
 
-/// Passes connections on while it is up. Going down cuts them.
-async fn relay(to: u16) -> (u16, watch::Sender<bool>) {
-    let (listener, is_up) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), watch::Sender::new(true));
-    let (port, state) = (listener.local_addr().unwrap().port(), is_up.subscribe());
-    tokio::spawn(async move {
-        while let Ok((mut near, _)) = listener.accept().await {
-            let (mut state, mut far) = (state.clone(), TcpStream::connect(("127.0.0.1", to)).await.unwrap());
-            near.set_nodelay(true).and(far.set_nodelay(true)).unwrap();
-            tokio::spawn(async move {
-                tokio::select! {
-                    biased;
-                    _ = state.wait_for(|is_up| !is_up) => {}
-                    _ = tokio::io::copy_bidirectional(&mut near, &mut far) => {}
-                }
-            });
-        }
-    });
-    (port, is_up)
-}
-
 /// Pushes through a failure until that is refused, and again once it is mended. Gives the refusal and the next number.
 async fn push_through(server: &Http, mut next: u32, set_failing: impl Fn(bool)) -> (String, u32) {
     set_failing(true);
@@ -176,10 +155,9 @@ async fn a_full_disk_refuses_writes_loses_nothing_and_recovers_by_itself() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_lost_bucket_or_database_refuses_writes_loses_nothing_and_recovers_and_no_second_server_gets_in() {
     let (database, store) = (Database::postgres(), ObjectStore::start());
-    let ((to_database, database_is_up), (to_store, store_is_up)) =
-        (relay(database.port()).await, relay(store.port).await);
+    let [to_database, to_store] = [database.port(), store.port].map(|port| Relay::to(&format!("127.0.0.1:{port}")));
     let (metadata, storage) =
-        (format!("metadata = \"{}\"\n", database.url_at(to_database)), store.settings_at(to_store, "lake"));
+        (format!("metadata = \"{}\"\n", database.url_at(to_database.port)), store.settings_at(to_store.port, "lake"));
     let lake = TestLake::with_intake("flushAfter = 20ms, memoryLimit = 100kB");
     lake.write("hosting.conf", format!("{metadata}{storage}"));
     let server = lake.serve();
@@ -193,9 +171,10 @@ async fn a_lost_bucket_or_database_refuses_writes_loses_nothing_and_recovers_and
     assert_eq!(lake.run(&["serve", "--listen", "127.0.0.1:0"]).status, 1);
 
     let mut next = 1;
-    for (is_up, cause) in [(&store_is_up, "send it again"), (&database_is_up, "the metadata database")] {
+    for (link, cause) in [(&to_store, "send it again"), (&to_database, "the metadata database")] {
         let refusal;
-        (refusal, next) = push_through(&server, next, |is_lost| _ = is_up.send_replace(!is_lost)).await;
+        (refusal, next) =
+            push_through(&server, next, |is_lost| if is_lost { link.cut() } else { link.restore(usize::MAX) }).await;
         assert_mentions(&refusal, &[cause]);
     }
     server.stop();

@@ -1,7 +1,7 @@
 //! Transformers in the user's own code.
 
 use super::kit::{assert_error, assert_tables, csv, declare, filled, has_commits, select};
-use crate::support::{TestLake, assert_mentions};
+use crate::support::TestLake;
 
 fn lake_with_speeds(parts: &[String]) -> TestLake {
     let lake = TestLake::new();
@@ -77,11 +77,4 @@ fn python_that_raises_dies_overruns_or_returns_the_wrong_thing_fails_its_action(
     assert_error(&errors, &["to-tableless", "Table"]);
     assert_error(&errors, &["to-narrow", "knots"]);
     assert!(!["raising", "dying", "slow", "tableless", "narrow"].iter().any(|id| has_commits(&lake, id)));
-}
-
-#[test]
-fn a_rust_transformer_that_is_not_registered_is_named() {
-    let transformers = "transformers = [{ type = RustTransformer, registeredAs = smoothing }]";
-    let lake = lake_with_speeds(&[filled("src", "smooth", "", transformers)]);
-    assert_mentions(&lake.fail(&["--test", "dry-run"]), &["to-smooth", "smoothing"]);
 }

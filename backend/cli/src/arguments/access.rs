@@ -55,7 +55,7 @@ pub(crate) enum Token {
         /// Whose rights it has
         #[arg(long, value_name = "NAME")]
         user: String,
-        /// Narrow it to read, metrics or push:STREAM [default: all that the user may do]
+        /// Narrow it to read, metrics, push:STREAM or agent:ID [default: all that the user may do]
         #[arg(long = "scope", value_name = "SCOPE")]
         scopes: Vec<String>,
         /// Such as 12h or "30 days" [default: 90 days]

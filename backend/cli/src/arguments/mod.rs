@@ -32,6 +32,8 @@ pub(crate) enum Command {
     Replay(Replay),
     /// Print a continuous query's results as JSON Lines, as they come
     Subscribe(Subscribe),
+    /// Read data for a server that cannot reach it. The folder needs an agent.conf
+    Agent(Agent),
     /// Check the catalog's pages, or export them
     #[command(subcommand)]
     Catalog(Catalog),
@@ -446,4 +448,22 @@ pub(crate) enum LogFormat {
     Text,
     /// One object to a line
     Json,
+}
+
+#[derive(Debug, Args)]
+pub(crate) struct Agent {
+    /// Where the lake is served. The agent connects to it, and listens nowhere
+    #[arg(long, value_name = "URL")]
+    pub(crate) server: String,
+    /// What `agentId` calls it
+    #[arg(long, value_name = "ID")]
+    pub(crate) name: String,
+    /// A file with its token, whose scope is agent:ID [default: the token in $LIMNA_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    pub(crate) token_file: Option<PathBuf>,
+    /// A PEM file of more certificates to trust
+    #[arg(long, value_name = "FILE")]
+    pub(crate) ca_file: Option<PathBuf>,
+    #[command(flatten)]
+    pub(crate) lake: LakeOption,
 }

@@ -1,4 +1,5 @@
 mod access;
+mod agent;
 mod catalog;
 #[cfg(feature = "cluster")]
 mod cluster;
@@ -16,22 +17,23 @@ use std::path::Path;
 
 use anyhow::{Context, Result, anyhow};
 use clap::CommandFactory;
-use limna_udal::{Extensions, Lake, OpenOptions};
+use limna_udal::{Lake, OpenOptions};
 
 use crate::arguments::{Catalog, Command};
 use crate::client::Client;
 use crate::output::print;
 
-pub(crate) async fn run(command: Command, extensions: Extensions) -> Result<()> {
+pub(crate) async fn run(command: Command) -> Result<()> {
     let interrupted = || Err(anyhow!("Interrupted."));
-    let opening = OpenOptions { config: Vec::new(), extensions: extensions.clone() };
+    let opening = OpenOptions::default();
     match command {
         Command::Init(options) => {
             let folder = options.dir.unwrap_or_else(|| options.lake.folder());
             Lake::init(&folder)?;
             print(format!("Made an empty lake in {}\n", folder.display()))
         }
-        Command::Serve(options) => serve::run(options, extensions).await,
+        Command::Serve(options) => serve::run(options).await,
+        Command::Agent(options) => agent::run(options).await,
         Command::Import(options) => {
             let folder = options.lake.folder();
             make_lake_if_vacant(&folder)?;
@@ -47,13 +49,7 @@ pub(crate) async fn run(command: Command, extensions: Extensions) -> Result<()> 
                 std::fs::create_dir_all(&folder).with_context(|| format!("Could not make {}", folder.display()))?;
             }
             let cancelled = || Err(anyhow!("The run was cancelled. The same command resumes it."));
-            with_lake(
-                &folder,
-                OpenOptions { config, ..opening },
-                async |client| run::run(client, options).await,
-                cancelled,
-            )
-            .await
+            with_lake(&folder, OpenOptions { config }, async |client| run::run(client, options).await, cancelled).await
         }
         Command::Rebuild(options) => {
             with_lake(&options.lake.folder(), opening, async |client| run::rebuild(client, options).await, interrupted)

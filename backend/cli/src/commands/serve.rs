@@ -1,11 +1,11 @@
 use anyhow::Result;
 use limna_server::Listener;
-use limna_udal::{Extensions, Lake, OpenOptions};
+use limna_udal::{Lake, OpenOptions};
 
 use crate::arguments::Serve;
 use crate::output::{print, warn};
 
-pub(super) async fn run(options: Serve, extensions: Extensions) -> Result<()> {
+pub(super) async fn run(options: Serve) -> Result<()> {
     let listener = Listener::bind(&options.listen).await?;
     let postgres = futures::future::OptionFuture::from(options.postgres_listen.as_deref().map(Listener::bind))
         .await
@@ -18,7 +18,7 @@ pub(super) async fn run(options: Serve, extensions: Extensions) -> Result<()> {
     } else {
         super::make_lake_if_vacant(&folder)?;
     }
-    let lake = Lake::open(&folder, OpenOptions { config: options.config.paths(), extensions }).await?;
+    let lake = Lake::open(&folder, OpenOptions { config: options.config.paths() }).await?;
     let feed = if options.demo { Some(tokio::spawn(limna_demo::start(&lake).await?)) } else { None };
     let server = match listener.attach(lake.clone(), limna_assets::get, postgres).await {
         Ok(server) => server,

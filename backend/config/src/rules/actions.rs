@@ -9,10 +9,12 @@ use super::{Rules, objects, replication, streaming, timetable};
 pub(super) fn check(rules: &mut Rules<'_>, action: &Action) {
     let (inputs, outputs) =
         (ends(rules, action, "inputId", action.input_ids()), ends(rules, action, "outputId", action.output_ids()));
-    for (key, input) in inputs.iter().filter(|(_, input)| input.topic().is_some()) {
+    let is_followed = action.settings.kind.continuous().is_some();
+    let is_unread = |input: &DataObject| input.topic().is_some() && (is_followed || !input.settings.kind.is_outside());
+    for (key, input) in inputs.iter().filter(|(_, input)| is_unread(input)) {
         rules.refuse(
             key,
-            format!("{} can only be published to. To read a topic, give a StreamDataObject a source.", input.id),
+            format!("This action cannot read {}. To follow a topic, give a StreamDataObject a source.", input.id),
         );
     }
     replication::around(rules, action, &inputs, &outputs);
@@ -40,7 +42,7 @@ pub(super) fn check(rules: &mut Rules<'_>, action: &Action) {
         outputs.iter().for_each(|(key, output)| takes_rows(rules, action, key, output));
     }
     match &action.settings.kind {
-        ActionType::Custom(settings) => custom(rules, settings),
+        kind if let Some(settings) = kind.custom() => custom(rules, settings),
         ActionType::Historize(settings) => historize(rules, settings),
         _ => {}
     }
@@ -92,7 +94,11 @@ fn takes_rows(rules: &mut Rules<'_>, action: &Action, key: &str, output: &DataOb
                 kind.type_name()
             )
         }
-        ObjectType::Mqtt(_) | ObjectType::Kafka(_) => {
+        ObjectType::Airbyte(_) => format!("{id} is a source, and is only read. Write to a table."),
+        kind if kind.is_outside() && action.save_mode(output) != SaveMode::Append => {
+            format!("Rows can only be appended to {id}. Use a CopyAction without saveModeOptions.")
+        }
+        ObjectType::Mqtt(_) => {
             format!("Only a ContinuousQueryAction can publish to {id}. Use one.")
         }
         ObjectType::Database(database) if database.writing.table.query.is_some() => {
@@ -271,12 +277,11 @@ fn schedule(rules: &mut Rules<'_>, action: &Action, inputs: &[(String, &DataObje
         "schedule.maxWait",
         "It needs minRows. For time alone, use minInterval.",
     );
-    let is_outside = |input: &DataObject| matches!(input.settings.kind, ObjectType::Database(_) | ObjectType::Web(_));
+    let project = rules.project;
+    let is_outside = |input: &DataObject| {
+        !input.is_of_lake() && (input.files().is_none() || input.agent.is_some() || project.is_remote(input))
+    };
     let sees_nothing =
         schedule.on_input_change && !inputs.is_empty() && inputs.iter().all(|(_, input)| is_outside(input));
-    rules.refuse_if(
-        sees_nothing,
-        "schedule.onInputChange",
-        "A change in a database or web service cannot be seen. Use cron.",
-    );
+    rules.refuse_if(sees_nothing, "schedule.onInputChange", "A change on another machine cannot be seen. Use cron.");
 }

@@ -2,6 +2,7 @@
 
 mod access;
 mod actions;
+mod agents;
 mod objects;
 mod replication;
 mod streaming;
@@ -72,6 +73,7 @@ pub(crate) fn check(
         (rules.path, rules.is_owned) = (format!("actions.{}", action.id), action.owner.is_some());
         actions::check(&mut rules, action);
         access::action(&mut rules, action);
+        agents::action(&mut rules, action);
     }
     let lineage = Lineage::of(project);
     for cycle in lineage.cycles() {

@@ -22,6 +22,7 @@ pub(super) fn check(rules: &mut Rules<'_>, connection_ids: &DeclaredIds) {
         connection(rules, object, connection_ids);
         own_settings(rules, object);
         object.view().inspect(|view| super::access::view(rules, object, view));
+        super::agents::object(rules, object);
         super::streaming::object(rules, object, connection_ids);
         super::replication::object(rules, object, connection_ids);
         for (index, expectation) in object.settings.expectations.iter().enumerate() {
@@ -57,14 +58,16 @@ pub(super) fn measurable(rules: &mut Rules<'_>, key: &str, expectation: &Expecta
 }
 
 fn connection(rules: &mut Rules<'_>, object: &DataObject, ids: &DeclaredIds) {
-    let (id, wanted) = match &object.settings.kind {
-        ObjectType::Delta(delta) => (delta.connection_id.as_ref(), "DeltaLakeTableConnection"),
-        ObjectType::Database(database) => (Some(&database.connection_id), "JdbcTableConnection"),
-        ObjectType::Mqtt(topic) => (Some(&topic.connection_id), "MqttConnection"),
-        ObjectType::Kafka(kafka) => (Some(&kafka.topic.connection_id), "KafkaConnection"),
-        _ => (object.files().and_then(|files| files.connection_id.as_ref()), "HadoopFileConnection"),
+    let wanted = match &object.settings.kind {
+        // Its connection is the agent's.
+        _ if object.agent.is_some() || object.is_stream() || rules.project.is_remote(object) => return,
+        ObjectType::Delta(_) => "DeltaLakeTableConnection",
+        ObjectType::Database(_) => "JdbcTableConnection",
+        ObjectType::Mqtt(_) => "MqttConnection",
+        ObjectType::Kafka(_) => "KafkaConnection",
+        _ => "HadoopFileConnection",
     };
-    id.inspect(|id| connected(rules, "connectionId", id, wanted, ids));
+    object.settings.kind.connection_id().inspect(|id| connected(rules, "connectionId", id, wanted, ids));
 }
 
 pub(super) fn connected(rules: &mut Rules<'_>, key: &str, id: &str, wanted: &str, ids: &DeclaredIds) {
@@ -130,14 +133,22 @@ fn own_settings(rules: &mut Rules<'_>, object: &DataObject) {
                 "It must differ from the quote.",
             );
         }
+        ObjectType::Airbyte(own) => {
+            let is_empty = own.command.first().is_none_or(String::is_empty);
+            rules.refuse_if(is_empty, "command", "It needs the program to run, as in command = [source-faker].");
+        }
         ObjectType::Web(web) => rules.regex("pagingLinkRegex", web.paging_link_regex.as_ref()),
         _ => {}
     }
     if let Some((scheme, _)) = path.and_then(|path| path.split_once("://")) {
-        rules.refuse(
-            "path",
-            format!("{scheme}:// is not supported, only local folders. Mount the storage, or copy the files."),
-        );
+        let remedy = match scheme {
+            "s3" | "s3a" | "s3n" if object.files().is_some() => {
+                "Name an S3Connection, and give the path within its bucket."
+            }
+            "sftp" if object.files().is_some() => "Name an SFtpFileRefConnection, and give the path on its server.",
+            _ => "Mount the storage as a folder, or copy the files to a bucket or a folder.",
+        };
+        rules.refuse("path", format!("{scheme}:// is not supported in a path. {remedy}"));
     }
     rules.refuse_if(path.is_some_and(|path| path.trim().is_empty()), "path", "It is empty. Name a folder.");
     let merges_files = object.files().is_some_and(|files| files.save_mode == SaveMode::Merge);

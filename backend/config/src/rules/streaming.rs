@@ -33,6 +33,11 @@ pub(super) fn object(rules: &mut Rules<'_>, object: &DataObject, connection_ids:
             if object.is_change_log() { "ReplicateAction" } else { "CopyAction" }
         ),
     );
+    let connected = |rules: &mut Rules<'_>, key: &str, id: &str, wanted: &str, ids: &DeclaredIds| {
+        if object.source_agent().is_none() {
+            connected(rules, key, id, wanted, ids);
+        }
+    };
     match source {
         StreamSource::Mqtt(mqtt) => {
             connected(rules, "source.connectionId", &mqtt.connection_id, "MqttConnection", connection_ids);
@@ -122,7 +127,7 @@ pub(super) fn action(
             )
         }
         (ObjectType::Stream(_) | ObjectType::Delta(_), _) => return,
-        _ if output.has_no_rows() => return,
+        _ if output.is_published_to() => return,
         _ => format!("{id} takes rows in batches. Write to a Delta table, and copy from that with schedule.minRows."),
     };
     rules.refuse("outputId", complaint);

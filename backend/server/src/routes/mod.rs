@@ -1,5 +1,6 @@
 //! Each route is declared once, for the router and for the OpenAPI document.
 
+mod agents;
 mod application;
 mod catalog;
 mod flow;
@@ -72,6 +73,10 @@ pub(crate) fn router(app: App) -> Router {
         .routes(routes!(runs::rebuild))
         .routes(routes!(replication::status))
         .routes(routes!(replication::control))
+        .routes(routes!(agents::call))
+        .routes(routes!(agents::report))
+        .routes(routes!(agents::deliver))
+        .routes(routes!(agents::forward))
         .routes(routes!(lake::summary))
         .routes(routes!(objects::rows))
         .routes(routes!(objects::profile))

@@ -55,6 +55,8 @@ pub(crate) enum Need<'a> {
     Change(Role),
     /// Whether they may write that stream is for its owner and its grants to say.
     Push(&'a str),
+    /// To take the orders of that agent, and to deliver its rows.
+    Agent(&'a str),
     Metrics,
     /// To name files on the server's machine.
     Files,
@@ -64,6 +66,7 @@ pub(crate) enum Need<'a> {
 pub(super) const READ_SCOPE: &str = "read";
 pub(super) const METRICS_SCOPE: &str = "metrics";
 pub(super) const PUSH_SCOPE: &str = "push:";
+pub(super) const AGENT_SCOPE: &str = "agent:";
 /// No user can have these.
 pub(super) const OWN_NAMES: [&str; 2] = ["owner", "limna"];
 
@@ -160,23 +163,29 @@ impl Caller {
                     .into(),
             );
         }
+        if matches!(need, Need::Agent(_)) && self.is_anyone() {
+            return refuse(
+                "An agent needs a token. Add a user, and make one with `limna token create --scope agent:NAME`.".into(),
+            );
+        }
         let Some(Rights { scopes, .. }) = self.rights() else { return Ok(()) };
         let is_in_scope = |scope: &String| match need {
             Need::Read(_) => scope == READ_SCOPE,
             Need::Metrics => scope == READ_SCOPE || scope == METRICS_SCOPE,
             Need::Push(stream) => scope.strip_prefix(PUSH_SCOPE).is_some_and(|own| same_id(own, stream)),
+            Need::Agent(agent) => scope.strip_prefix(AGENT_SCOPE).is_some_and(|own| same_id(own, agent)),
             Need::Change(_) | Need::Files => false,
             Need::Nothing => true,
         };
         if !scopes.is_empty() && !scopes.iter().any(is_in_scope) {
             return refuse(format!("This token is only for {}. Use another.", scopes.join(", ")));
         }
-        if self.viewer().is_some() && matches!(need, Need::Change(_) | Need::Push(_)) {
+        if self.viewer().is_some() && matches!(need, Need::Change(_) | Need::Push(_) | Need::Agent(_)) {
             return refuse(format!("Nothing can be changed while viewing as {}. Stop that first.", self.name));
         }
         let least = match need {
             Need::Read(role) | Need::Change(role) => role,
-            Need::Metrics => Role::Engineer,
+            Need::Metrics | Need::Agent(_) => Role::Engineer,
             _ => Role::Viewer,
         };
         if self.role() < least {

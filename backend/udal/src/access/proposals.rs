@@ -123,7 +123,7 @@ impl Lake {
         let lake = self.acting_for(caller, Need::Change(Role::Engineer))?;
         caller.check_may_edit()?;
         if verdict.note.len() > MOST_NOTE_BYTES {
-            return Err(Error::invalid(format!("A note may have {MOST_NOTE_BYTES} characters. Shorten it.")));
+            return Err(Error::invalid(format!("A note may have {MOST_NOTE_BYTES} bytes. Shorten it.")));
         }
         let _one_at_a_time = lake.0.pages.saving.lock().await;
         let open = lake.proposals(caller).await?.into_iter().find(|own| own.id == id && own.verdict.is_none());

@@ -8,7 +8,7 @@ use limna_model::wire::{NewToken, Role, Token};
 use limna_model::{Error, ErrorKind, Result};
 use limna_storage::now_micros;
 
-use super::caller::{METRICS_SCOPE, PUSH_SCOPE, READ_SCOPE};
+use super::caller::{AGENT_SCOPE, METRICS_SCOPE, PUSH_SCOPE, READ_SCOPE};
 use super::sessions::{hash_of, micros};
 use super::{Caller, Need, random_secret};
 use crate::Lake;
@@ -30,10 +30,10 @@ fn token_of(own: &Credential) -> Token {
 }
 
 fn check_scope(scope: &str) -> Result<()> {
-    match scope.strip_prefix(PUSH_SCOPE) {
-        Some(stream) => check_id(stream),
+    match scope.strip_prefix(PUSH_SCOPE).or(scope.strip_prefix(AGENT_SCOPE)) {
+        Some(name) => check_id(name),
         None if [READ_SCOPE, METRICS_SCOPE].contains(&scope) => Ok(()),
-        None => Err(Error::invalid(format!("\"{scope}\" is not a scope. Use read, metrics or push:NAME."))),
+        None => Err(Error::invalid(format!("\"{scope}\" is not a scope. Use read, metrics, push:NAME or agent:NAME."))),
     }
 }
 

@@ -33,8 +33,13 @@ pub(crate) fn source_of(project: &Project, object: &DataObject) -> Option<String
                 database.connection_id
             ))
         }
+        ObjectType::Airbyte(own) => Some(format!("the stream {} of an Airbyte source", own.stream_name)),
+        ObjectType::Added(own) => Some(format!("a {}", own.type_name())),
         ObjectType::Web(service) => limna_connectors::web::host_of(service.url.0.as_written()),
-        _ => object.files().map(|files| files.path.clone()),
+        _ => object.files().map(|files| match files.connection_id.as_ref().filter(|_| project.is_remote(object)) {
+            Some(connection) => format!("{} in {connection}", files.path),
+            None => files.path.clone(),
+        }),
     }
 }
 

@@ -134,8 +134,7 @@ impl Job {
     ) -> Self {
         let latest = watch::Sender::new(ImportProgress { bytes: received.blob.bytes, ..ImportProgress::default() });
         let progress = Progress { latest, cancel: lake.0.closing.child_token() };
-        let input = Input::file(&received.file_name, received.blob.path().to_owned())
-            .with_extractors(lake.0.pipelines.extensions.extractors());
+        let input = Input::file(&received.file_name, received.blob.path().to_owned());
         Self { lake: lake.clone(), caller: caller.clone(), received, input, media_type: "", request, source, progress }
     }
 

@@ -191,7 +191,7 @@ impl<'a> Pass<'a> {
                 let format = record.envelope.format.unwrap_or(Format::JsonLines);
                 let input =
                     Input::message(&self.target.table_name, format, record.body.clone(), record.envelope.arrived_at)
-                        .with_extractors(self.lake.pipelines.extensions.extractors());
+                        .described(record.envelope.about.clone());
                 let rows = decode(None, &input, &self.settings, &self.schema)
                     .unwrap_or_else(|error| crate::intake::Rows::rejected(&self.schema, &error, &record.body));
                 self.has_widened |= needs_rewrite(&self.schema, &rows.schema);
@@ -221,8 +221,7 @@ impl<'a> Pass<'a> {
             .find(|&rule| outcome.overlap.as_deref() == Some(rule_name(rule)));
         let key: Vec<String> = outcome.overlap_key.iter().flat_map(|key| key.split(',')).map(str::to_owned).collect();
         let (settings, staged, merged) = block_in_place(|| {
-            let input = Input::file(&outcome.name, self.lake.blobs.fetch(&outcome.sha256)?)
-                .with_extractors(self.lake.pipelines.extensions.extractors());
+            let input = Input::file(&outcome.name, self.lake.blobs.fetch(&outcome.sha256)?);
             let detection = Sample::read(&input, &self.settings.decoding.clone().with(&overrides))?.adapt(
                 &self.schema,
                 &self.settings,

@@ -46,7 +46,7 @@ fn publisher(lake: &Lake, project: &Project, output: &DataObject) -> Result<Publ
 
 /// Makes no connection.
 pub(crate) fn check_output(lake: &Lake, project: &Project, output: &DataObject, columns: &Schema) -> Result<()> {
-    if output.has_no_rows() { publisher(lake, project, output)?.check(columns) } else { Ok(()) }
+    if output.is_published_to() { publisher(lake, project, output)?.check(columns) } else { Ok(()) }
 }
 
 impl Output {
@@ -143,7 +143,7 @@ pub(super) async fn run(
     let objects = Objects::new(lake, &loaded.project);
     let object = objects.named(&settings.output_id)?;
     let (mut output, address) = (Output::open(lake, &loaded.project, object).await?, objects.address(object));
-    let (owner, is_outside) = (format!("action into {address}"), object.has_no_rows());
+    let (owner, is_outside) = (format!("action into {address}"), object.is_published_to());
     status.change(|status| status.partner = Some(object.settings.kind.type_name().to_owned()));
     let known = cursors::recall(lake, &owner, output.route(lake).await?.as_ref().map(|route| &*route.table)).await?;
     let known = known.map(|json| serde_json::from_str(&json).could_not("read the action's cursor")).transpose()?;

@@ -31,6 +31,7 @@ pub(crate) use self::cursors::{recall, remember};
 pub use self::event::{EventKind, SubscriptionEvent};
 pub(crate) use self::feed::{Feed, end_of, rows_after};
 use self::shared::SharedQuery;
+pub(crate) use self::sources::{note_of_agent, take_from_agent};
 use self::status::Status;
 pub use self::subscriptions::{Start, Subscription};
 pub(crate) use self::supervisor::keep_up;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use futures::future::BoxFuture;
-use limna_model::settings::{ConnectionSettings, StreamSource};
+use limna_model::settings::ConnectionSettings;
 use limna_model::{Action, DataObject, EventTime, Project};
 use tokio_util::task::AbortOnDropHandle;
 
@@ -35,12 +35,7 @@ fn jobs(project: &Project) -> HashMap<(&'static str, String), Job> {
         let id = project.intake(&object.id).map_or(&object.id, |intake| &intake.output_ids()[0]);
         let id = project.data_object(id).unwrap_or(object).id.clone();
         if let Some(source) = object.source() {
-            let connection = connection(match source {
-                StreamSource::Mqtt(mqtt) => Some(&mqtt.connection_id),
-                StreamSource::Kafka(kafka) => Some(&kafka.topic.connection_id),
-                StreamSource::Postgres(postgres) => Some(&postgres.connection_id),
-                _ => None,
-            });
+            let connection = connection(source.connection_id());
             jobs.insert(
                 ("source", table.clone()),
                 Job::Source { id: id.clone(), stream: Box::new(object.clone()), connection },

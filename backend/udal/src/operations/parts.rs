@@ -23,14 +23,8 @@ pub(crate) struct Parts {
 
 fn bucket(hosting: &Hosting, secrets: &Secrets) -> Result<Option<BucketSettings>> {
     let (Some(url), access) = (hosting.storage.clone(), &hosting.s3) else { return Ok(None) };
-    Ok(Some(BucketSettings {
-        url,
-        endpoint: access.endpoint.clone(),
-        region: access.region.clone(),
-        key_id: access.access_key_id.as_ref().map(|id| secrets.fill(id)).transpose()?,
-        key: access.secret_access_key.as_ref().map(|key| secrets.reveal(key)).transpose()?,
-        cache_bytes: access.cache_size.0,
-    }))
+    let settings = limna_connectors::files::bucket_settings(url, &access.keys, secrets)?;
+    Ok(Some(BucketSettings { cache_bytes: access.cache_size.0, ..settings }))
 }
 
 /// What a cluster's worker reaches of the lake. For one in a bucket, the folder needs only `hosting.conf`.

@@ -1,26 +1,24 @@
 //! One action in the exec phase.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
 use std::time::Instant;
 
+use limna_connectors::files::disk_of;
 use limna_metadata::{ActionRun, Memory};
-use limna_model::names::sql_name;
 use limna_model::settings::{ActionType, DatabaseTable, ObjectType, SaveMode, Sql};
 use limna_model::units::counted;
-use limna_model::wire::{ActionMetric, ActionReport, Finding, Phase, RunEvent, RunState, WORKER_TASKS};
-use limna_model::{Action, Context, DataObject, Error, ErrorKind, Partition, Result};
-use limna_query::Source;
-use limna_query::spark::{Frame, ROWS};
-use limna_storage::{VersionInput, now_micros};
+use limna_model::wire::{ActionMetric, ActionReport, Finding, Phase, RunEvent, RunState};
+use limna_model::{Action, DataObject, Error, ErrorKind, Partition, Result};
+use limna_storage::now_micros;
+use tokio::task::block_in_place;
 
 use super::execution::Feeds;
 use super::ledger::{Entry, Ledger, Receipt};
-use super::objects::{Rows, about};
+use super::objects::about;
 use super::open_lineage;
-use super::planning::{Step, cut_to};
+use super::planning::Step;
 use super::run::{Run, settings_hash};
-use super::selection::{Choice, Selection};
+use super::selection::Choice;
 use super::write::Staged;
 use crate::import::rebuild_stream;
 use crate::target::Target;
@@ -193,7 +191,11 @@ impl Step<'_> {
         };
         // An attempt that goes on with an earlier choice of rows has not seen the newer ones.
         seen.take_if(|_| !ledger.entries.is_empty());
-        if let Some(reason) = self.write_all(&mut ledger).await? {
+        let written = self.write_all(&mut ledger).await;
+        if ledger.entries.is_empty() {
+            ledger.selection.discard_kept(lake);
+        }
+        if let Some(reason) = written? {
             remembered.extend(seen);
             return Ok(Ended::skipped(reason));
         }
@@ -269,7 +271,7 @@ impl Step<'_> {
     }
 
     pub(super) async fn run_read_hooks(&self, key: &str, hook: fn(&DatabaseTable) -> Option<&Sql>) -> Result<()> {
-        for input in self.inputs()? {
+        for input in self.inputs()?.into_iter().filter(|input| input.agent.is_none()) {
             if let ObjectType::Database(table) = &input.settings.kind
                 && let Some(sql) = hook(table)
             {
@@ -288,6 +290,7 @@ impl Step<'_> {
         if self.outputs()?.iter().all(|output| ledger.has_written(&output.id)) {
             return Ok(None);
         }
+        self.unless_cancelled(self.fetch_again_if_lost(ledger)).await?;
         let staging = async {
             match &self.action.settings.kind {
                 ActionType::Transfer(settings) => Ok(Ok(vec![self.stage_transfer(settings, &ledger.selection).await?])),
@@ -299,7 +302,9 @@ impl Step<'_> {
             Err(reason) => return Ok(Some(reason)),
         };
         self.check_cancelled()?;
-        if let Some(file) = ledger.selection.afterwards.first_changed().filter(|_| ledger.entries.is_empty()) {
+        let (afterwards, disk) =
+            (&ledger.selection.afterwards, disk_of(&ledger.selection.afterwards, self.objects.around())?);
+        if let Some(file) = block_in_place(|| afterwards.first_changed(&*disk))?.filter(|_| ledger.entries.is_empty()) {
             let message = format!(
                 "{} changed while it was read, so nothing was written. Run again once it is whole.",
                 file.name()
@@ -315,87 +320,6 @@ impl Step<'_> {
             }
         }
         self.save(ledger).await.map(|()| None)
-    }
-
-    async fn stage_rows(&self, ledger: &Ledger) -> Result<Result<Vec<(Staged, Entry)>, String>> {
-        let (selection, mut inputs) = (&ledger.selection, Vec::new());
-        for input in self.inputs()? {
-            match self.open_input(input, selection).await? {
-                Some((rows, frame)) => inputs.push((input, rows, frame)),
-                None => return Ok(Err(format!("{} has nothing to read.", input.id))),
-            }
-        }
-        let mut stored = Vec::new();
-        for output in self.outputs()? {
-            stored.push(self.stored_schema(output).await?);
-        }
-        let frames = inputs.iter().map(|(input, _, frame)| (*input, frame.clone())).collect();
-        let mut staged = Vec::new();
-        for output in self.plan(frames, &selection.partitions, stored).await? {
-            if !ledger.has_written(&output.object.id) {
-                staged.push(self.stage(&output).await?);
-            }
-        }
-        for (staged, _) in &mut staged {
-            if let Staged::Delta(_, change) = staged {
-                let taken = inputs
-                    .iter()
-                    .map(|(input, rows, _)| VersionInput { object: input.id.clone(), ..rows.taken.clone() });
-                let provenance = &mut change.provenance;
-                (provenance.run_id, provenance.action) = (Some(self.run.id.run_id), Some(self.action.id.clone()));
-                provenance.inputs = taken.collect();
-            }
-        }
-        let mut counts = Vec::new();
-        for (input, rows, frame) in &inputs {
-            if let Some((count, first)) = rows.misfits.take() {
-                self.run.warn(
-                    self.action,
-                    format!("{} of {} did not fit. The first: {first}.", counted(count, "row"), input.id),
-                );
-            }
-            let is_main = input.id == self.main_input.id;
-            let count = match &rows.fetched {
-                Some(fetched) if !(is_main && self.needs_exact_count()) => fetched.load(Ordering::Relaxed),
-                _ => self.count(frame).await?,
-            };
-            let names =
-                [format!("count#{}", input.id)].into_iter().chain(is_main.then(|| "count#mainInput".to_owned()));
-            counts.extend(names.map(|name| metric(self.main_output, &name, count)));
-        }
-        let work = self.spark.work_of_cluster();
-        let tasks = work.tasks.into_iter().map(|(worker, tasks)| (format!("{WORKER_TASKS}{worker}"), tasks));
-        let shuffled = (work.jobs > 0).then(|| ("bytes_shuffled".to_owned(), work.shuffled_bytes));
-        counts.extend(tasks.chain(shuffled).map(|(name, value)| metric(self.main_output, &name, value)));
-        staged
-            .iter_mut()
-            .filter(|(_, entry)| entry.output_id == self.main_output.id)
-            .for_each(|(_, entry)| entry.metrics.append(&mut counts));
-        Ok(Ok(staged))
-    }
-
-    async fn open_input(&self, input: &DataObject, selection: &Selection) -> Result<Option<(Rows, Frame)>> {
-        let partitions = self.partitions_of(input, &selection.partitions);
-        let rows = self.objects.rows(input, &partitions, selection.cuts.get(&sql_name(&input.id))).await?;
-        let least = self.objects.schema_setting(input, input.settings.schema_min.as_ref())?;
-        let Some(rows) = rows
-            .or_else(|| least.filter(|_| input.id != self.main_input.id).map(|least| Rows::of(Source::empty(least))))
-        else {
-            return Ok(None);
-        };
-        let mut frame = rows.frame(&self.spark).await.map_err(about(input))?;
-        if input.files().is_none() {
-            frame = cut_to(&self.spark, frame, &partitions).await.map_err(about(input))?;
-        }
-        if let Some(filter) = selection.filter.as_ref().filter(|_| input.id == self.main_input.id) {
-            frame = self.spark.on(&frame, &format!("SELECT * FROM {ROWS} WHERE {filter}")).await?;
-        }
-        Ok(Some((rows, frame)))
-    }
-
-    pub(super) async fn count(&self, frame: &Frame) -> Result<u64> {
-        let result = self.spark.collect(&self.spark.on(frame, &format!("SELECT count(*) FROM {ROWS}")).await?).await?;
-        limna_storage::value_text(result.column(0), 0)?.unwrap_or_default().parse().or_bug()
     }
 
     /// Enters the write, lets it commit, and marks it as done in the ledger at hand.

@@ -45,6 +45,12 @@ pub(super) async fn prepare(run: &Run) -> Vec<Error> {
                     reached.insert(object.id.clone(), outcome.map_err(|error| errors.push(about(object)(error))).ok());
                 }
             }
+            if let Some(agent) = &action.settings.agent_id {
+                let is_unheard = !run.lake.0.is_watched() && run.order.request.test.is_none();
+                let message =
+                    format!("The agent {agent} can only call a running server. Start one with `limna serve`.");
+                errors.extend(is_unheard.then(|| blame(action, Error::invalid(message).in_setting("agentId"))));
+            }
             errors.extend(step.check_folders(&ledgers).err().map(|error| blame(action, error)));
             for input in inputs
                 .into_iter()
@@ -52,8 +58,11 @@ pub(super) async fn prepare(run: &Run) -> Vec<Error> {
             {
                 errors.extend(step.check_absent(input).err());
             }
-            if let Some(settings) =
-                action.settings.kind.transforming().filter(|settings| !settings.transformers.is_empty())
+            if let Some(settings) = action
+                .settings
+                .kind
+                .transforming()
+                .filter(|settings| !settings.transformers.is_empty() && action.settings.agent_id.is_none())
             {
                 errors.extend(
                     limna_transform::check_transformers(&step.environment(&[])?, settings)
@@ -84,6 +93,8 @@ pub(super) async fn prepare(run: &Run) -> Vec<Error> {
 async fn reach(run: &Run, object: &DataObject, is_written: bool) -> Result<bool> {
     let objects = run.objects();
     match &object.settings.kind {
+        _ if object.agent.is_some() => Ok(true),
+        ObjectType::Kafka(_) | ObjectType::Airbyte(_) | ObjectType::Added(_) => objects.outside(object).map(|_| true),
         ObjectType::Web(settings) => Service::new(settings, &run.lake.0.pipelines.secrets).map(|_| true),
         ObjectType::Database(settings) => {
             let table = objects.database(object)?;
@@ -100,7 +111,7 @@ async fn reach(run: &Run, object: &DataObject, is_written: bool) -> Result<bool>
                 (found, _) => Ok(found.is_some()),
             }
         }
-        ObjectType::Stream(_) | ObjectType::TableSet(_) | ObjectType::Mqtt(_) | ObjectType::Kafka(_) => Ok(true),
+        ObjectType::Stream(_) | ObjectType::TableSet(_) | ObjectType::Mqtt(_) => Ok(true),
         ObjectType::View(_) => Ok(objects.rows(object, &[], None).await?.is_some()
             || run.project().intake(&run.project().behind(object).id).is_some()),
         ObjectType::Delta(_) => {
@@ -110,13 +121,16 @@ async fn reach(run: &Run, object: &DataObject, is_written: bool) -> Result<bool>
                 .is_some_and(|table| !table.state.lock().visible_schema().fields().is_empty());
             Ok(has_columns || run.project().intake(&object.id).is_some())
         }
-        _ if is_written => objects.folder(object)?.check_writable(&run.lake.0.root).map(|()| true),
+        _ if is_written => {
+            objects.folder(object)?.check_writable(&run.lake.0.root)?;
+            run.project().is_remote(object).then(|| objects.files(object, &[])).transpose().map(|_| true)
+        }
         _ => Ok(!objects.files(object, &[])?.is_empty()),
     }
 }
 
 /// The columns that each data object will have. None if they cannot be known yet.
-type Carried = HashMap<String, Option<SchemaRef>>;
+pub(super) type Carried = HashMap<String, Option<SchemaRef>>;
 
 #[derive(Default)]
 pub(super) struct Learnt {
@@ -185,8 +199,8 @@ impl<'a> Step<'a> {
                 .filter_map(|object| Some((object, self.objects.folder(object.files().and(Some(object))?).ok()?)))
         };
         for (output, folder) in folders(self.outputs()?) {
-            for (input, own) in
-                folders(self.inputs()?).filter(|(input, own)| own.root == folder.root && !self.is_recursive(input))
+            for (input, own) in folders(self.inputs()?)
+                .filter(|(input, own)| own.identity() == folder.identity() && !self.is_recursive(input))
             {
                 if block_in_place(|| own.list())?.iter().any(|file| folder.takes(&file.name())) {
                     return Err(Error::invalid(format!(
@@ -196,7 +210,9 @@ impl<'a> Step<'a> {
                 }
             }
             if self.run.order.request.test.is_none() {
-                folder.remove_old_drafts(|name| ledgers.iter().any(|(_, ledger)| ledger.contains(name)));
+                block_in_place(|| {
+                    folder.remove_old_drafts(|name| ledgers.iter().any(|(_, ledger)| ledger.contains(name)))
+                });
             }
         }
         Ok(())
@@ -208,7 +224,11 @@ impl<'a> Step<'a> {
             || self.action.settings.schedule.is_some()
             || matches!(self.action.settings.kind, ActionType::Transfer(_));
         let is_allowed = match input.files() {
-            Some(files) => files.schema.is_some() || (waits_for_files && self.objects.folder(input)?.root.is_dir()),
+            Some(files) => {
+                files.schema.is_some()
+                    || (waits_for_files
+                        && (self.run.project().is_remote(input) || self.objects.folder(input)?.root.is_dir()))
+            }
             None => false,
         };
         let stands_in = self.action.settings.kind.continuous().is_some()
@@ -235,7 +255,7 @@ impl<'a> Step<'a> {
             self.stream_schema(object).await?
         } else {
             let partitions = self.partitions_of(object, &self.run.order.partitions);
-            self.objects.rows(object, &partitions, None).await?.map(|rows| rows.source.schema())
+            self.objects.columns(object, &partitions).await?
         };
         Ok(carried.entry(sql_name(&object.id)).or_insert(schema).clone())
     }
@@ -262,6 +282,30 @@ impl<'a> Step<'a> {
         Ok((!fields.is_empty()).then(|| Arc::new(Schema::new(fields))))
     }
 
+    /// Each with its columns, and no rows.
+    pub(super) async fn traced_inputs(&self, carried: &mut Carried) -> Result<Vec<(&'a DataObject, Frame)>> {
+        let mut inputs = Vec::new();
+        for input in self.inputs()? {
+            let least = || {
+                self.objects
+                    .schema_setting(input, input.settings.schema_min.as_ref())
+                    .ok()?
+                    .filter(|_| input.id != self.main_input.id)
+            };
+            let Some(schema) = self.carried_schema(input, carried).await?.or_else(least) else {
+                if self.is_recursive(input) {
+                    return Err(about(input)(Error::invalid(
+                        "It is read before it is first written, so its columns are unknown. Give it a schemaMin.",
+                    )));
+                }
+                return Err(unknown_columns(input));
+            };
+            let nulls_stay_open = if input.table().is_some() { schema } else { with_null_types(&schema) };
+            inputs.push((input, Frame::traced(nulls_stay_open, |column| itself(input, column)).map_err(about(input))?));
+        }
+        Ok(inputs)
+    }
+
     /// The columns of each output. A fault that leaves those known goes into `faults`, so that the followers are checked too.
     async fn init(&self, learnt: &mut Learnt, faults: &mut Vec<Error>) -> Result<Option<Vec<Option<SchemaRef>>>> {
         let Learnt { schemas: carried, links } = learnt;
@@ -284,25 +328,18 @@ impl<'a> Step<'a> {
             }
             return Ok(Some(vec![schema]));
         }
-        let mut inputs = Vec::new();
-        for input in self.inputs()? {
-            let least = || {
-                self.objects
-                    .schema_setting(input, input.settings.schema_min.as_ref())
-                    .ok()?
-                    .filter(|_| input.id != self.main_input.id)
-            };
-            let Some(schema) = self.carried_schema(input, carried).await?.or_else(least) else {
-                if self.is_recursive(input) {
-                    return Err(about(input)(Error::invalid(
-                        "It is read before it is first written, so its columns are unknown. Give it a schemaMin.",
-                    )));
-                }
-                return Err(unknown_columns(input));
-            };
-            let nulls_stay_open = if input.table().is_some() { schema } else { with_null_types(&schema) };
-            inputs.push((input, Frame::traced(nulls_stay_open, |column| itself(input, column)).map_err(about(input))?));
-        }
+        let (frames, main_input) = match &self.action.settings.agent_id {
+            Some(agent) => {
+                let (frames, inputs) = self.plan_through(agent).await?;
+                carried.extend(inputs.into_iter().map(|(name, schema)| (name, Some(schema))));
+                (frames, None)
+            }
+            None => {
+                let inputs = self.traced_inputs(carried).await?;
+                let main_input = inputs[0].1.clone();
+                (self.transformed(inputs, &self.run.order.partitions).await?, Some(main_input))
+            }
+        };
         let mut stored = Vec::new();
         for output in self.outputs()? {
             let by_earlier_action = carried
@@ -316,9 +353,8 @@ impl<'a> Step<'a> {
                 self.stored_schema(output).await?
             });
         }
-        let main_input = inputs[0].1.clone();
         let mut schemas = Vec::new();
-        for output in self.plan(inputs, &self.run.order.partitions, stored).await? {
+        for output in self.plan(frames, &self.run.order.partitions, stored).await? {
             self.spark.verify(&output.frame).await?;
             for (origins, field) in output.frame.origins().into_iter().zip(output.plan.incoming.fields()) {
                 let is_stored = find(output.plan.schema.fields(), field.name()).is_some();
@@ -329,7 +365,7 @@ impl<'a> Step<'a> {
             faults.extend(output.plan.faults.iter().cloned());
             faults.extend(self.check_expectations(output.object, &written, &whole).await);
             if output.object.id == self.main_output.id {
-                faults.extend(self.check_mode(Some(&main_input), Some(&whole)).await.err());
+                faults.extend(self.check_mode(main_input.as_ref(), Some(&whole)).await.err());
             }
             schemas.push(Some(self.schema_when_read(&output).await?));
         }
@@ -386,11 +422,13 @@ impl<'a> Step<'a> {
         }
         let is_at_hand = input.files().is_some() && self.feeds.of(self.run, &input.id).is_start;
         let originals = if is_at_hand {
-            self.objects.files(input, &self.partitions_of(input, &self.run.order.partitions))?
+            self.objects
+                .folder(input)?
+                .sample(self.objects.files(input, &self.partitions_of(input, &self.run.order.partitions))?)
         } else {
             Vec::new()
         };
-        let own = self.objects.rows(output, &[], None).await.ok().flatten().map(|rows| rows.source.schema());
+        let own = self.objects.columns(output, &[]).await.ok().flatten();
         // A download may well mend what the last one got wrong.
         if originals.is_empty() {
             return Ok(own.filter(|_| {
@@ -399,8 +437,9 @@ impl<'a> Step<'a> {
                     || output.files().is_some_and(|files| files.schema.is_some())
             }));
         }
+        let (folder, originals) = self.objects.at_hand(input, originals).await.map_err(about(input))?;
         let copied =
-            block_in_place(|| read_files::rows(self.objects, output, input, originals)).map_err(about(output))?;
+            block_in_place(|| read_files::rows(self.objects, output, folder, originals)).map_err(about(output))?;
         Ok(match (own, copied.map(|rows| rows.source.schema())) {
             (Some(own), Some(copied)) => Some(
                 evolve(&limna_formats::table_schema(&own), &limna_formats::table_schema(&copied), Dropping::default())
@@ -413,6 +452,9 @@ impl<'a> Step<'a> {
     /// Files give back less than they were given: CSV has only text, and JSON few types.
     async fn schema_when_read(&self, output: &PlannedOutput<'_>) -> Result<SchemaRef> {
         let (object, written) = (output.object, &output.plan.schema);
+        if object.settings.kind.is_outside() && !self.run.project().readers(&object.id).is_empty() {
+            return Ok(self.objects.columns(object, &[]).await?.unwrap_or_else(|| Arc::clone(written)));
+        }
         let Some(files) = object.files().filter(|_| !self.run.project().readers(&object.id).is_empty()) else {
             return Ok(Arc::clone(written));
         };
@@ -439,12 +481,10 @@ impl<'a> Step<'a> {
         };
         let mut fields: Vec<_> = own.fields().iter().enumerate().map(as_read).chain(from_path).collect();
         if !output.plan.replaces_all()
-            && let Ok(Some(rows)) = self.objects.rows(object, &[], None).await
+            && let Ok(Some(stored)) = self.objects.columns(object, &[]).await
         {
             let known = fields.clone().into();
-            fields.extend(
-                rows.source.schema().fields().iter().filter(|field| find(&known, field.name()).is_none()).cloned(),
-            );
+            fields.extend(stored.fields().iter().filter(|field| find(&known, field.name()).is_none()).cloned());
         }
         Ok(Arc::new(Schema::new(fields)))
     }

@@ -1,16 +1,16 @@
 //! What an action has written so far. Each write is entered before it commits, with a way to tell later whether it did.
 
-use limna_connectors::files::FileChanges;
+use limna_connectors::files::{FileChanges, Local};
 use limna_metadata::Memory;
 use limna_model::settings::ExecutionMode;
 use limna_model::wire::ActionMetric;
-use limna_model::{Context, Result};
+use limna_model::{Context, Error, Result};
 use limna_storage::{Sequence, blocking};
 use limna_transform::quality::Figure;
 use serde::{Deserialize, Serialize};
 
 use super::planning::Step;
-use super::selection::Selection;
+use super::selection::{Choice, Selection};
 use crate::container::Tables;
 
 const UNREADABLE: &str = "read what an action had written";
@@ -31,6 +31,8 @@ pub(super) enum Receipt {
     /// These can always be completed.
     Files(FileChanges),
     Database(String),
+    /// Nothing can tell whether it did, so it is written again.
+    Outside,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -51,7 +53,7 @@ pub(super) struct Ledger {
     pub(super) is_concluded: bool,
 }
 
-/// For when the lake opens. A database's receipts wait for their action, which has the connection.
+/// For when the lake opens. The receipts of a database, or of files on another machine, wait for their action, which has the connection.
 pub(super) async fn settle_all(tables: &Tables) -> Result<()> {
     for (key, json) in tables.repository.recall_all(Memory::Ledger).await? {
         let mut ledger: Ledger = serde_json::from_str(&json).could_not(UNREADABLE)?;
@@ -92,7 +94,10 @@ impl Ledger {
             Some(Receipt::Rebuild { table_name, sequence }) => {
                 tables.get_or_open(&table_name).await?.state.lock().stored.last_rebuild >= sequence
             }
-            Some(Receipt::Files(changes)) => blocking(move || changes.apply()).await.map(|()| true)?,
+            Some(Receipt::Files(changes)) if changes.connection.is_none() => {
+                blocking(move || changes.apply(&Local)).await.map(|()| true)?
+            }
+            Some(Receipt::Outside) => false,
             _ => return Ok(()),
         };
         self.settle(has_committed);
@@ -130,6 +135,10 @@ impl Step<'_> {
         let mut ledger: Ledger = serde_json::from_str(&json).could_not(UNREADABLE)?;
         let is_own = ledger.run_id == self.run.id.run_id;
         ledger.settle_here(&lake.tables).await?;
+        if let Some(Entry { receipt: Receipt::Files(changes), .. }) = ledger.entries.last() {
+            self.objects.apply(changes.clone()).await?;
+            ledger.settle(true);
+        }
         if let Some(Entry { output_id, receipt: Receipt::Database(receipt), .. }) = ledger.entries.last() {
             let has_committed = match self.run.project().data_object(output_id) {
                 Some(output) => self.objects.database(output)?.has_committed(receipt).await,
@@ -165,14 +174,33 @@ impl Step<'_> {
         Ok(goes_on.then_some(ledger))
     }
 
+    /// For a half-written ledger whose fetched rows are gone, as they are from a backup. The state then stays where it was.
+    pub(super) async fn fetch_again_if_lost(&self, ledger: &mut Ledger) -> Result<()> {
+        if ledger.selection.kept().all(|kept| kept.file(&self.run.lake).0.exists()) {
+            return Ok(());
+        }
+        self.spark.warn(
+            "The rows of its last attempt are gone, and are fetched again. Any newer ones among them may come twice."
+                .to_owned(),
+        );
+        let selection = match self.select().await? {
+            Choice::Take(selection) => *selection,
+            Choice::Skip(reason) => {
+                return Err(Error::not_found(format!("The rows of its last attempt are gone. {reason}")));
+            }
+        };
+        ledger.selection = Selection { cursors: ledger.selection.cursors.take(), ..selection };
+        Ok(())
+    }
+
     /// Marks the inputs as read. Doing so again does no harm.
     pub(super) async fn conclude(&self, ledger: &mut Ledger) -> Result<()> {
         if std::mem::replace(&mut ledger.is_concluded, true) {
             return Ok(());
         }
         let concluding = async {
-            let afterwards = ledger.selection.afterwards.clone();
-            blocking(move || afterwards.apply()).await?;
+            self.objects.apply(ledger.selection.afterwards.clone()).await?;
+            ledger.selection.discard_kept(&self.run.lake);
             self.run_read_hooks("postReadSql", |table| table.post_read_sql.as_ref()).await?;
             let cursors = ledger.selection.cursors.as_ref().map(serde_json::to_string).transpose().or_bug()?;
             let remembered: Vec<_> = cursors

@@ -6,9 +6,12 @@ mod action;
 mod checks;
 mod claims;
 mod execution;
+mod kept;
 mod ledger;
 mod objects;
+mod on_agent;
 mod open_lineage;
+mod outside;
 mod past_runs;
 mod planning;
 mod preview;
@@ -22,6 +25,8 @@ mod results;
 mod run;
 mod schedule;
 mod selection;
+mod staging;
+mod through_agent;
 mod transfer;
 mod trial;
 mod write;
@@ -34,13 +39,14 @@ use limna_connectors::Secrets;
 use limna_metadata::GuestTable;
 use limna_model::wire::{Role, RunEvent, RunReport, RunRequest, RunState};
 use limna_model::{Context, Error, Result};
-use limna_transform::Extensions;
 use parking_lot::Mutex;
 use tokio::sync::mpsc;
 use tokio_util::sync::CancellationToken;
 
 use self::claims::Claims;
+pub(crate) use self::kept::{KeptFile, check_hex};
 pub(crate) use self::objects::Objects;
+pub(crate) use self::on_agent::{plan_on_agent, run_on_agent};
 pub(crate) use self::preview::preview;
 use self::progress::{Recorder, Statuses};
 pub(crate) use self::renames::carry_state_over;
@@ -58,7 +64,6 @@ pub type RunEvents = BoxStream<'static, RunEvent>;
 pub(crate) struct Pipelines {
     pub(crate) secrets: Secrets,
     pub(crate) guests: Mutex<Vec<GuestTable>>,
-    pub(crate) extensions: Extensions,
     claims: Claims,
     statuses: Statuses,
     /// By run id, each with who started it.
@@ -67,14 +72,13 @@ pub(crate) struct Pipelines {
 
 impl Pipelines {
     /// Settles what the runs of an earlier process left open.
-    pub(crate) async fn open(secrets: Secrets, tables: &Tables, extensions: Extensions) -> Result<Self> {
+    pub(crate) async fn open(secrets: Secrets, tables: &Tables) -> Result<Self> {
         tables.repository.fail_running().await?;
         ledger::settle_all(tables).await?;
         let guests = Mutex::new(tables.repository.guest_tables().await?);
         Ok(Self {
             secrets,
             guests,
-            extensions,
             claims: Claims::default(),
             statuses: Statuses::default(),
             running: Mutex::default(),

@@ -8,7 +8,8 @@ use arrow::datatypes::SchemaRef;
 use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use limna_connectors::database::{self, CursorRange};
-use limna_connectors::files::{Folder, ListedFile, resolve};
+use limna_connectors::feeds::Surroundings;
+use limna_connectors::files::{FileChanges, Folder, ListedFile, disk_of, resolve};
 use limna_formats::declared::{Misfits, parse_schema};
 use limna_model::names::{sql_name, suggest};
 use limna_model::settings::ObjectType;
@@ -19,6 +20,7 @@ use limna_storage::{Sequence, Stored, TableView, VersionInput, respell_partition
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
+use super::kept::Kept;
 use super::read_files;
 use crate::Lake;
 use crate::container::{Position, Table};
@@ -33,6 +35,7 @@ pub(crate) enum Cut {
     Files(Vec<ListedFile>),
     Commits { after: Position, through: Position },
     Rows(CursorRange),
+    Kept(Kept),
 }
 
 pub(crate) struct Rows {
@@ -103,11 +106,42 @@ impl<'a> Objects<'a> {
         if object.is_stream() { Ok(None) } else { self.table(object).await }
     }
 
+    pub(super) fn around(self) -> Surroundings<'a> {
+        Surroundings { project: self.project, secrets: &self.lake.0.pipelines.secrets, lake: &self.lake.0.root }
+    }
+
+    pub(super) fn check_within_reach(self, object: &DataObject) -> Result<()> {
+        let lies_with = |agent| {
+            Error::invalid(format!("It lies with the agent {agent}. Look at the output of the action that reads it."))
+        };
+        object.agent.as_ref().map_or(Ok(()), |agent| Err(lies_with(agent)))
+    }
+
     pub(super) fn folder(self, object: &DataObject) -> Result<Folder> {
-        Folder::of(object, &self.lake.0.root, &self.lake.0.pipelines.secrets.confinement).map_err(about(object))
+        let folder = self
+            .check_within_reach(object)
+            .and_then(|()| Folder::of(object, self.around(), &self.lake.0.data.scratch()));
+        folder.map_err(about(object))
+    }
+
+    /// A folder on this machine that has those files.
+    pub(super) async fn at_hand(
+        self,
+        object: &DataObject,
+        files: Vec<ListedFile>,
+    ) -> Result<(Folder, Vec<ListedFile>)> {
+        let (folder, cancel) = (self.folder(object)?, self.lake.0.closing.child_token());
+        let _when_dropped = cancel.clone().drop_guard();
+        limna_storage::blocking(move || folder.at_hand(files, &|| cancel.is_cancelled())).await
+    }
+
+    pub(super) async fn apply(self, changes: FileChanges) -> Result<()> {
+        let disk = disk_of(&changes, self.around())?;
+        limna_storage::blocking(move || changes.apply(&*disk)).await
     }
 
     pub(super) fn database(self, object: &DataObject) -> Result<database::Table> {
+        self.check_within_reach(object)?;
         database::Table::of(object, self.project, &self.lake.0.pipelines.secrets, &self.lake.0.root)
     }
 
@@ -138,10 +172,15 @@ impl<'a> Objects<'a> {
             }
             ObjectType::Delta(_) => object.table_name()?,
             ObjectType::Database(_) => self.database(object).ok()?.identity(),
-            _ if object.is_stream() || object.is_table_set() || object.view().is_some() || object.has_no_rows() => {
+            _ if object.is_stream()
+                || object.is_table_set()
+                || object.view().is_some()
+                || object.has_no_rows()
+                || object.settings.kind.is_outside() =>
+            {
                 format!("id {}", sql_name(&object.id))
             }
-            _ => self.folder(object).ok()?.root.display().to_string(),
+            _ => self.folder(object).ok()?.identity(),
         })
     }
 
@@ -169,7 +208,9 @@ impl<'a> Objects<'a> {
             let name = named.name.clone().unwrap_or_else(|| sql_name(&object.id));
             return format!("{}:{}.{name}", sql_name(&table.connection_id), named.db.as_deref().unwrap_or_default());
         }
-        let folder = || Some(object.files()?.path.trim_start_matches("./").trim_end_matches('/').to_owned());
+        let connection = object.settings.kind.connection_id().filter(|_| self.project.is_remote(object));
+        let connection = connection.map(|id| sql_name(id) + ":").unwrap_or_default();
+        let folder = || Some(connection + object.files()?.path.trim_start_matches("./").trim_end_matches('/'));
         object.table_name().or_else(folder).unwrap_or_else(|| sql_name(&object.id))
     }
 
@@ -202,9 +243,10 @@ impl<'a> Objects<'a> {
         }
     }
 
-    /// A folder's files, each with the path that it is shown by. None for any other object.
+    /// A folder's files, each with the path that it is shown by. None for any other object, or on another machine.
     pub(crate) async fn named_files(self, object: &DataObject) -> Result<Vec<(String, ListedFile)>> {
-        let Some(folder) = object.files().map(|_| self.folder(object)).transpose()? else { return Ok(Vec::new()) };
+        let is_here = object.files().is_some() && object.agent.is_none() && !self.project.is_remote(object);
+        let Some(folder) = is_here.then(|| self.folder(object)).transpose()? else { return Ok(Vec::new()) };
         limna_storage::blocking(move || Ok(folder.list()?.into_iter().map(|file| (folder.show(&file), file)).collect()))
             .await
     }
@@ -238,6 +280,13 @@ impl<'a> Objects<'a> {
             return self.view_rows(object).await;
         }
         let opening = async {
+            self.check_within_reach(object)?;
+            if let Some(Cut::Kept(kept)) = cut {
+                return kept.source(self.lake).map(|source| Some(Rows::of(source)));
+            }
+            if object.settings.kind.is_outside() {
+                return Ok(self.outside(object)?.source(&object.id).await?.map(Rows::of));
+            }
             if let ObjectType::Database(_) = object.settings.kind {
                 return self.database_rows(object, cut).await;
             }
@@ -245,12 +294,19 @@ impl<'a> Objects<'a> {
                 return self.table_rows(object, cut).await;
             }
             let files = if let Some(Cut::Files(files)) = cut { files.clone() } else { self.files(object, partitions)? };
-            let folder = self.folder(object)?;
+            let (folder, files) = self.at_hand(object, files).await?;
             let names = files.iter().take(VersionInput::MAX_FILES).map(|file| folder.show(file));
             let taken = VersionInput { files: names.collect(), ..VersionInput::default() };
-            Ok(block_in_place(|| read_files::rows(self, object, object, files))?.map(|rows| Rows { taken, ..rows }))
+            Ok(block_in_place(|| read_files::rows(self, object, folder, files))?.map(|rows| Rows { taken, ..rows }))
         };
         opening.await.map_err(about(object))
+    }
+
+    /// Those of [`Self::rows`], without downloading more than a few files.
+    pub(crate) async fn columns(self, object: &DataObject, partitions: &[Partition]) -> Result<Option<SchemaRef>> {
+        let sample = || Ok::<_, Error>(Cut::Files(self.folder(object)?.sample(self.files(object, partitions)?)));
+        let cut = self.project.is_remote(object).then(sample).transpose()?;
+        Ok(self.rows(object, partitions, cut.as_ref()).await?.map(|rows| rows.source.schema()))
     }
 
     fn view_rows(self, view: &DataObject) -> BoxFuture<'a, Result<Option<Rows>>> {
@@ -386,7 +442,7 @@ impl<'a> Objects<'a> {
         let mut states = HashMap::new();
         for input in action.input_ids().iter().filter_map(|id| self.project.data_object(id)) {
             let input = self.project.behind(input);
-            if input.files().is_some() {
+            if input.files().is_some() && input.agent.is_none() && !self.project.is_remote(input) {
                 let (folder, mut files) = (self.folder(input)?, Vec::new());
                 files.extend(
                     limna_storage::blocking(move || folder.list())

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use arrow::datatypes::{DataType, SchemaRef};
 use limna_formats::ddl_name;
 use limna_model::names::{same_column, same_id, sql_name};
-use limna_model::settings::SaveMode;
+use limna_model::settings::{ActionType, SaveMode};
 use limna_model::wire::Phase;
 use limna_model::{Action, DataObject, Error, Partition, Result};
 use limna_query::spark::{Frame, ROWS, Spark, quote_name, quote_text};
@@ -132,7 +132,7 @@ impl<'a> Step<'a> {
             spark: self.spark.clone(),
             variables: self.variables(partitions)?,
             secrets: lake.pipelines.secrets.clone(),
-            extensions: lake.pipelines.extensions.clone(),
+            calls: limna_connectors::Calls::new(self.run.project(), &lake.pipelines.secrets),
             lake: lake.root.clone(),
             scratch: lake.data.scratch(),
             python: if python.contains('/') { lake.root.join(python).to_string_lossy().into_owned() } else { python },
@@ -148,30 +148,42 @@ impl<'a> Step<'a> {
         check_minimum(schema, &least).map_err(|error| about(object)(error.in_setting("schemaMin")))
     }
 
-    /// `stored` has each output's columns, or None if it is yet to be made.
-    pub(super) async fn plan(
+    /// A frame for each output.
+    pub(super) async fn transformed(
         &self,
         inputs: Vec<(&DataObject, Frame)>,
         partitions: &[Partition],
-        stored: Vec<Option<SchemaRef>>,
-    ) -> Result<Vec<PlannedOutput<'a>>> {
-        let settings =
-            self.action.settings.kind.transforming().ok_or_else(|| Error::internal("an action has no rows"))?;
-        let cut_columns: BTreeSet<String> = inputs
-            .iter()
-            .flat_map(|(input, _)| self.partitions_of(input, partitions))
-            .flat_map(|partition| partition.0)
-            .map(|(name, _)| name)
-            .collect();
-        let mut views = Vec::new();
+    ) -> Result<Vec<Frame>> {
+        let (kind, outputs) = (&self.action.settings.kind, self.action.output_ids());
+        let (environment, mut views) = (self.environment(partitions)?, Vec::new());
         for (input, frame) in inputs {
             self.check_minimum(input, &frame.schema())?;
             views.push((input.id.clone(), frame.with_roles(input.moving_point())));
         }
-        let frames =
-            limna_transform::transform(&self.environment(partitions)?, settings, views, self.action.output_ids()).await;
+        if let ActionType::Added(added) = kind {
+            let frames = Vec::from_iter(views.into_iter().map(|(_, frame)| frame));
+            return limna_transform::act(&environment, &added.own, &frames, outputs.len()).await;
+        }
+        let settings = kind.transforming().ok_or_else(|| Error::internal("an action has no rows"))?;
+        limna_transform::transform(&environment, settings, views, outputs).await
+    }
+
+    /// `frames` has each output's rows, and `stored` its columns, or None if it is yet to be made.
+    pub(super) async fn plan(
+        &self,
+        frames: Vec<Frame>,
+        partitions: &[Partition],
+        stored: Vec<Option<SchemaRef>>,
+    ) -> Result<Vec<PlannedOutput<'a>>> {
+        let cut_columns: BTreeSet<String> = self
+            .inputs()?
+            .into_iter()
+            .flat_map(|input| self.partitions_of(input, partitions))
+            .flat_map(|partition| partition.0)
+            .map(|(name, _)| name)
+            .collect();
         let mut planned = Vec::new();
-        for ((object, frame), stored) in self.outputs()?.into_iter().zip(frames?).zip(stored) {
+        for ((object, frame), stored) in self.outputs()?.into_iter().zip(frames).zip(stored) {
             let mut uncut = object.partitions();
             uncut.retain(|name| !cut_columns.iter().any(|cut| same_column(cut, name)));
             let frame = self.with_partition_columns(object, frame).await?;

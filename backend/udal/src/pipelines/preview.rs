@@ -7,7 +7,7 @@ use futures::TryStreamExt;
 use limna_config::Parsed;
 use limna_formats::ddl_name;
 use limna_model::names::sql_name;
-use limna_model::settings::ContinuousSettings;
+use limna_model::settings::{ActionType, ContinuousSettings};
 use limna_model::wire::{Entry, Phase, Preview, Section};
 use limna_model::{Action, DataObject, Error, Result};
 use limna_query::spark::{Frame, ROWS, quote_name};
@@ -55,9 +55,16 @@ pub(crate) async fn preview(
         preview.obstacle = outcome.err().map(|error| lake.0.pipelines.secrets.mask(&error.message));
         return Ok(preview);
     }
-    if action.is_some_and(|action| action.settings.kind.replicating().is_some()) {
-        let obstacle =
-            Some("It applies changes as they arrive. Look at its output, or at the Replicas view.".to_owned());
+    let obstacle = action.and_then(|action| match (&action.settings.kind, &action.settings.agent_id) {
+        (ActionType::Replicate(_), _) => {
+            Some("It applies changes as they arrive. Look at its output, or at the Replicas view.".to_owned())
+        }
+        (ActionType::Added(_), _) => Some("It has no steps. Look at its output.".to_owned()),
+        (_, agent) => agent
+            .as_ref()
+            .map(|agent| format!("Its rows leave the agent {agent} only in a run. Run it, and look at its output.")),
+    });
+    if obstacle.is_some() {
         return Ok(Preview { obstacle, ..Preview::default() });
     }
     let parsed = if entry.section == Section::Actions {
@@ -148,13 +155,16 @@ impl<'a> Previewer<'a> {
         for action in
             run.pending.iter().filter(|index| upstream.contains(index)).map(|&index| &project.actions()[index])
         {
-            if action.settings.kind.transforming().is_none() || project.is_intake(action) {
+            if action.settings.kind.transforming().is_none()
+                || project.is_intake(action)
+                || action.settings.agent_id.is_some()
+            {
                 continue;
             }
             let mut is_stale = saved.get(&action.id).is_none_or(|saved| saved.settings.kind != action.settings.kind)
                 || action.input_ids().iter().any(|id| self.computed.contains_key(&sql_name(id)));
             for id in action.output_ids() {
-                is_stale = is_stale || run.objects().rows(run.objects().get(id)?, &[], None).await?.is_none();
+                is_stale = is_stale || run.objects().columns(run.objects().get(id)?, &[]).await?.is_none();
             }
             planned += usize::from(is_stale);
             if planned > MAX_ACTIONS {
@@ -175,9 +185,10 @@ impl<'a> Previewer<'a> {
     async fn outputs_of(&self, action: &'a Action) -> Result<Vec<(String, Frame)>> {
         let step = Step::new(self.run, action, &self.feeds, self.phase)?;
         let mut frames = Vec::new();
-        for output in step.plan(self.inputs(&step).await?, &[], vec![None; action.output_ids().len()]).await? {
+        let results = step.transformed(self.inputs(&step).await?, &[]).await?;
+        for output in step.plan(results, &[], vec![None; action.output_ids().len()]).await? {
             let added = output.plan.schema.fields().iter().filter(|field| output.frame.column(field.name()).is_err());
-            let is_end_of_history = |name: &str| matches!(&action.settings.kind, limna_model::settings::ActionType::Historize(own) if own.delimited_column == name);
+            let is_end_of_history = |name: &str| matches!(&action.settings.kind, ActionType::Historize(own) if own.delimited_column == name);
             let is_start = |name: &str| action.settings.kind.keyed().is_some_and(|keyed| keyed.captured_column == name);
             let item = |field: &Arc<arrow::datatypes::Field>| {
                 let value = match field.name() {

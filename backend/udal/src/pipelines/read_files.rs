@@ -72,14 +72,14 @@ fn without_companions(object: &DataObject, mut files: Vec<ListedFile>) -> Vec<Li
     files
 }
 
-/// Reads files as `object` says. They lie in the folder of `owner`, which differs only while a copy is yet to be made.
+/// Reads files as `object` says. The folder is on this machine, and is another object's only while a copy is yet to be made.
 pub(super) fn rows(
     objects: Objects<'_>,
     object: &DataObject,
-    owner: &DataObject,
+    folder: Folder,
     files: Vec<ListedFile>,
 ) -> Result<Option<Rows>> {
-    let (folder, settings) = (objects.folder(owner)?, object.files().ok_or_else(|| Error::internal("no files"))?);
+    let settings = object.files().ok_or_else(|| Error::internal("no files"))?;
     let files = without_companions(object, files);
     let declared = objects.schema_setting(object, settings.schema.as_ref())?;
     let from_path = path_columns(object, declared.as_ref());
@@ -118,7 +118,7 @@ pub(super) fn rows(
             Reader::Json
         }
         kind if let Some(decoding) = kind.detected() => {
-            let mut detected = DetectedFiles::new(decoding, objects.lake.0.pipelines.extensions.extractors().clone());
+            let mut detected = DetectedFiles::new(decoding);
             each_sample(&mut |file| detected.add_file(&file.path))?;
             found = detected.schema();
             Reader::Detected(Box::new(detected))
@@ -134,8 +134,14 @@ pub(super) fn rows(
     }
     let schema = Arc::new(Schema::new([own.fields().to_vec(), from_path.clone()].concat()));
     let (fetched, misfits) = (Arc::<AtomicU64>::default(), Arc::<Misfits>::default());
-    let scan =
-        Arc::new(Scan { reader, pieces, from_path, fetched: Arc::clone(&fetched), misfits: Arc::clone(&misfits) });
+    let scan = Arc::new(Scan {
+        reader,
+        pieces,
+        from_path,
+        fetched: Arc::clone(&fetched),
+        misfits: Arc::clone(&misfits),
+        _in_use: folder.in_use.clone(),
+    });
     Ok(Some(Rows::counted(Source::fetched(schema, move |wanted| scan.parts(&wanted)), fetched, misfits)))
 }
 
@@ -165,7 +171,8 @@ fn parquet(
             pieces
                 .next()
                 .map(|piece| {
-                    DataFile::outside(&file.path, file.bytes, rows, piece.constants).map(|file| file.read_as(in_utc))
+                    DataFile::outside(&file.path, file.bytes, rows, piece.constants)
+                        .map(|file| file.read_as(in_utc).kept_by(folder.in_use.clone()))
                 })
                 .transpose()
         };
@@ -193,6 +200,7 @@ struct Scan {
     from_path: Vec<FieldRef>,
     fetched: Arc<AtomicU64>,
     misfits: Arc<Misfits>,
+    _in_use: limna_storage::InUse,
 }
 
 impl Scan {

@@ -114,7 +114,11 @@ impl Verdicts<'_> {
     }
 
     fn obstacle(&self, action: &Action, input: &DataObject, output: &DataObject) -> Option<String> {
-        let is_outside = |object: &DataObject| matches!(object.settings.kind, ObjectType::Database(_));
+        let is_outside = |object: &DataObject| {
+            matches!(object.settings.kind, ObjectType::Database(_))
+                || object.settings.kind.is_outside()
+                || object.agent.is_some()
+        };
         let mode = action.save_mode(output);
         let takes_each_row_once =
             action.is_incremental() || matches!(action.settings.execution_mode, Some(ExecutionMode::PartitionDiff(_)));
@@ -122,7 +126,7 @@ impl Verdicts<'_> {
         Some(match mode {
             _ if self.project.writers(&output.id).len() > 1 => format!("several actions write {}", output.id),
             _ if action.input_ids().iter().filter_map(|id| self.project.data_object(id)).all(is_outside) => {
-                "its rows come from a database, and not from raw".to_owned()
+                "its rows come from a database or another source outside, and not from raw".to_owned()
             }
             _ if is_remade_each_run => return None,
             SaveMode::Append | SaveMode::Error | SaveMode::Ignore if !takes_each_row_once => {

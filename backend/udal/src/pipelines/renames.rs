@@ -1,6 +1,6 @@
 //! Keeps what incremental actions know through a rename, without which they would take the same rows again.
 //!
-//! Their state goes by the places that they read and write. Only a connection and a web service are known by their ids.
+//! Their state goes by the places that they read and write. Only a connection, a web service and a source outside are known by their ids.
 
 use std::collections::HashSet;
 
@@ -23,16 +23,14 @@ fn renamed<T: PartialEq>(old: &[(&String, &T)], new: &[(&String, &T)]) -> Vec<(S
 }
 
 fn connections_in_use(project: &Project) -> Vec<(&String, &ConnectionType)> {
-    let ids = project.data_objects().iter().filter_map(|object| match &object.settings.kind {
-        ObjectType::Database(table) => Some(&table.connection_id),
-        _ => None,
-    });
+    let ids = project.data_objects().iter().filter_map(|object| object.settings.kind.connection_id());
     ids.collect::<HashSet<_>>().into_iter().filter_map(|id| Some((id, &project.connection(id)?.kind))).collect()
 }
 
 /// For just before `new` takes the place of `old`.
 pub(crate) async fn carry_state_over(lake: &Lake, old: &Project, new: &Project) -> Result<()> {
-    let is_web = |object: &&DataObject| matches!(object.settings.kind, ObjectType::Web(_));
+    let is_web =
+        |object: &&DataObject| matches!(object.settings.kind, ObjectType::Web(_)) || object.settings.kind.is_outside();
     let [old_web, new_web] = [old, new].map(|own| {
         own.data_objects().iter().filter(is_web).map(|web| (&web.id, &web.settings.kind)).collect::<Vec<_>>()
     });

@@ -14,6 +14,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use super::checks::Learnt;
+use super::on_agent::OfServer;
 use super::open_lineage::Reporter;
 use super::past_runs::Signature;
 use super::{Objects, checks, execution, rebuild};
@@ -60,7 +61,7 @@ impl Order {
 pub(super) struct Run {
     pub(super) lake: Lake,
     pub(super) order: Order,
-    parsed: Arc<Parsed>,
+    pub(super) parsed: Arc<Parsed>,
     pub(super) lineage: Lineage,
     /// Indexes of the actions that this attempt is to do, each after those that it follows.
     pub(super) pending: Vec<usize>,
@@ -74,6 +75,8 @@ pub(super) struct Run {
     pub(super) cancel: CancellationToken,
     /// Set after init, if OpenLineage events are wanted.
     pub(super) reporter: OnceLock<Reporter>,
+    /// On an agent.
+    pub(super) of_server: Option<OfServer>,
     events: UnboundedSender<RunEvent>,
 }
 
@@ -165,6 +168,7 @@ impl Run {
             started_at: now,
             reference_time: now,
             reporter: OnceLock::new(),
+            of_server: None,
             lake,
             order,
             parsed,

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use arrow::datatypes::DataType;
-use limna_connectors::files::{FileChanges, ListedFile, check_path, resolve};
+use limna_connectors::files::{FileChanges, ListedFile};
 use limna_formats::ddl_name;
 use limna_metadata::Memory;
 use limna_model::names::sql_name;
 use limna_model::settings::{
-    ActionType, CompareMode, Condition, Either, ExecutionMode, ObjectType, PartitionDiffMode, SaveMode, Sql,
+    CompareMode, Condition, Either, ExecutionMode, ObjectType, PartitionDiffMode, SaveMode, Sql,
 };
 use limna_model::{Context, DataObject, Error, Partition, Result};
 use limna_query::spark::{Frame, ROWS, quote_name, quote_text};
@@ -17,8 +17,11 @@ use limna_storage::{respell_partition, value_text};
 use limna_transform::Variables;
 use serde::{Deserialize, Serialize};
 
+use super::kept::Kept;
 use super::objects::Cut;
 use super::planning::{Step, cut_to};
+use super::through_agent::Delivered;
+use crate::Lake;
 use crate::container::Position;
 
 const SETTING: &str = "executionMode";
@@ -35,6 +38,19 @@ pub(super) struct Selection {
     pub(super) cursors: Option<Cursors>,
     /// To do then with the files that were read.
     pub(super) afterwards: FileChanges,
+    /// What an agent has made of its inputs.
+    pub(super) delivered: Option<Delivered>,
+}
+
+impl Selection {
+    pub(super) fn kept(&self) -> impl Iterator<Item = &Kept> {
+        let of_inputs = self.cuts.values().filter_map(|cut| if let Cut::Kept(kept) = cut { Some(kept) } else { None });
+        of_inputs.chain(self.delivered.iter().flat_map(|own| &own.results))
+    }
+
+    pub(super) fn discard_kept(&self, lake: &Lake) {
+        self.kept().for_each(|kept| kept.file(lake).discard());
+    }
 }
 
 /// By the input's address, with a `+` for each earlier input that has the same.
@@ -46,6 +62,8 @@ pub(super) enum Cursor {
     Files(BTreeSet<u64>),
     Commits(Position),
     Rows(String),
+    /// As a source outside, or an agent, has given it.
+    State(String),
 }
 
 pub(super) enum Choice {
@@ -55,6 +73,9 @@ pub(super) enum Choice {
 
 impl Step<'_> {
     pub(super) async fn select(&self) -> Result<Choice> {
+        if let Some(agent) = &self.action.settings.agent_id {
+            return self.select_through(agent).await;
+        }
         let mut selection = Selection { partitions: self.given_partitions(), ..Selection::default() };
         let mode = self.action.settings.execution_mode.as_ref();
         let starts_anew = self.starts_anew(self.main_output).await?;
@@ -79,6 +100,7 @@ impl Step<'_> {
             }
         };
         if let Some(reason) = choosing.await.map_err(|error| error.in_setting(SETTING))? {
+            selection.discard_kept(&self.run.lake);
             return Ok(Choice::Skip(reason));
         }
         self.check_expected_partitions(&selection.partitions).await?;
@@ -94,6 +116,14 @@ impl Step<'_> {
             }
             selection.afterwards = self.after_reading(&files).map_err(|error| error.in_setting(SETTING))?;
             selection.cuts.insert(sql_name(&input.id), Cut::Files(files));
+        }
+        // Fetched once, so that each output and each count has the same rows.
+        for input in self.inputs()?.into_iter().filter(|input| input.settings.kind.is_outside()) {
+            if !selection.cuts.contains_key(&sql_name(&input.id))
+                && let Some((kept, ..)) = self.fetch(input, None).await?
+            {
+                selection.cuts.insert(sql_name(&input.id), Cut::Kept(kept));
+            }
         }
         Ok(Choice::Take(Box::new(selection)))
     }
@@ -144,12 +174,12 @@ impl Step<'_> {
             .map_err(|error| error.in_setting("applyCondition"))
     }
 
-    fn compared_output(&self) -> Result<&DataObject> {
+    pub(super) fn compared_output(&self) -> Result<&DataObject> {
         let alternative = self.action.settings.execution_mode.as_ref().and_then(ExecutionMode::alternative_output_id);
         alternative.map_or(Ok(self.main_output), |id| self.objects.get(id))
     }
 
-    async fn in_partitions(
+    pub(super) async fn in_partitions(
         &self,
         object: &DataObject,
         column: &str,
@@ -163,6 +193,11 @@ impl Step<'_> {
         Ok(Some((frame, data_type)))
     }
 
+    pub(super) async fn greatest(&self, frame: &Frame, column: &str, as_type: &DataType) -> Result<Option<String>> {
+        let sql = format!("SELECT max(CAST({} AS {})) FROM {ROWS}", quote_name(column), ddl_name(as_type));
+        value_text(self.spark.collect(&self.spark.on(frame, &sql).await?).await?.column(0), 0)
+    }
+
     async fn above_greatest(&self, mode: &CompareMode, selection: &mut Selection) -> Result<Option<String>> {
         if self.applies(&self.variables(&selection.partitions)?, mode.apply_condition.as_ref())? == Some(false) {
             return Ok(None);
@@ -172,16 +207,20 @@ impl Step<'_> {
         let Some((input, own_type)) = self.in_partitions(self.main_input, column, &selection.partitions).await? else {
             return Ok(nothing());
         };
-        let stored = self.in_partitions(self.compared_output()?, column, &selection.partitions).await?;
+        let stored = match self.run.of_server.as_ref().map(|own| &own.reached) {
+            None => self.in_partitions(self.compared_output()?, column, &selection.partitions).await?,
+            Some(None) => None,
+            Some(Some((value, own_type))) => {
+                let sql = format!("SELECT CAST({} AS {own_type}) AS {}", quote_text(value), quote_name(column));
+                let frame = self.spark.query(&sql, &[]).await?;
+                Some((frame.clone(), frame.schema().field(0).data_type().clone()))
+            }
+        };
         // Where one side is text, as in a CSV file, the other says how to order it.
         let data_type =
             stored.as_ref().map(|(_, stored)| stored).filter(|_| own_type == DataType::Utf8).unwrap_or(&own_type);
         let typed = |value: &str| format!("CAST({value} AS {})", ddl_name(data_type));
-        let greatest = async |frame: &Frame| {
-            let query =
-                self.spark.on(frame, &format!("SELECT max({}) FROM {ROWS}", typed(&quote_name(column)))).await?;
-            value_text(self.spark.collect(&query).await?.column(0), 0)
-        };
+        let greatest = async |frame: &Frame| self.greatest(frame, column, data_type).await;
         let Some(newest) = greatest(&input).await? else { return Ok(nothing()) };
         let (name, through) = (typed(&quote_name(column)), typed(&quote_text(&newest)));
         let reached = if let Some((stored, _)) = &stored { greatest(stored).await? } else { None };
@@ -203,7 +242,10 @@ impl Step<'_> {
     }
 
     /// An action that has been renamed keeps its cursors.
-    async fn cursors(&self) -> Result<Option<Cursors>> {
+    pub(super) async fn cursors(&self) -> Result<Option<Cursors>> {
+        if let Some(of_server) = &self.run.of_server {
+            return Ok(of_server.cursors.clone());
+        }
         let (repository, key) = (&self.run.lake.0.repository, self.objects.memory_key(self.action));
         let mut known = repository.recall(&key, Memory::Cursor).await?;
         if known.is_none() {
@@ -225,21 +267,29 @@ impl Step<'_> {
         known.map(|json| serde_json::from_str(&json)).transpose().could_not("read the action's state")
     }
 
-    /// A stated main input is the only one that is followed. Otherwise all are that can be.
-    async fn since_cursors(&self, selection: &mut Selection, starts_anew: bool) -> Result<Option<String>> {
-        let (known, output) = (self.cursors().await?.filter(|_| !starts_anew), self.main_output);
+    /// For an action that has no state yet.
+    pub(super) async fn warn_of_appending_all(&self) -> Result<()> {
+        let output = self.main_output;
         let appends_alone = self.action.settings.kind.transforming().is_some()
             && self.action.save_mode(output) == SaveMode::Append
             && self.run.project().writers(&output.id).len() == 1;
-        if known.is_none() && !starts_anew && appends_alone && self.has_data(output).await? {
+        if appends_alone && !output.settings.kind.is_outside() && self.has_data(output).await? {
             self.spark.warn(format!(
                 "It has no state yet, so all of {} is appended to the rows that {} has.",
                 self.main_input.id, output.id
             ));
         }
+        Ok(())
+    }
+
+    /// A stated main input is the only one that is followed. Otherwise all are that can be.
+    async fn since_cursors(&self, selection: &mut Selection, starts_anew: bool) -> Result<Option<String>> {
+        let known = self.cursors().await?.filter(|_| !starts_anew);
+        if known.is_none() && !starts_anew {
+            self.warn_of_appending_all().await?;
+        }
         let (mut cursors, mut has_news) = (known.unwrap_or_default(), self.run.is_rebuild());
-        let has_main =
-            matches!(&self.action.settings.kind, ActionType::Custom(custom) if custom.main_input_id.is_some());
+        let has_main = self.action.settings.kind.custom().is_some_and(|custom| custom.main_input_id.is_some());
         let is_followed = |input: &&DataObject| {
             let has_state =
                 !matches!(&input.settings.kind, ObjectType::Database(table) if table.incremental_output_expr.is_none());
@@ -267,6 +317,20 @@ impl Step<'_> {
 
     /// What is new, and the cursor after it if there is anything.
     async fn since(&self, input: &DataObject, cursor: Option<&Cursor>) -> Result<(Cut, Option<Cursor>)> {
+        if input.settings.kind.is_outside() {
+            let known = if let Some(Cursor::State(state)) = cursor { Some(state.clone()) } else { None };
+            return match self.fetch(input, known).await?.ok_or_else(|| Error::not_found(self.objects.absence(input)))? {
+                (kept, 0, _) => Ok((Cut::Kept(kept), None)),
+                (kept, _, Some(state)) => Ok((Cut::Kept(kept), Some(Cursor::State(state)))),
+                (kept, ..) => {
+                    kept.file(&self.run.lake).discard();
+                    Err(Error::invalid(format!(
+                        "{} gives no state that tells its new rows. Use DataFrameIncrementalMode, or no mode.",
+                        input.id
+                    )))
+                }
+            };
+        }
         if let ObjectType::Database(_) = input.settings.kind {
             let (table, after) = (
                 self.objects.database(input)?,
@@ -329,7 +393,7 @@ impl Step<'_> {
             .into_iter()
             .filter(|object| object.table().is_some() || object.files().is_some_and(|files| files.schema.is_some()))
         {
-            schemas.extend(self.objects.rows(object, &[], None).await?.map(|rows| rows.source.schema()));
+            schemas.extend(self.objects.columns(object, &[]).await?);
         }
         let respell = |partition: &Partition| {
             schemas.iter().fold(partition.clone(), |partition, schema| respell_partition(&partition, schema))
@@ -405,30 +469,28 @@ impl Step<'_> {
     }
 
     fn after_reading(&self, files: &[ListedFile]) -> Result<FileChanges> {
-        let mut changes = FileChanges::default();
+        let input = self.objects.folder(self.main_input)?;
+        let mut changes = input.changes();
         match &self.action.settings.execution_mode {
             Some(ExecutionMode::Move(mode)) if let Some(path) = &mode.archive_path => {
-                let root = self.objects.folder(self.main_input)?.root;
-                let archive = resolve(&root.join(path));
-                let is_usable = if archive == root {
-                    Err(Error::invalid("It is the input's own folder. Choose another."))
-                } else {
-                    check_path(&self.run.lake.0.root, &archive)
-                        .and_then(|()| self.run.lake.0.pipelines.secrets.confinement.check_path(&archive))
-                };
-                is_usable.map_err(|error| error.in_setting("archivePath"))?;
+                let (root, archive) = (&input.root, input.beside(path, &self.run.lake.0.root));
+                let archive = archive.and_then(|own| match own == *root {
+                    true => Err(Error::invalid("It is the input's own folder. Choose another.")),
+                    false => Ok(own),
+                });
+                let archive = archive.map_err(|error| error.in_setting("archivePath"))?;
                 for file in files {
-                    let own = file.path.parent().unwrap_or(&root);
+                    let own = file.path.parent().unwrap_or(root);
                     let folder = if mode.archive_inside_partition {
                         own.join(path)
                     } else {
-                        archive.join(own.strip_prefix(&root).unwrap_or(Path::new("")))
+                        archive.join(own.strip_prefix(root).unwrap_or(Path::new("")))
                     };
                     changes.archive(file.clone(), folder);
                 }
             }
             _ if self.action.consumes_input() => changes.delete(files.iter().cloned()),
-            _ => {}
+            _ => return Ok(FileChanges::default()),
         }
         Ok(changes)
     }

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use futures::TryStreamExt;
-use limna_connectors::files::FileChanges;
+use limna_connectors::files::{Folder, ListedFile};
 use limna_connectors::web::Service;
 use limna_formats::declared::FileFormat;
 use limna_metadata::RawSource;
@@ -52,7 +52,13 @@ impl Step<'_> {
                 .as_ref()
                 .map_or_else(|| NamedTempFile::new_in(&scratch).could_not("keep a download"), |folder| folder.draft())
         };
-        let parcels = self.parcels(settings, selection, draft).await?;
+        let files = match selection.cuts.get(&sql_name(&self.main_input.id)) {
+            Some(Cut::Files(files)) => {
+                Some(self.objects.at_hand(self.main_input, files.clone()).await.map_err(about(self.main_input))?)
+            }
+            _ => None,
+        };
+        let parcels = self.parcels(settings, selection, files.as_ref(), draft).await?;
         let bytes = parcels.iter().map(|parcel| parcel.path.metadata().map_or(0, |metadata| metadata.len())).sum();
         let metrics =
             vec![metric(output, "files_written", parcels.len() as u64), metric(output, "bytes_written", bytes)];
@@ -85,15 +91,13 @@ impl Step<'_> {
         &self,
         settings: &TransferSettings,
         selection: &Selection,
+        files: Option<&(Folder, Vec<ListedFile>)>,
         draft: impl Fn() -> Result<NamedTempFile>,
     ) -> Result<Vec<Parcel>> {
         let input = self.main_input;
         let mut parcels = Vec::new();
-        if let Some(Cut::Files(files)) = selection.cuts.get(&sql_name(&input.id)) {
-            let (extractor, folder) = (
-                settings.filename_extractor_regex.as_deref().map(regex::Regex::new).transpose().or_bug()?,
-                self.objects.folder(input)?,
-            );
+        if let Some((folder, files)) = files {
+            let extractor = settings.filename_extractor_regex.as_deref().map(regex::Regex::new).transpose().or_bug()?;
             for file in files {
                 let shown = folder.show(file);
                 let extracted = extractor.as_ref().map(|extractor| {
@@ -151,7 +155,7 @@ impl Step<'_> {
     fn land(&self, settings: &TransferSettings, parcels: Vec<Parcel>) -> Result<Staged> {
         let folder = self.objects.folder(self.main_output)?;
         let (mut changes, mut drafts, mut paths, mut downloaded) =
-            (FileChanges::default(), Vec::new(), HashSet::new(), HashSet::new());
+            (folder.changes(), Vec::new(), HashSet::new(), HashSet::new());
         for Parcel { name, partition, path, draft } in parcels {
             self.check_cancelled()?;
             let own = partition.narrowed(&folder.partition_columns);
@@ -171,7 +175,7 @@ impl Step<'_> {
                     "Two files would land as {name}. Give the output the input's partitions, or set filenameExtractorRegex."
                 )));
             }
-            if !settings.overwrite && target.exists() {
+            if !settings.overwrite && folder.has(&target)? {
                 return Err(Error::invalid(format!("{name} is there already. Remove it, or set overwrite = true.")));
             }
             downloaded.extend(draft.is_some().then_some(own));
@@ -183,10 +187,9 @@ impl Step<'_> {
                 Ok::<_, Error>(copy.into_temp_path())
             };
             let draft = draft.map_or_else(copy, Ok)?;
-            changes.publish(&draft, target)?;
-            drafts.push(draft);
+            drafts.push(folder.publish(&mut changes, draft, target)?);
         }
-        let is_old_page = |file: &limna_connectors::files::ListedFile| {
+        let is_old_page = |file: &ListedFile| {
             downloaded.contains(&file.partition) && file.name().starts_with(&format!("{DOWNLOAD_STEM}-"))
         };
         changes.delete(folder.list()?.into_iter().filter(is_old_page));

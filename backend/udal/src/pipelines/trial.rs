@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use limna_config::Parsed;
-use limna_connectors::feeds::{self, Surroundings};
 use limna_connectors::web::Service;
+use limna_connectors::{Calls, feeds, outside};
 use limna_model::names::sql_name;
 use limna_model::settings::{ConnectionType, ObjectType};
 use limna_model::units::counted;
-use limna_model::wire::{Checked, ConnectionTest, Entry, Finding, RunEvent, RunRequest, RunTest, Section};
+use limna_model::wire::{AgentTask, Checked, ConnectionTest, Entry, Finding, RunEvent, RunRequest, RunTest, Section};
 use limna_model::{Action, Context, DataObject, Error, Result};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
@@ -52,10 +52,11 @@ pub(super) fn dry_run(lake: Lake, parsed: Arc<Parsed>) -> Result<(Run, Unbounded
 
 pub(super) fn has_connection(parsed: &Parsed, object: &DataObject) -> bool {
     let ObjectType::Database(table) = &object.settings.kind else { return true };
-    parsed
-        .project
-        .connection(&table.connection_id)
-        .is_some_and(|found| matches!(found.kind, ConnectionType::Database(_)))
+    object.agent.is_some()
+        || parsed
+            .project
+            .connection(&table.connection_id)
+            .is_some_and(|found| matches!(found.kind, ConnectionType::Database(_)))
 }
 
 /// On the query engine's threads, until the caller leaves.
@@ -105,13 +106,14 @@ pub(crate) async fn survey(lake: Lake, parsed: Arc<Parsed>) -> Result<Checked> {
         let is_outside = |object: &&DataObject| {
             object.files().is_some()
                 || object.view().is_some()
+                || object.settings.kind.is_outside()
                 || matches!(object.settings.kind, ObjectType::Database(_))
         };
         for object in parsed.project.data_objects().iter().filter(is_outside) {
             if !checked.columns.contains_key(&object.id)
-                && let Ok(Some(rows)) = Objects::new(&lake, &parsed.project).rows(object, &[], None).await
+                && let Ok(Some(columns)) = Objects::new(&lake, &parsed.project).columns(object, &[]).await
             {
-                checked.columns.insert(object.id.clone(), summary::columns(&rows.source.schema()));
+                checked.columns.insert(object.id.clone(), summary::columns(&columns));
             }
         }
         Ok(checked)
@@ -141,20 +143,22 @@ pub(crate) async fn test_connection(lake: Lake, parsed: Arc<Parsed>, entry: Entr
     .await
 }
 
-fn around(run: &Run) -> Surroundings<'_> {
-    Surroundings { project: run.project(), secrets: &run.lake.0.pipelines.secrets, lake: &run.lake.0.root }
-}
-
 async fn reach_connection(run: &Run, id: &str) -> Result<String> {
     let (lake, connection) = (&run.lake.0, run.project().connection(id));
+    if let Some(own) = outside::connection(id, run.objects().around())? {
+        return Calls::new(run.project(), &lake.pipelines.secrets).run(move |context, _| own.test(context)).await;
+    }
     let prefix = match &connection.ok_or_else(|| Error::not_found(format!("There is no connection {id}.")))?.kind {
         ConnectionType::Database(settings) => {
             limna_connectors::database::check_connection(id, settings, &lake.pipelines.secrets, &lake.root).await?;
             return Ok("The database answers, and takes the sign-in.".to_owned());
         }
-        ConnectionType::Mqtt(_) | ConnectionType::Kafka(_) => return feeds::reach_broker(id, around(run)).await,
+        ConnectionType::Mqtt(_) | ConnectionType::Kafka(_) => {
+            return feeds::reach_broker(id, run.objects().around()).await;
+        }
         ConnectionType::Files(files) => files.path_prefix.as_str(),
         ConnectionType::Delta(delta) => delta.path_prefix.as_deref().unwrap_or("data"),
+        other => return Err(Error::internal(format_args!("a {} has no test", other.type_name()))),
     };
     let folder = lake.root.join(prefix.trim_start_matches("file://").trim_start_matches("file:"));
     if prefix != "data" {
@@ -166,16 +170,27 @@ async fn reach_connection(run: &Run, id: &str) -> Result<String> {
 
 async fn reach_object(run: &Run, object: &DataObject) -> Result<String> {
     let objects = run.objects();
+    if let Some(agent) = object.agent.as_ref().or(object.source_agent()) {
+        let entries = (object.id.as_str(), run.parsed.object_for_agent(object));
+        let report = run.lake.0.agents.ask(agent, entries, AgentTask::Test, run.project().global.agent_patience).await;
+        let report = report.map_err(|error| Error::invalid(format!("It cannot be tested, since {error}.")))?;
+        let outcome = report.fault.map_or(Ok(report.message.unwrap_or_default()), |fault| Err(fault.into_error()));
+        let place = format!("On the agent {agent}");
+        return outcome.map(|message| format!("{place}: {message}")).map_err(|error| error.within(&place));
+    }
+    if object.settings.kind.is_outside() {
+        objects.outside(object)?.test().await?;
+    }
     if let ObjectType::Web(settings) = &object.settings.kind {
         return Ok(format!("It answers {}.", Service::new(settings, &run.lake.0.pipelines.secrets)?.probe().await?));
     }
-    if let Some(topic) = object.topic() {
-        return feeds::reach_broker(&topic.connection_id, around(run)).await;
+    if let ObjectType::Mqtt(topic) = &object.settings.kind {
+        return feeds::reach_broker(&topic.connection_id, run.objects().around()).await;
     }
     if let Some(source) = object.source() {
-        return feeds::reach_source(source, around(run)).await;
+        return feeds::reach_source(source, run.objects().around()).await;
     }
-    let Some(rows) = objects.rows(object, &[], None).await? else {
+    let Some(columns) = objects.columns(object, &[]).await? else {
         let is_made_here = !run.project().writers(&object.id).is_empty();
         return if is_made_here {
             Ok("It can be reached, and the first run will make it.".to_owned())
@@ -183,9 +198,10 @@ async fn reach_object(run: &Run, object: &DataObject) -> Result<String> {
             Err(Error::not_found(objects.absence(object)))
         };
     };
-    let columns = counted(summary::columns(&rows.source.schema()).len() as u64, "column");
+    let columns = counted(summary::columns(&columns).len() as u64, "column");
     Ok(match object.files() {
         Some(_) => format!("It has {} with {columns}.", counted(objects.files(object, &[])?.len() as u64, "file")),
+        None if object.settings.kind.is_outside() => format!("It answers, and has {columns}."),
         None => format!("The table is there, and has {columns}."),
     })
 }

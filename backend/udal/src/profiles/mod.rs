@@ -59,7 +59,9 @@ impl Basis {
 }
 
 fn has_rows(object: &DataObject) -> bool {
+    // To profile one that is outside would be to read all of its source.
     !object.has_no_rows()
+        && !object.settings.kind.is_outside()
         && !matches!(object.settings.kind, ObjectType::Stream(_) | ObjectType::TableSet(_) | ObjectType::Raw(_))
 }
 

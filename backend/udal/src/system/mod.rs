@@ -1,5 +1,6 @@
 //! The `system` tables. `catalog-docs/system/` says what each column means.
 
+mod agents;
 mod audit;
 mod batches;
 mod between;
@@ -57,6 +58,7 @@ const TABLES: &[(&str, Open, Seen)] = &[
     ("checks", runs::checks, From(Role::Engineer)),
     ("rejects", intake::rejects, ByObject),
     ("feeds", feeds::feeds, From(Role::Engineer)),
+    ("agents", agents::agents, From(Role::Engineer)),
     ("replication", replication::actions, From(Role::Engineer)),
     ("replicas", replication::replicas, From(Role::Engineer)),
     ("runs", runs::runs, From(Role::Engineer)),

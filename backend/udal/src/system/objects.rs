@@ -13,7 +13,7 @@ use crate::catalog::source_of;
 
 struct Listed {
     summary: ObjectSummary,
-    type_name: &'static str,
+    type_name: String,
     source: Option<String>,
     /// Its owner, subject area, tags and description.
     labels: [Option<String>; 4],
@@ -32,7 +32,7 @@ pub(super) fn objects(lake: &Lake) -> Source {
     const COLUMNS: Columns<Listed> = &[
         ("object", Text(|own| Some(&own.summary.id))),
         ("zone", Text(|own| Some(own.summary.zone.name()))),
-        ("type", Text(|own| Some(own.type_name))),
+        ("type", Text(|own| Some(&own.type_name))),
         ("source", Text(|own| own.source.as_deref())),
         ("owner", Text(|own| own.labels[0].as_deref())),
         ("subject_area", Text(|own| own.labels[1].as_deref())),
@@ -51,7 +51,7 @@ pub(super) fn objects(lake: &Lake) -> Source {
             let table = object.table_name().and_then(|name| lake.0.tables.get(&name));
             rows.push(Listed {
                 summary: lake.summary_of(project, object).await?,
-                type_name: object.settings.kind.type_name(),
+                type_name: object.settings.kind.type_name().to_owned(),
                 source: source_of(project, object).filter(|_| !lake.is_restricted()),
                 labels: book.labels(&PageKind::DataObject.path_of(&object.id)),
                 version: table.and_then(|table| Some(table.stored().version.as_ref()?.1)),

@@ -70,7 +70,7 @@ pub(super) fn steps(slot: Slot) -> AnyView {
             add(json!({ "type": "AdditionalColumnsTransformer" }))
         });
         let commands =
-            Tool::ALL.iter().filter(|tool| tool.kind == ToolKind::Action).filter_map(command).chain([other]).collect();
+            Tool::all().filter(|tool| tool.kind == ToolKind::Action).filter_map(command).chain([other]).collect();
         scene.offer.set(Offer::below(&event, "Add a step", commands));
     };
     view! {

@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use limna_connectors::files::{FileChanges, Folder};
+use limna_connectors::files::Folder;
 use limna_formats::declared::{FileFormat, RowWriter};
 use limna_model::settings::SaveMode;
 use limna_model::{Context, Error, Partition, Result};
@@ -74,19 +74,16 @@ impl Sink for FileSink<'_> {
         if self.rows == 0 && (self.plan.replaces_all() || stored.is_empty()) {
             self.drafts.write(&RecordBatch::new_empty(Arc::clone(&self.plan.incoming)))?;
         }
-        let (mut changes, mut tally) = (FileChanges::default(), Tally { inserted: self.rows, ..Tally::default() });
+        let (mut changes, mut tally) = (self.folder.changes(), Tally { inserted: self.rows, ..Tally::default() });
         let (mut drafts, mut written, now) = (Vec::new(), HashSet::new(), now_micros());
         for (partition, draft) in self.drafts.finish()? {
             let partition: Partition = partition.narrowed(&self.folder.partition_columns);
             // Names sort as the files were written.
-            changes.publish(
-                &draft,
-                self.folder.place(&partition, &format!("part-{now}-{:05}.{}", tally.files, self.ending)),
-            )?;
+            let path = self.folder.place(&partition, &format!("part-{now}-{:05}.{}", tally.files, self.ending));
             (tally.files, tally.bytes) =
                 (tally.files + 1, tally.bytes + draft.metadata().could_not("write a file")?.len());
             written.insert(partition);
-            drafts.push(draft);
+            drafts.push(self.folder.publish(&mut changes, draft, path)?);
         }
         stored.retain(|file| self.plan.replace.removes(&file.partition, written.contains(&file.partition)));
         changes.delete(stored);

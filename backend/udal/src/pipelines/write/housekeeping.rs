@@ -3,10 +3,9 @@
 use std::sync::Arc;
 
 use limna_connectors::database::{Clear, TableWrite};
-use limna_connectors::files::FileChanges;
 use limna_model::settings::Housekeeping;
 use limna_model::{DataObject, Partition, Result};
-use limna_storage::{Cause, Change, Mark, Provenance, blocking};
+use limna_storage::{Cause, Change, Mark, Provenance};
 
 use crate::pipelines::objects::about;
 use crate::pipelines::planning::Step;
@@ -40,9 +39,9 @@ impl Step<'_> {
 
     async fn delete(&self, object: &DataObject, partitions: Vec<Partition>) -> Result<()> {
         if object.files().is_some() {
-            let mut changes = FileChanges::default();
+            let mut changes = self.objects.folder(object)?.changes();
             changes.delete(self.objects.files(object, &partitions)?);
-            return blocking(move || changes.apply()).await;
+            return self.objects.apply(changes).await;
         }
         if let Some((table, stored)) = self.objects.table(object).await?.zip(self.objects.stored(object).await?) {
             let expired =

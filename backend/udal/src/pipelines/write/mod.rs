@@ -12,15 +12,14 @@ use std::time::{Duration, Instant};
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
 use limna_connectors::database::{OpenTransaction, TableWrite};
-use limna_connectors::files::FileChanges;
+use limna_connectors::files::{Draft, FileChanges};
 use limna_model::settings::{Expectation, ObjectType, SaveMode};
 use limna_model::wire::RunEvent;
 use limna_model::{DataObject, Error, ErrorKind, Result};
 use limna_query::spark::Frame;
-use limna_storage::{Change, Mark, blocking, conform};
-use limna_transform::Spool;
+use limna_storage::{Change, Mark, conform};
 use limna_transform::quality::measure;
-use tempfile::TempPath;
+use limna_transform::{Spool, Spooled};
 use tokio::task::block_in_place;
 
 pub(super) use self::plan::WritePlan;
@@ -36,7 +35,8 @@ const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 pub(super) enum Staged {
     Nothing,
     Delta(Arc<Table>, Box<Change>),
-    Files { changes: FileChanges, drafts: Vec<TempPath> },
+    Files { changes: FileChanges, drafts: Vec<Draft> },
+    Outside(Spooled),
     Database(Box<TableWrite>),
 }
 
@@ -90,7 +90,7 @@ impl<'a> Step<'a> {
         };
         let of_files = [("files_written", tally.files), ("bytes_written", tally.bytes)]
             .into_iter()
-            .filter(|_| !matches!(staged, Staged::Database(_)));
+            .filter(|_| !matches!(staged, Staged::Database(_) | Staged::Outside(_)));
         let of_rows = [
             ("count", rows),
             ("records_written", tally.inserted + tally.updated),
@@ -113,7 +113,7 @@ impl<'a> Step<'a> {
         // A merge needs all rows before it can start, and a database must not wait in a transaction for them.
         let mut sink: Option<Box<dyn Sink + '_>> = match &object.settings.kind {
             ObjectType::Delta(_) if plan.merge.is_none() => Some(self.delta_sink(output).await?),
-            ObjectType::Delta(_) | ObjectType::Database(_) => None,
+            _ if object.files().is_none() => None,
             _ => Some(self.file_sink(output).map_err(about(object))?),
         };
         let mut spool = (sink.is_none() || !expectations.is_empty())
@@ -147,6 +147,9 @@ impl<'a> Step<'a> {
         let (staged, tally) = match (sink, spooled, &object.settings.kind) {
             (Some(sink), ..) => block_in_place(|| sink.finish())?,
             (_, Some(spooled), ObjectType::Delta(_)) => self.merge_into_delta(output, &spooled).await?,
+            (_, Some(spooled), kind) if kind.is_outside() => {
+                (Staged::Outside(spooled), Tally { inserted: rows, ..Tally::default() })
+            }
             (_, Some(spooled), _) => self.stage_for_database(output, spooled).await?,
             _ => return Err(Error::internal("rows went nowhere")),
         };
@@ -176,6 +179,7 @@ impl Staged {
                 _ => Receipt::Done,
             },
             Self::Nothing | Self::Database(_) => Receipt::Done,
+            Self::Outside(_) => Receipt::Outside,
             Self::Files { changes, .. } => Receipt::Files(changes.clone()),
         };
         let Self::Database(write) = self else { return Ok(Ready::AsStaged(self)) };
@@ -198,11 +202,12 @@ impl Ready {
             Self::AsStaged(Staged::Delta(table, change)) => {
                 delta::commit(&step.run.lake, output, &table, *change).await
             }
-            Self::AsStaged(Staged::Files { changes, mut drafts }) => {
+            Self::AsStaged(Staged::Files { changes, drafts }) => {
                 // From here on the ledger needs them, whatever happens.
-                drafts.iter_mut().for_each(|draft| draft.disable_cleanup(true));
-                blocking(move || changes.apply()).await
+                drafts.into_iter().for_each(Draft::keep);
+                step.objects.apply(changes).await
             }
+            Self::AsStaged(Staged::Outside(rows)) => step.objects.outside(output)?.write(rows).await,
             Self::AsStaged(Staged::Nothing | Staged::Database(_)) => Ok(()),
         }
     }

@@ -81,8 +81,8 @@ impl Step<'_> {
                 return Err(about(output)(Error::invalid(message).in_setting("partitions")));
             }
         }
-        let rows = if is_judged { self.objects.rows(output, &[], None).await? } else { None };
-        let marked = self.objects.stored(output).await?.filter(|_| rows.is_some()).map(|stored| {
+        let columns = if is_judged { self.objects.columns(output, &[]).await? } else { None };
+        let marked = self.objects.stored(output).await?.filter(|_| columns.is_some()).map(|stored| {
             Arc::new(Schema::new(
                 stored
                     .schema
@@ -93,10 +93,9 @@ impl Step<'_> {
                     .collect::<Vec<_>>(),
             ))
         });
-        Ok(marked.filter(|schema| !schema.fields().is_empty()).or_else(|| {
-            rows.filter(|_| output.table_name().is_none())
-                .map(|rows| limna_formats::table_schema(&rows.source.schema()))
-        }))
+        Ok(marked
+            .filter(|schema| !schema.fields().is_empty())
+            .or_else(|| columns.filter(|_| output.table_name().is_none()).map(|own| limna_formats::table_schema(&own))))
     }
 
     fn replacing(&self, output: &DataObject, partitions: &[Partition]) -> Result<Replace> {
@@ -285,6 +284,9 @@ fn check_types(step: &Step<'_>, output: &DataObject, schema: &Schema) -> Result<
     });
     match (misfit, &output.settings.kind) {
         (Some(message), _) => Err(Error::invalid(message)),
+        (None, kind) if kind.is_outside() => {
+            step.objects.outside(output)?.check_write(&Arc::new(schema.clone())).map_err(about(output))
+        }
         (None, ObjectType::Database(_)) => step.objects.database(output)?.check_types(schema),
         _ => Ok(()),
     }
