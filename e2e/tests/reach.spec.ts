@@ -14,6 +14,7 @@ test.describe('a program with extensions', () => {
     await lake.write('books/log.txt', 'cast off\nanchored\n');
     await lake.write('config/books.conf', 'connections.archive { type = ArchiveConnection, folder = books, pass = ahoy }');
     await flow.open();
+    await flow.tool('Logbook').scrollIntoViewIfNeeded();
     await flow.drag(flow.tool('Logbook'), await flow.inLane('landing', 0.5));
     await expect(flow.inspector).toContainText('It needs the setting connectionId.');
     await choose(flow.inspector.getByRole('combobox', { name: 'Connection' }), 'archive');
@@ -43,7 +44,7 @@ test('an agent shows its state, and a run says that it ran there', async ({ page
   );
   await page.goto('/#/lake');
   const row = page.getByRole('table', { name: 'Agents' }).getByRole('row', { name: /quay/ });
-  await expect(row).toContainText('Has not called');
+  await expect(row).toContainText('No call since the server started');
 
   const folder = join(lake.scratch, 'quay');
   await mkdir(join(folder, 'out'), { recursive: true });
@@ -73,9 +74,13 @@ test('an answer about a graph is drawn as a network, and as flows on the map', a
   await page.getByRole('button', { name: 'Network' }).click();
   const network = page.getByRole('img', { name: 'A network of 4 nodes and 3 edges' });
   await expect(network.locator('text').filter({ hasText: '<b>Ås' })).toBeVisible();
-  await network.locator('.node', { hasText: 'Moss' }).locator('circle').hover();
+  await network.locator('circle', { hasText: 'Moss' }).hover();
   await expect(network.locator('line.near')).toHaveCount(3);
   await expectAccessible(page, 'a network');
+  const width = async () => (await network.boundingBox())?.width ?? 0;
+  const fitted = await width();
+  await page.getByRole('button', { name: 'Zoom in' }).click();
+  await expect.poll(width).toBeGreaterThan(fitted * 1.9);
 
   await page.getByRole('link', { name: 'Show on the map' }).click();
   await map.shows({ lines: [{ lon: 10.6, lat: 59.4 }, { lon: 10.0, lat: 59.0 }] });

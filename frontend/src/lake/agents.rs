@@ -31,7 +31,7 @@ pub(super) fn Agents() -> impl IntoView {
                 view! { <span class="status"><span class="live-dot" />"Connected"</span> }.into_any()
             }
             AgentState::Unseen => {
-                view! { <span class="status"><Icon name="clock" />"Has not called"</span> }.into_any()
+                view! { <span class="status"><Icon name="clock" />"No call since the server started"</span> }.into_any()
             }
             AgentState::Away => {
                 view! { <span class="status error"><Icon name="circle-alert" />"Away"</span> }.into_any()
