@@ -3,6 +3,7 @@
 use limna_model::names::sql_identifier;
 use limna_motion::{Camera, world_px_at};
 
+use crate::Kind;
 use crate::fixes::EXTENT;
 use crate::{Area, Fixes, LayerSettings, Period, Source, WORLD, sql_time, sql_within};
 
@@ -100,8 +101,13 @@ impl Source {
     }
 
     /// One row, with the same columns for its edges as [`Fixes::totals`] has.
-    pub fn extent(&self) -> String {
-        format!("SELECT {EXTENT} FROM ({})", self.places(Narrowing::default(), ""))
+    pub fn extent(&self, kind: Kind) -> String {
+        let mut places = self.places(Narrowing::default(), "");
+        if let (Kind::Flows, [_, destination, ..]) = (kind, &self.points[..]) {
+            let ends = Self { points: vec![destination.clone()], ..self.clone() };
+            places = format!("{places} UNION ALL {}", ends.places(Narrowing::default(), ""));
+        }
+        format!("SELECT {EXTENT} FROM ({places})")
     }
 
     /// A point for each few pixels that have rows.

@@ -1,7 +1,7 @@
 //! The SQL of drawn questions and of layers, on tracks whose answers can be read off them.
 
 use limna_motion::Camera;
-use limna_research::{Column, LayerSettings, Narrowing, Question, Shape, Source, Subject, WORLD};
+use limna_research::{Column, Kind, LayerSettings, Narrowing, Question, Shape, Source, Subject, WORLD};
 use serde_json::json;
 
 use super::{MINUTE, START, lake_of};
@@ -156,7 +156,10 @@ async fn summaries_count_each_row_once_whatever_gives_its_place() {
         }
         assert_eq!(
             server
-                .rows(&format!("SELECT round(shifted_east - shifted_west, 3), north FROM ({})", source.extent()))
+                .rows(&format!(
+                    "SELECT round(shifted_east - shifted_west, 3), north FROM ({})",
+                    source.extent(Kind::Heat)
+                ))
                 .await,
             json!([[0.4, 1.0]])
         );

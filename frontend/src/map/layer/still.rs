@@ -84,7 +84,7 @@ impl Layer {
             self.set_loading(true);
             spawn_owned(self.keep_fresh(async move || {
                 if is_by_view && !untrack(|| self.has_objects()) && self.bounds.with_untracked(Option::is_none) {
-                    self.bounds.set(bounds_in(&*api::sql(source.extent(), 1).await?));
+                    self.bounds.set(bounds_in(&*api::sql(source.extent(kind), 1).await?));
                 }
                 let Some((camera, (max_gap_secs, _))) = camera.zip(max_gap) else { return Ok(()) };
                 let narrowing = Narrowing { area: is_by_view.then(|| Frame::around(&camera).area), period };

@@ -155,7 +155,7 @@ impl Layer {
         self.give_way().await;
 
         let objects = api::sql(fixes.objects(), LISTED_OBJECTS).await?;
-        let mut notes = self.rows_left_out(fix_count).await?;
+        let mut notes = self.rows_left_out(fixes).await?;
         notes.extend(
             (ahead > 0 && ahead < fix_count).then(|| format!("{} dated more than a day ahead", counted(ahead, "fix"))),
         );
@@ -170,7 +170,7 @@ impl Layer {
         Ok(())
     }
 
-    async fn rows_left_out(self, fix_count: u64) -> Answer<Vec<String>> {
+    async fn rows_left_out(self, fixes: &Fixes) -> Answer<Vec<String>> {
         let reasons = match (
             self.table.get_untracked().filter(|own| own.moving_point.is_some()),
             self.source.get_untracked(),
@@ -191,11 +191,17 @@ impl Layer {
                 ]
             }
             (None, Some(source)) if source.trip.is_none() => {
-                let rows = api::sql(format!("SELECT count(*) AS n FROM (\n{}\n)", source.sql), 1)
-                    .await?
-                    .integer(0, "n")
-                    .unwrap_or(0);
-                vec![(rows - fix_count.cast_signed(), "row", "without an id, a time or a position")]
+                // In one query, or else the rows that arrive between two would count.
+                let sql = format!(
+                    "SELECT (SELECT count(*) FROM (\n{}\n)) - fixes AS n FROM ({})",
+                    source.sql,
+                    fixes.totals(horizon())
+                );
+                vec![(
+                    api::sql(sql, 1).await?.integer(0, "n").unwrap_or(0),
+                    "row",
+                    "without an id, a time or a position",
+                )]
             }
             _ => Vec::new(),
         };
