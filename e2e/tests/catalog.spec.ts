@@ -28,6 +28,10 @@ test('a search with a typo opens a page, and the page and its file follow each o
   await expect(page.getByRole('textbox', { name: 'Description of draught' })).toBeFocused();
   await page.keyboard.type('Depth of the keel, in **metres**.');
   await expectAccessible(page, 'a description that is being edited');
+  await page.getByRole('link', { name: 'Rows', exact: true }).click();
+  await expect(page.getByRole('textbox', { name: 'Description of draught' })).toBeHidden();
+  await page.goBack();
+  await expect(page.getByRole('textbox', { name: 'Description of draught' })).toBeFocused();
   await page.keyboard.press('Control+Enter');
   await expect(column(page, 'draught').locator('strong')).toHaveText('metres');
   await expect(button(page, 'Describe draught')).toBeFocused();

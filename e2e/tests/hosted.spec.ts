@@ -202,3 +202,15 @@ test('the workbench runs behind a proxy with a path prefix', async ({ page, lake
   await map.shows({ vessels: [ferry(6), tanker(6)] });
   proxy.close().closeAllConnections();
 });
+
+test('a link to what a reader may not see is plain text, with no warning', async ({ page, lake }) => {
+  await twoFleets(lake);
+  await lake.addUser('guest', 'viewer');
+  await lake.write('config/board.conf', 'dataObjects.board { type = DeltaLakeTableDataObject, zone = application }');
+  await lake.write('catalog-docs/dataObjects/board.md', 'Made from [[ships]].\n');
+  await page.goto('/#/docs/dataObjects/board');
+  await signIn(page, 'guest');
+  await expect(page.getByText('Made from ships.')).toBeVisible();
+  await expect(page.getByText('Nothing is called')).toHaveCount(0);
+  await expect(page.locator('.broken-link')).toHaveCSS('text-decoration-line', 'none');
+});

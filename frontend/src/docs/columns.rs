@@ -1,5 +1,8 @@
 //! A page's columns, each with its values and a description that can be edited in place.
 
+use std::cell::RefCell;
+use std::collections::HashMap;
+
 use leptos::html;
 use leptos::prelude::*;
 use limna_model::wire::{ColumnEdit, Conflict, DraftFile, ObjectKind, Page, PageColumn, PageKind};
@@ -11,6 +14,11 @@ use crate::api;
 use crate::route::Route;
 use crate::widgets::{Icon, Spread, conflict, failure, value_counts, value_range};
 use crate::workbench::Workbench;
+
+thread_local! {
+    /// By page and column, so that leaving the page loses nothing that was typed.
+    static UNSAVED: RefCell<HashMap<(String, String), ColumnEdit>> = RefCell::default();
+}
 
 pub(super) fn column_id(name: &str) -> String {
     format!("column-{name}")
@@ -87,8 +95,11 @@ fn ColumnRow(
     show: Callback<Page>,
 ) -> impl IntoView {
     let (workbench, name) = (Workbench::get(), StoredValue::new(column.with_untracked(|own| own.name.clone())));
-    let (is_editing, button) = (RwSignal::new(false), NodeRef::<html::Button>::new());
+    let place = (page.with_untracked(|page| page.link.path.clone()), name.get_value());
+    let is_editing = RwSignal::new(UNSAVED.with_borrow(|all| all.contains_key(&place)));
+    let button = NodeRef::<html::Button>::new();
     let close = Callback::new(move |()| {
+        UNSAVED.with_borrow_mut(|all| all.remove(&place));
         is_editing.set(false);
         request_animation_frame(move || drop(button.try_get_untracked().flatten().map(|button| button.focus())));
     });
@@ -133,8 +144,15 @@ fn ColumnRow(
 #[component]
 fn DescriptionForm(path: String, column: PageColumn, show: Callback<Page>, close: Callback<()>) -> impl IntoView {
     let (label, field) = (format!("Description of {}", column.name), NodeRef::<html::Textarea>::new());
-    let (path, text) = (StoredValue::new(path), RwSignal::new(column.text.clone()));
-    let begun = StoredValue::new(ColumnEdit { column: column.name, base: column.text, text: String::new() });
+    let place = (path.clone(), column.name.clone());
+    let begun = UNSAVED.with_borrow(|all| all.get(&place).cloned());
+    let begun = begun.unwrap_or(ColumnEdit { column: column.name, base: column.text.clone(), text: column.text });
+    let (path, text, begun) = (StoredValue::new(path), RwSignal::new(begun.text.clone()), StoredValue::new(begun));
+    let on_input = move |event| {
+        text.set(event_target_value(&event));
+        let edit = ColumnEdit { text: text.get_untracked(), ..begun.get_value() };
+        UNSAVED.with_borrow_mut(|all| all.insert(place.clone(), edit));
+    };
     let (clash, refusal, is_saving) =
         (RwSignal::new(None::<Conflict>), RwSignal::new(None::<String>), RwSignal::new(false));
     Effect::new(move || _ = field.get().map(|field| request_animation_frame(move || drop(field.focus()))));
@@ -142,7 +160,11 @@ fn DescriptionForm(path: String, column: PageColumn, show: Callback<Page>, close
         let (path, edit) = (path.get_value(), ColumnEdit { text: text.get_untracked(), ..begun.get_value() });
         is_saving.set(true);
         leptos::task::spawn_local(async move {
+            let column = edit.column.clone();
             let answer = api::catalog::describe(&path, edit).await;
+            if answer.as_ref().is_ok_and(|saved| saved.conflict.is_none()) {
+                UNSAVED.with_borrow_mut(|all| all.remove(&(path, column)));
+            }
             if is_saving.try_set(false).is_some() {
                 return;
             }
@@ -171,7 +193,7 @@ fn DescriptionForm(path: String, column: PageColumn, show: Callback<Page>, close
     };
     view! {
         <div class="describing">
-            <textarea node_ref=field aria-label=label rows="3" placeholder="Markdown. [[name]] links to a page." prop:value=text on:input=move |event| text.set(event_target_value(&event)) on:keydown=on_key />
+            <textarea node_ref=field aria-label=label rows="3" placeholder="Markdown. [[name]] links to a page." prop:value=text on:input=on_input on:keydown=on_key />
             {move || refusal.get().map(failure)}
             {move || clash.get().map(|clash| conflict(clash, resolve))}
             <div class="actions" hidden=move || clash.with(Option::is_some)>

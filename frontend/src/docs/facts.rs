@@ -96,7 +96,7 @@ pub(super) fn About(page: Memo<Page>, profile: Profiled) -> impl IntoView {
                 fact("Type", facts.type_name.trim_end_matches("DataObject").trim_end_matches("Action").to_owned())
             }),
             facts.and_then(|facts| facts.feed.clone()).map(|feed| fact("Feed", feed)),
-            object.filter(|own| own.kind.has_rows()).map(|own| fact("In SQL", code(sql_table(own)))),
+            object.filter(|own| own.kind.has_rows()).map(|own| path("In SQL", sql_table(own))),
             object.filter(|own| own.stored_bytes > 0).map(|own| fact("On disk", units::bytes(own.stored_bytes))),
             version.map(|(own, version)| {
                 fact("Version", view! { <a href=Route::to(View::Lake).at(&own.id).at("versions").href()>{version}</a> })

@@ -23,13 +23,15 @@ pub(super) fn part<T: PartialEq + Send + Sync + 'static>(page: Memo<Page>, of: f
 #[component]
 pub(super) fn Text(page: Memo<Page>) -> impl IntoView {
     let (problems, blocks) = (part(page, |page| page.problems.clone()), part(page, |page| page.blocks.clone()));
+    // A link may only seem broken, since it leads to what this reader may not see.
+    let may_mend = page.with_untracked(|own| super::may_edit(Workbench::get(), &own.link));
     let problem = |finding: Finding| view! { <Notice tone=Tone::Warning>{finding.to_string()}</Notice> };
-    let block = |(_, block): (usize, Block)| match block {
-        Block::Html { html } => view! { <div class="prose" inner_html=html /> }.into_any(),
+    let block = move |(_, block): (usize, Block)| match block {
+        Block::Html { html } => view! { <div class="prose" class:read-only=!may_mend inner_html=html /> }.into_any(),
         Block::Sql { sql, shown_as } => view! { <Query sql=sql shown_as=shown_as /> }.into_any(),
     };
     view! {
-        {move || problems.get().into_iter().map(problem).collect_view()}
+        {move || problems.get().into_iter().filter(|_| may_mend).map(problem).collect_view()}
         <For each=move || blocks.get().into_iter().enumerate() key=|block| serde_json::to_string(block).unwrap_or_default() children=block />
     }
 }

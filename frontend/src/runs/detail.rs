@@ -243,12 +243,15 @@ fn ActionFacts(run: Signal<Option<Arc<RunDetail>>>, action: String) -> impl Into
             ))
         };
         let workers = Vec::from_iter(own.metrics.iter().filter_map(|own| of_agent(own).or_else(|| of_worker(own))));
-        let place = if workers.is_empty() { "this machine".to_owned() } else { workers.join(", ") };
+        let place = match workers.is_empty() {
+            true => fact("Ran on", "this machine"),
+            false => view! { <div class="long">{fact("Ran on", workers.join(", "))}</div> }.into_any(),
+        };
         Some(view! {
             <dl class="facts metrics">
                 {fact("State", own.state.name())}
                 {own.ended_at.map(|end| fact("Took", format::elapsed(end - own.started_at)))}
-                {(!own.metrics.is_empty()).then(|| fact("Ran on", place))}
+                {(!own.metrics.is_empty()).then_some(place)}
                 {own.metrics.iter().filter(|own| of_worker(own).is_none()).map(metric).collect_view()}
             </dl>
             {own.message.filter(|_| own.state != RunState::Failed).map(|message| view! { <p class="hint">{message}</p> })}
