@@ -126,12 +126,20 @@ impl Layout {
         if is_new {
             *memory = rows::arrange(graph);
             let placed: Vec<_> = graph.nodes.iter().filter_map(|node| Some((by_hand(node)?, node))).collect();
-            for node in graph.nodes.iter().filter(|node| by_hand(node).is_none()) {
-                let spot = memory.spots[&node.key];
-                if placed
+            let mut follows = vec![false; graph.nodes.len()];
+            for index in columns::order(graph).into_iter().filter(|&index| by_hand(&graph.nodes[index]).is_none()) {
+                let (node, spot) = (&graph.nodes[index], memory.spots[&graph.nodes[index].key]);
+                let is_covered = placed
                     .iter()
-                    .any(|&(taken, other)| taken.lane == spot.lane && local(other, taken).meets(local(node, spot)))
-                {
+                    .any(|&(taken, other)| taken.lane == spot.lane && local(other, taken).meets(local(node, spot)));
+                let is_past_it = |other: &Node| {
+                    by_hand(other).is_some_and(|own| own.lane == spot.lane && local(other, own).right() > spot.x.into())
+                };
+                // Else the edge from a node that was placed by hand would lead backwards.
+                follows[index] = graph.next_to(index, Direction::Upstream).iter().any(|&other| {
+                    is_past_it(&graph.nodes[other]) || (follows[other] && graph.nodes[other].lane == spot.lane)
+                });
+                if is_covered || follows[index] {
                     memory.spots.remove(&node.key);
                 }
             }

@@ -65,3 +65,13 @@ fn an_edit_moves_no_other_node_within_its_lane() {
     assert_apart(&graph, &after);
     assert_apart(&graph, &Layout::of(&graph, &mut Memory::default()));
 }
+
+#[test]
+fn what_follows_a_node_that_was_placed_by_hand_stands_after_it() {
+    let position = Some(Position { lane: Zone::Adjusted, x: 600, y: 300 });
+    let stream = FlowNode { position, ..object("stream", Zone::Adjusted) };
+    let graph = Graph::of(&[stream, action("copy", "stream", "table"), object("table", Zone::Adjusted)]);
+    let layout = Layout::of(&graph, &mut Memory::default());
+
+    assert!(layout.routes.iter().all(|route| route.is_sorted_by(|a, b| a.x < b.x && a.y == b.y)), "{layout:?}");
+}
