@@ -142,7 +142,10 @@ impl Validation {
                 (Some((key, value)), None) => self.check(value, &setting.shape, &format!("{path}.{key}")),
                 _ if !setting.is_required() => self.absent(setting, path),
                 _ if misspelt.contains(&setting.key.as_str()) => None,
-                _ => self.fail(path, format!("It needs the setting {}. {}", setting.key, setting.description)),
+                _ => self.fail(
+                    path,
+                    format!("It needs the setting {}. {}", setting.key, setting.description.replace('`', "")),
+                ),
             };
             is_whole &= value.map(|value| checked.insert(setting.field.to_owned(), value)).is_some();
         }

@@ -42,7 +42,11 @@ impl Confinement {
     pub fn refusal(&self, what: impl std::fmt::Display, setting: &str) -> Error {
         let (place, file) =
             if self.is_of_agent() { ("on this agent", AGENT_FILE) } else { ("in this hosted lake", HOSTING_FILE) };
-        let message = format!("{what} {place}. Ask its administrator to allow that: allow.{setting} in {file}.");
+        let is_place = !self.is_of_agent() && ["folders", "hosts"].contains(&setting);
+        let other_way =
+            if is_place { " If it lies with an agent, give the action that reads it an agentId." } else { "" };
+        let message =
+            format!("{what} {place}. Ask its administrator to allow that: allow.{setting} in {file}.{other_way}");
         Error::new(ErrorKind::Forbidden, message)
     }
 

@@ -197,6 +197,6 @@ impl Lake {
         } else {
             "It clashes with another's entry, or takes away what one needs.".to_owned()
         };
-        Err(Error::invalid(format!("Nothing was saved, since this would keep every pipeline from changing. {cause}")))
+        Err(Error::invalid(format!("Nothing was saved, since the configuration would have an error. {cause}")))
     }
 }

@@ -71,10 +71,11 @@ pub(super) fn Tokens(#[prop(optional)] is_of_all: bool) -> impl IntoView {
         <form class="in-a-row" on:submit=submit>
             {is_of_all.then(|| view! { <TextField label="User" value=user placeholder="yourself" /> })}
             <TextField label="Label" value=label />
-            <TextField label="Scopes" value=scopes placeholder="read, metrics, push:NAME, agent:NAME" />
+            <TextField label="Scopes" value=scopes placeholder="all that the user may" />
             <TextField label="Expires in" value=life placeholder="90 days" />
             <button class="button primary" type="submit">"Make a token"</button>
         </form>
+        <p class="hint">"Scopes limit a token to some of: read, metrics, push:STREAM, agent:NAME."</p>
         {attempt.refusal()}
         {move || made.get().map(|token| view! {
             <Notice tone=Tone::Success>

@@ -14,6 +14,7 @@ use crate::tasks::{sleep, spawn_owned};
 use crate::widgets::{Grid, Icon, List, Loading};
 
 const PREVIEWED_ROWS: usize = 100;
+const RETRY_MILLIS: i32 = 3_000;
 const DELAY_MILLIS: i32 = 120;
 
 #[component]
@@ -108,7 +109,16 @@ fn Rowset(subject: Memo<Option<Entry>>, caption: RwSignal<String>) -> impl IntoV
         caption.set(of.clone());
         spawn_owned(async move {
             sleep(DELAY_MILLIS).await;
-            let preview = api::flow::preview(request).await;
+            let mut preview = api::flow::preview(request.clone()).await;
+            // A feed that was just saved is about to bring its first rows.
+            while preview
+                .as_ref()
+                .is_ok_and(|own| own.obstacle.as_ref().is_some_and(|own| own.contains("never been written")))
+            {
+                answer.set(Some(preview.map(Arc::new)));
+                sleep(RETRY_MILLIS).await;
+                preview = api::flow::preview(request.clone()).await;
+            }
             if let Ok(Preview { rows, columns, obstacle: None, .. }) = &preview {
                 let (start, rows) =
                     (if rows.len() == PREVIEWED_ROWS { "the first " } else { "" }, counted(rows.len() as u64, "row"));

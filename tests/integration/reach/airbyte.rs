@@ -36,7 +36,7 @@ fn airbytes_own_source_is_read_and_then_goes_on_from_its_saved_state() {
     assert_eq!(lake.rows(people), expected);
 
     // It gives nothing once it is handed any state.
-    assert_mentions(&lake.succeed(&[]).stderr, &["users has nothing new"]);
+    assert_mentions(&lake.succeed(&[]).stdout, &["users has nothing new"]);
     assert_eq!(lake.rows(people), expected);
 }
 

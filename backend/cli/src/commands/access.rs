@@ -5,6 +5,7 @@ use anyhow::{Context, Result, ensure};
 use axum::body::Body;
 use axum::http::Method;
 use limna_model::Format;
+use limna_model::settings::HOSTING_FILE;
 use limna_model::wire::{Grant, HolderKind, NewToken, NewUser, ResourceKind, Right, Role, Token, User, UserChange};
 
 use crate::arguments::access as given;
@@ -118,7 +119,14 @@ pub(super) async fn run(client: &Client, order: Order) -> Result<()> {
     let delete = async |path: String| client.send(client.request(Method::DELETE, &path), Body::empty()).await.map(drop);
     match order {
         Order::AddUser(new) => {
+            let others: Vec<User> = client.get("/api/v1/users").await?.json().await?;
             let user: User = client.post("/api/v1/users", json, &new).await?.json().await?;
+            if others.is_empty() {
+                eprintln!(
+                    "Everyone now signs in, and feeds and data objects reach only what {HOSTING_FILE} allows, \
+                     as in: allow {{ hosts = [\"broker.example.org:8883\"], folders = [\"/srv/incoming\"] }}"
+                );
+            }
             let note = if new.password.is_some() { "" } else { ", with no password" };
             print(format!("Added the {} {}{note}\n", user.role, user.name))
         }

@@ -9,10 +9,12 @@ use super::values::{Form, Slot};
 use super::{controls, steps};
 use crate::tasks::follow;
 use crate::widgets::{Fold, Icon, IconButton};
+use crate::workbench::Workbench;
 
 /// Shown even while they are not set.
-const USUAL: [&str; 14] = [
+const USUAL: [&str; 15] = [
     "zone",
+    "source",
     "table",
     "primaryKey",
     "saveMode",
@@ -85,9 +87,11 @@ pub(super) fn entry(form: Form, shape: &'static Shape) -> AnyView {
 pub(super) fn fields(slot: Slot, block: &'static Block, type_name: &str) -> AnyView {
     let is_set =
         |setting: &Setting| untrack(|| slot.form.has(&[slot.path(), vec![setting.key.as_str().into()]].concat()));
-    let (mut first, rest): (Vec<&'static Setting>, Vec<_>) = block
-        .settings_of(type_name)
-        .partition(|own| own.is_required() || USUAL.contains(&own.key.as_str()) || is_set(own));
+    let has_agents =
+        Workbench::get().lake.with_untracked(|lake| lake.as_ref().is_some_and(|own| !own.agents.is_empty()));
+    let is_usual = |key: &str| USUAL.contains(&key) || (has_agents && key == "agentId");
+    let (mut first, rest): (Vec<&'static Setting>, Vec<_>) =
+        block.settings_of(type_name).partition(|own| own.is_required() || is_usual(&own.key) || is_set(own));
     first.sort_by_key(|own| {
         (own.holds != Some(Holds::Object) && own.key != "zone", own.key != "transformer", own.key == "metadata")
     });
