@@ -24,9 +24,12 @@ test.describe('a program with extensions', () => {
 
     await flow.tool('Sample').click();
     await expect(flow.action('sample-logbook')).toBeVisible();
+    await flow.inspector.getByRole('button', { name: /more settings/ }).last().click();
     await typeOver(flow.field('Every'), 'often');
+    await page.keyboard.press('Enter');
     await expect(flow.inspector).toContainText('It must be a whole number');
     await typeOver(flow.field('Every'), '2');
+    await page.keyboard.press('Enter');
     await flow.save();
     expect(await lake.read('config/pipelines.conf')).toMatch(/type = SampleAction[^]*inputIds = \[logbook\][^]*every = 2/);
 
