@@ -54,7 +54,10 @@ fn stamp_of(found: &ObjectMeta) -> Stamp {
 }
 
 fn refused(cause: object_store::Error) -> io::Error {
-    io::Error::other(format!("{cause}. Check the connection's endpoint, bucket and key."))
+    // The outer ones only count the attempts.
+    let causes = std::iter::successors(Some(&cause as &dyn std::error::Error), |own| own.source());
+    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    io::Error::other(format!("The request to S3 failed: {cause}. Check the connection's endpoint, bucket and key."))
 }
 
 impl S3 {
