@@ -12,8 +12,8 @@ use std::process::ExitCode;
 pub use arrow;
 use clap::Parser;
 pub use limna_extensions::{
-    Action, Blob, Connection, Context, DataObject, Error, Extensions, Extractor, Format, Function, Output, Result,
-    Rows, Settings, Transformer, rows,
+    Action, Arguments, Blob, Connection, Context, DataObject, Error, Extensions, Extractor, Format, Function, Output,
+    Plan, Result, Rows, Settings, Transformer, in_setting, quote_name, quote_text, rows,
 };
 /// Declares the settings of a type: its struct, and from that the checks and the form. The crate must depend on `serde`, with `derive`.
 ///

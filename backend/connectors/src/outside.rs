@@ -1,14 +1,14 @@
 //! The data objects and connections that are reached through the traits of extensions, Limna's own among them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use limna_extensions::{Connection, DataObject, host};
+use limna_extensions::{Connection, Context, DataObject, host};
 use limna_model::settings::{ConnectionType, ObjectType};
-use limna_model::{Error, Result};
+use limna_model::{Context as _, Error, Result};
 
 use crate::feeds::{self, Surroundings};
-use crate::{airbyte, files};
+use crate::{Calls, airbyte, database, files};
 
 /// Fills in the secrets of Limna's own types, and makes no connection.
 pub fn object(kind: &ObjectType, around: Surroundings<'_>, scratch: &Path) -> Result<Arc<dyn DataObject>> {
@@ -20,10 +20,39 @@ pub fn object(kind: &ObjectType, around: Surroundings<'_>, scratch: &Path) -> Re
     })
 }
 
-/// As [`object`]. None for a type that is tested in another way.
-pub fn connection(id: &str, around: Surroundings<'_>) -> Result<Option<Arc<dyn Connection>>> {
-    Ok(match around.connection(id) {
-        Some(ConnectionType::Added(settings)) => Some(host::connection(settings)?.into()),
-        _ => files::remote(id, around)?.map(|own| own as _),
-    })
+/// Signs in, and changes nothing.
+pub async fn test_connection(id: &str, around: Surroundings<'_>) -> Result<String> {
+    let unknown = || Error::not_found(format!("There is no connection {id}."));
+    let connection: Arc<dyn Connection> = match around.connection(id).ok_or_else(unknown)? {
+        ConnectionType::Database(settings) => database::connection(id, settings, around)?,
+        ConnectionType::Files(files) => Arc::new(Folder::new(&files.path_prefix, around)?),
+        ConnectionType::Delta(delta) => Arc::new(Folder::new(delta.path_prefix.as_deref().unwrap_or("data"), around)?),
+        ConnectionType::Mqtt(_) => Arc::new(feeds::Broker::new(id, around)?),
+        ConnectionType::Kafka(_) => Arc::new(feeds::KafkaCluster::new(id, around)?),
+        ConnectionType::Sftp(_) | ConnectionType::S3(_) => files::remote(id, around)?.ok_or_else(unknown)?,
+        ConnectionType::Added(settings) => host::connection(settings)?.into(),
+    };
+    Calls::new(around.project, around.secrets).run(move |context, _| connection.test(context)).await
+}
+
+struct Folder {
+    as_written: String,
+    path: PathBuf,
+}
+
+impl Folder {
+    fn new(prefix: &str, around: Surroundings<'_>) -> Result<Self> {
+        let path = around.lake.join(prefix.trim_start_matches("file://").trim_start_matches("file:"));
+        if prefix != "data" {
+            around.secrets.confinement.check_path(&path)?;
+        }
+        Ok(Self { as_written: prefix.to_owned(), path })
+    }
+}
+
+impl Connection for Folder {
+    fn test(&self, _: &Context) -> limna_extensions::Result<String> {
+        std::fs::read_dir(&self.path).could_not(format_args!("open the folder {}", self.as_written))?;
+        Ok(format!("The folder {} can be read.", self.as_written))
+    }
 }

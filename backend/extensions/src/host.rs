@@ -5,13 +5,18 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::SchemaRef;
 use limna_model::settings::{
     ActionSettings, Added, ConnectionSettings, Described, ObjectSettings, Secret, Shape, Type, add_types,
 };
-use limna_model::{Context as _, Error, Result, settings};
+use limna_model::{Context as _, Error, ErrorKind, Result, settings};
 
 use crate::registry::Registered;
-use crate::{Action, Blob, Connection, Context, DataObject, Extensions, Extractor, Format, Function, Transformer};
+use crate::{
+    Action, Arguments, Blob, Connection, Context, DataObject, Extensions, Extractor, Format, Function, Plan,
+    Transformer,
+};
 
 static INSTALLED: OnceLock<Extensions> = OnceLock::new();
 
@@ -27,6 +32,33 @@ pub trait Host: Send + Sync {
 
 pub fn context(host: Arc<dyn Host>) -> Context {
     Context(host)
+}
+
+pub type BatchStep = Arc<dyn Fn(&RecordBatch) -> crate::Result<RecordBatch> + Send + Sync>;
+
+/// What is behind a [`Plan`].
+pub trait Planner {
+    fn columns(&self) -> SchemaRef;
+    fn column(&self, name: &str) -> Result<String>;
+    fn expression(&self, text: &str) -> Result<String>;
+    fn condition(&self, text: &str) -> Result<String>;
+    fn query(&mut self, sql: &str) -> Result<()>;
+    fn rename(&mut self, rename: &dyn Fn(&str) -> Option<String>) -> Result<()>;
+    fn map(&mut self, each: BatchStep) -> Result<()>;
+    fn warn(&self, message: String);
+}
+
+pub fn apply(transformer: &dyn Transformer, planner: &mut dyn Planner) -> Result<()> {
+    guarded(|| transformer.apply(&mut Plan(planner)))
+}
+
+/// Each of the values has one item, or one for each row. The result has the type that the function promises.
+pub fn call(function: &dyn Function, values: &[ArrayRef], rows: usize) -> Result<ArrayRef> {
+    guarded(|| match (function.call(Arguments { values, rows })?, function.gives()) {
+        (result, _) if result.len() != rows => Err("It must give one value for each row.".into()),
+        (result, promised) if *result.data_type() == promised => Ok(result),
+        (result, promised) => Ok(arrow::compute::cast(&result, &promised)?),
+    })
 }
 
 pub(crate) fn installed() -> &'static Extensions {
@@ -94,7 +126,7 @@ pub fn format(name: &str, start: &[u8]) -> Option<&'static dyn Format> {
     installed().formats.iter().map(AsRef::as_ref).find(takes)
 }
 
-pub fn functions() -> &'static [(&'static str, Arc<dyn Function>)] {
+pub fn functions() -> &'static [(&'static str, Box<dyn Function>)] {
     &installed().functions
 }
 
@@ -118,7 +150,7 @@ pub fn fault(error: crate::Error) -> Error {
 
 pub fn guarded<T>(call: impl FnOnce() -> crate::Result<T>) -> Result<T> {
     let outcome = catch_unwind(AssertUnwindSafe(call));
-    outcome.map_err(|_| Error::invalid("Its code panicked. The log says where."))?.map_err(fault)
+    outcome.map_err(|_| Error::new(ErrorKind::Internal, "Its code panicked. The log says where."))?.map_err(fault)
 }
 
 #[cfg(test)]
@@ -133,8 +165,8 @@ mod tests {
     }
 
     impl Transformer for Named {
-        fn transform(&self, rows: &arrow::array::RecordBatch) -> crate::Result<arrow::array::RecordBatch> {
-            Ok(rows.clone())
+        fn apply(&self, _: &mut Plan<'_>) -> crate::Result<()> {
+            Ok(())
         }
     }
 

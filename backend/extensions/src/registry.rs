@@ -1,5 +1,4 @@
 use std::any::TypeId;
-use std::sync::Arc;
 
 use limna_model::settings::{AddedEnds, Described, Type};
 use serde::de::DeserializeOwned;
@@ -26,7 +25,7 @@ pub struct Extensions {
     pub(crate) actions: Vec<Registered<dyn Action>>,
     pub(crate) transformers: Vec<Registered<dyn Transformer>>,
     pub(crate) formats: Vec<Box<dyn Format>>,
-    pub(crate) functions: Vec<(&'static str, Arc<dyn Function>)>,
+    pub(crate) functions: Vec<(&'static str, Box<dyn Function>)>,
     pub(crate) extractors: Vec<Box<dyn Extractor>>,
 }
 
@@ -55,7 +54,7 @@ impl Extensions {
     }
 
     #[must_use]
-    pub fn with_transformer<T: Transformer + Settings>(
+    pub fn with_transformer<T: Transformer + Settings + 'static>(
         mut self,
         name: &'static str,
         description: &'static str,
@@ -72,10 +71,10 @@ impl Extensions {
         self
     }
 
-    /// It takes the place of any function of that name.
+    /// It takes the place of Limna's function of that name. Several of one name are tried in the order that they are added.
     #[must_use]
     pub fn with_function(mut self, name: &'static str, function: impl Function) -> Self {
-        self.functions.push((name, Arc::new(function)));
+        self.functions.push((name, Box::new(function)));
         self
     }
 

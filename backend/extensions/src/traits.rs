@@ -1,16 +1,22 @@
 //! All of these may block. A panic in one fails its action or query, and no more.
 
+use std::any::Any;
 use std::io::BufRead;
 use std::path::Path;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow::datatypes::{DataType, SchemaRef};
 
-use crate::Context;
+use crate::{Arguments, Context, Plan, host};
 
 /// Its text is shown to the user, so say what to do about it.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
 pub type Result<T> = std::result::Result<T, Error>;
+
+/// For `map_err`. Limna then shows the error at that setting's line and field.
+pub fn in_setting(key: &str) -> impl Fn(Error) -> Error {
+    move |error| host::fault(error).in_setting(key).into()
+}
 
 /// Batches with the same columns, which are read as they are asked for.
 pub type Rows = Box<dyn RecordBatchReader + Send>;
@@ -63,11 +69,9 @@ pub trait Action: Send + Sync + 'static {
 }
 
 /// A step among an action's `transformers`.
-pub trait Transformer: Send + Sync + 'static {
-    /// Called for each batch of rows, and may give any number of rows.
-    ///
-    /// It is first called with no rows, to learn the columns. Every later result must have the same.
-    fn transform(&self, rows: &RecordBatch) -> Result<RecordBatch>;
+pub trait Transformer: Send + Sync {
+    /// Says what becomes of the rows. It is called for each check, preview and run.
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()>;
 }
 
 /// A kind of file or message that has rows. Limna finds their ids, times and positions as for any other.
@@ -80,14 +84,19 @@ pub trait Format: Send + Sync + 'static {
 }
 
 /// A SQL function that gives one value for each row, and the same for the same arguments.
-pub trait Function: Send + Sync + 'static {
-    /// Arguments are cast to these.
-    fn takes(&self) -> Vec<DataType>;
+pub trait Function: Any + Send + Sync {
+    /// How it is called, such as `beaufort(knots)`, for the editor and for errors.
+    fn usage(&self) -> String;
+
+    /// What it gives, in a sentence for the editor.
+    fn about(&self) -> String;
+
+    /// What arguments of the given types are to be cast to, or None if it does not take them. `NULL` has a type of its own.
+    fn takes(&self, given: &[DataType]) -> Option<Vec<DataType>>;
 
     fn gives(&self) -> DataType;
 
-    /// All arguments and the result have one length.
-    fn call(&self, arguments: &[ArrayRef]) -> Result<ArrayRef>;
+    fn call(&self, arguments: Arguments<'_>) -> Result<ArrayRef>;
 }
 
 /// A file that an [`Extractor`] is to describe.

@@ -6,7 +6,7 @@ use limna_formats::moving::MovingType;
 use limna_formats::{list_of, time_type};
 use limna_model::Result;
 
-use crate::arguments::{Arguments, NoValue, Outcome, Row};
+use crate::arguments::{Arguments, NoValue, Outcome, Row, normalized};
 use crate::output::Output;
 use crate::relation::Relation;
 use crate::udf::Aggregation;
@@ -206,17 +206,37 @@ impl Draft {
     }
 }
 
-impl Function {
-    pub(crate) fn takes(&self, given: &[DataType]) -> bool {
-        (self.required..=self.parameters.len()).contains(&given.len())
-            && self.parameters.iter().zip(given).all(|(parameter, given)| parameter.1.takes(given))
-    }
-
+impl limna_extensions::Function for Function {
     /// Such as `splitGaps(trip, seconds[, metres])`.
-    pub(crate) fn call(&self) -> String {
+    fn usage(&self) -> String {
         let names: Vec<&str> = self.parameters.iter().map(|parameter| parameter.0).collect();
         let (required, optional) = names.split_at(self.required);
         let opened: String = optional.iter().flat_map(|name| ["[, ", name]).collect();
         format!("{}({}{opened}{})", self.name, required.join(", "), "]".repeat(optional.len()))
     }
+
+    fn about(&self) -> String {
+        format!("{}{}", self.about, if self.is_planar { " Planar." } else { "" })
+    }
+
+    fn takes(&self, given: &[DataType]) -> Option<Vec<DataType>> {
+        let cast = |(Parameter(_, kind), given): (&Parameter, _)| kind.takes(given).then(|| kind.cast_of(given));
+        let has_enough = (self.required..=self.parameters.len()).contains(&given.len());
+        self.parameters.iter().zip(given).map(cast).collect::<Option<_>>().filter(|_| has_enough)
+    }
+
+    fn gives(&self) -> DataType {
+        self.returns.clone()
+    }
+
+    fn call(&self, arguments: limna_extensions::Arguments<'_>) -> limna_extensions::Result<ArrayRef> {
+        let Body::Scalar(evaluate) = &self.body else { return Err("An aggregate has no value for one row.".into()) };
+        let arrays = arguments.as_given().iter().zip(&self.parameters).map(|(array, &own)| normalized(array, own));
+        Ok(evaluate(&Arguments::new(&self.parameters, &arrays.collect::<Result<Vec<_>>>()?, arguments.rows()))?)
+    }
+}
+
+/// The definition behind a form, if it is one of this crate's.
+pub(crate) fn own(form: &dyn limna_extensions::Function) -> Option<&Function> {
+    (form as &dyn std::any::Any).downcast_ref()
 }

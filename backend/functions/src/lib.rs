@@ -20,6 +20,8 @@ use std::sync::{Arc, LazyLock};
 
 use datafusion::error::{DataFusionError, Result};
 use datafusion::execution::FunctionRegistry;
+use datafusion::logical_expr::ScalarUDF;
+use limna_extensions::{Function as Form, host};
 
 use self::definition::{Body, Function, Section};
 pub use self::geometry::wkb_of_text;
@@ -40,17 +42,32 @@ pub fn register(registry: &mut dyn FunctionRegistry) -> Result<()> {
     names.sort_unstable();
     names.dedup();
     for name in names {
-        let forms: Vec<&Function> = functions().filter(|function| function.name == name).collect();
-        if let Body::Aggregate(aggregate) = forms[0].body {
-            registry.register_udaf(Arc::new(udf::Aggregate::new(forms, aggregate).into()))?;
+        let named = || functions().filter(|function| function.name == name);
+        let forms = Vec::from_iter(named().map(|function| function as &dyn Form));
+        if let Some(Function { body: Body::Aggregate(aggregate), .. }) = named().next() {
+            registry.register_udaf(Arc::new(udf::Aggregate::new(name, forms, *aggregate).into()))?;
             continue;
         }
         let known = registry.udf(&name.to_lowercase()).ok();
         if known.as_ref().is_none_or(|known| known.inner().downcast_ref::<udf::Scalar>().is_none()) {
-            registry.register_udf(Arc::new(udf::Scalar::new(forms, known).into()))?;
+            registry.register_udf(Arc::new(udf::Scalar::new(name, forms, known).into()))?;
         }
     }
     Ok(())
+}
+
+/// Those that the program has added, in the place of any of their names.
+pub fn register_added(registry: &mut dyn FunctionRegistry) -> Result<()> {
+    for (name, _) in host::functions() {
+        let forms = host::functions().iter().filter(|(own, _)| own.eq_ignore_ascii_case(name));
+        registry.register_udf(Arc::new(scalar(name, forms.map(|(_, form)| form.as_ref()).collect())))?;
+    }
+    Ok(())
+}
+
+/// The forms are tried in their order.
+pub fn scalar(name: &'static str, forms: Vec<&'static dyn Form>) -> ScalarUDF {
+    udf::Scalar::new(name, forms, None).into()
 }
 
 fn pass_on(error: limna_model::Error) -> DataFusionError {

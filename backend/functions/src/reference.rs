@@ -3,11 +3,12 @@
 use std::fmt::Write;
 
 use arrow::datatypes::{DataType, Field};
+use limna_extensions::Function as Form;
 use limna_formats::moving::MovingType;
 use limna_formats::type_name;
 use limna_model::Error;
 
-use crate::definition::{Body, Function};
+use crate::definition::{Body, Function, own};
 use crate::{SECTIONS, functions};
 
 /// What the examples run on. Put it before a `SELECT`.
@@ -31,10 +32,6 @@ pub fn examples() -> impl Iterator<Item = (String, &'static str)> {
     })
 }
 
-pub(crate) fn about(function: &Function) -> String {
-    format!("{}{}", function.about, if function.is_planar { " Planar." } else { "" })
-}
-
 fn result_name(returns: &DataType) -> String {
     let name = type_name(&Field::new("", returns.clone(), true));
     match returns {
@@ -47,21 +44,23 @@ fn result_name(returns: &DataType) -> String {
     }
 }
 
-pub(crate) fn wrong_call(forms: &[&Function], given: &[DataType]) -> Error {
+pub(crate) fn wrong_call(name: &str, forms: &[&dyn Form], given: &[DataType]) -> Error {
     let given: Vec<String> = given.iter().map(result_name).collect();
-    let mut message = format!("{} does not take ({}). Call it as:", forms[0].name, given.join(", "));
-    for form in forms {
-        let kinds: Vec<String> = form.parameters.iter().map(|parameter| parameter.1.description()).collect();
-        write!(message, "\n  {}, with {}", form.call(), kinds.join("; ")).ok();
+    let mut message = format!("{name} does not take ({}). Call it as:", given.join(", "));
+    for &form in forms {
+        let kinds = |own: &Function| Vec::from_iter(own.parameters.iter().map(|parameter| parameter.1.description()));
+        let with = own(form).map(|own| format!(", with {}", kinds(own).join("; ")));
+        write!(message, "\n  {}{}", form.usage(), with.unwrap_or_default()).ok();
     }
-    let hint = match (forms[0].name, given.first().map(String::as_str)) {
+    let Some(first) = own(forms[0]) else { return Error::invalid(message) };
+    let hint = match (name, given.first().map(String::as_str)) {
         ("length", Some("geometry")) => "\nST_LengthSpheroid measures a geometry.",
         (name, _) if name.starts_with("ST_") && given.iter().any(|own| own == MovingType::Point.name()) => {
             "\nUse eIntersects or eDwithin on a moving point, or take its trajectory(trip)."
         }
         _ => "",
     };
-    Error::invalid(format!("{message}\nFor example: {}{hint}", forms[0].example[0]))
+    Error::invalid(format!("{message}\nFor example: {}{hint}", first.example[0]))
 }
 
 /// The manual's page, in markdown.
@@ -89,7 +88,7 @@ pub fn reference_page() -> String {
             let [example, result] = function.example;
             let aliases: String = function.aliases.iter().map(|alias| format!(" Also `{alias}`.")).collect();
             let (call, returns, is_planar) = (
-                function.call(),
+                function.usage(),
                 result_name(&function.returns),
                 planar(if function.is_planar { " yes |" } else { " no |" }),
             );

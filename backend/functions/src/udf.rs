@@ -1,4 +1,4 @@
-//! Our functions as DataFusion has them.
+//! Functions as DataFusion has them, be they Limna's own or added.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -15,15 +15,16 @@ use datafusion::logical_expr::{
     Accumulator, AggregateUDFImpl, ColumnarValue, Documentation, EmitTo, GroupsAccumulator, ReturnFieldArgs,
     ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl, Signature, Volatility,
 };
+use limna_extensions::{Function as Form, host};
 use limna_model::Error;
 
-use crate::arguments::{Arguments, normalized};
-use crate::definition::{Body, Function};
+use crate::definition::{Function, own};
 use crate::{pass_on, reference};
 
 /// The forms of one name.
 struct Forms {
-    all: Vec<&'static Function>,
+    all: Vec<&'static dyn Form>,
+    as_written: &'static str,
     name: String,
     aliases: Vec<String>,
     signature: Signature,
@@ -31,30 +32,31 @@ struct Forms {
 }
 
 impl Forms {
-    fn new(all: Vec<&'static Function>) -> Self {
-        let calls: Vec<String> = all.iter().map(|form| form.call()).collect();
-        let about: Vec<String> = all.iter().map(|form| reference::about(form)).collect();
+    fn new(name: &'static str, all: Vec<&'static dyn Form>) -> Self {
+        let calls: Vec<String> = all.iter().map(|form| form.usage()).collect();
+        let about: Vec<String> = all.iter().map(|form| form.about()).collect();
+        let aliases = all.iter().filter_map(|form| own(*form)).flat_map(|form| form.aliases);
         Self {
-            name: all[0].name.to_lowercase(),
-            aliases: all.iter().flat_map(|form| form.aliases).map(|alias| alias.to_lowercase()).collect(),
+            as_written: name,
+            name: name.to_lowercase(),
+            aliases: aliases.map(|alias| alias.to_lowercase()).collect(),
             signature: Signature::user_defined(Volatility::Immutable),
             documentation: Documentation::builder(DOC_SECTION_OTHER, about.join("\n"), calls.join("\n")).build(),
             all,
         }
     }
 
-    fn find(&self, given: &[DataType]) -> Option<&'static Function> {
-        self.all.iter().copied().find(|form| form.takes(given))
+    fn find(&self, given: &[DataType]) -> Option<&'static dyn Form> {
+        self.all.iter().copied().find(|form| form.takes(given).is_some())
     }
 
-    fn require(&self, given: &[DataType]) -> Result<&'static Function> {
-        self.find(given).ok_or_else(|| pass_on(reference::wrong_call(&self.all, given)))
+    fn require(&self, given: &[DataType]) -> Result<&'static dyn Form> {
+        self.find(given).ok_or_else(|| pass_on(reference::wrong_call(self.as_written, &self.all, given)))
     }
 
     /// It leaves a wrong call to `return_type`, since DataFusion would bury an error from here in words of its own.
     fn casts(&self, given: &[DataType]) -> Vec<DataType> {
-        let Some(form) = self.find(given) else { return given.to_vec() };
-        form.parameters.iter().zip(given).map(|(parameter, given)| parameter.1.cast_of(given)).collect()
+        self.all.iter().find_map(|form| form.takes(given)).unwrap_or_else(|| given.to_vec())
     }
 }
 
@@ -79,8 +81,8 @@ impl Hash for Forms {
 }
 
 /// Says which function it was that failed on a value.
-pub(crate) fn failed_in(form: &Function, error: Error) -> DataFusionError {
-    pass_on(Error { message: format!("In {}: {}", form.call(), error.message), ..error })
+pub(crate) fn failed_in(form: &dyn Form, error: Error) -> DataFusionError {
+    pass_on(Error { message: format!("In {}: {}", form.usage(), error.message), ..error })
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -91,13 +93,13 @@ pub(crate) struct Scalar {
 }
 
 impl Scalar {
-    pub(crate) fn new(forms: Vec<&'static Function>, other: Option<Arc<ScalarUDF>>) -> Self {
-        Self { forms: Forms::new(forms), other }
+    pub(crate) fn new(name: &'static str, forms: Vec<&'static dyn Form>, other: Option<Arc<ScalarUDF>>) -> Self {
+        Self { forms: Forms::new(name, forms), other }
     }
 
     /// The form that a call means, if it is to one of our functions.
     pub(crate) fn form_of(function: &ScalarUDF, given: &[DataType]) -> Option<&'static Function> {
-        function.inner().downcast_ref::<Self>()?.forms.find(given)
+        own(function.inner().downcast_ref::<Self>()?.forms.find(given)?)
     }
 
     fn other_for(&self, given: &[DataType]) -> Option<&ScalarUDF> {
@@ -138,7 +140,7 @@ impl ScalarUDFImpl for Scalar {
     }
 
     fn return_type(&self, given: &[DataType]) -> Result<DataType> {
-        Ok(self.forms.require(given)?.returns.clone())
+        Ok(self.forms.require(given)?.gives())
     }
 
     fn return_field_from_args(&self, args: ReturnFieldArgs<'_>) -> Result<FieldRef> {
@@ -155,19 +157,13 @@ impl ScalarUDFImpl for Scalar {
             return other.invoke_with_args(args);
         }
         let form = self.forms.require(&given)?;
-        let Body::Scalar(evaluate) = &form.body else {
-            return Err(pass_on(Error::internal("an aggregate as a scalar")));
-        };
         let is_constant = args.args.iter().all(|value| matches!(value, ColumnarValue::Scalar(_)));
         let as_array = |value: ColumnarValue| match value {
             ColumnarValue::Array(array) => Ok(array),
             ColumnarValue::Scalar(value) => value.to_array(),
         };
         let arrays: Vec<ArrayRef> = args.args.into_iter().map(as_array).collect::<Result<_>>()?;
-        let arrays = arrays.iter().zip(&form.parameters).map(|(array, &parameter)| normalized(array, parameter));
-        let results = arrays.collect::<Result<Vec<_>, _>>().and_then(|arrays| {
-            evaluate(&Arguments::new(&form.parameters, &arrays, if is_constant { 1 } else { args.number_rows }))
-        });
+        let results = host::call(form, &arrays, if is_constant { 1 } else { args.number_rows });
         let results = results.map_err(|error| failed_in(form, error))?;
         Ok(if is_constant {
             ColumnarValue::Scalar(ScalarValue::try_from_array(&results, 0)?)
@@ -185,8 +181,12 @@ pub(crate) trait Aggregation: Send + Sync {
 pub(crate) struct Aggregate(Forms, &'static dyn Aggregation);
 
 impl Aggregate {
-    pub(crate) fn new(forms: Vec<&'static Function>, aggregation: &'static dyn Aggregation) -> Self {
-        Self(Forms::new(forms), aggregation)
+    pub(crate) fn new(
+        name: &'static str,
+        forms: Vec<&'static dyn Form>,
+        aggregation: &'static dyn Aggregation,
+    ) -> Self {
+        Self(Forms::new(name, forms), aggregation)
     }
 }
 
@@ -228,7 +228,7 @@ impl AggregateUDFImpl for Aggregate {
     }
 
     fn return_type(&self, given: &[DataType]) -> Result<DataType> {
-        Ok(self.0.require(given)?.returns.clone())
+        Ok(self.0.require(given)?.gives())
     }
 
     /// The default adds the keys of an `ORDER BY`.
@@ -247,7 +247,7 @@ impl AggregateUDFImpl for Aggregate {
     fn create_sliding_accumulator(&self, _: AccumulatorArgs<'_>) -> Result<Box<dyn Accumulator>> {
         Err(pass_on(Error::invalid(format!(
             "{} takes no frame that slides. Use GROUP BY, or OVER (PARTITION BY …).",
-            self.0.all[0].name
+            self.0.as_written
         ))))
     }
 

@@ -281,7 +281,7 @@ pub(crate) fn base(environment: Arc<RuntimeEnv>) -> Result<SessionState, DataFus
     documents::register(&mut base)?;
     crate::bounded::register(&mut base)?;
     base.register_udf(Arc::new(ScalarUDF::from(Now::default())))?;
-    crate::added::register(&mut base)?;
+    limna_functions::register_added(&mut base)?;
     base.register_function_rewrite(Arc::new(MicrosecondTimes))?;
     Ok(base)
 }

@@ -1,6 +1,5 @@
 //! SQL over a lake's data objects, on DataFusion. A query can name nothing but what its [`Catalog`] holds.
 
-mod added;
 mod allowance;
 mod bounded;
 mod catalog;

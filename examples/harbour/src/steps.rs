@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use limna::arrow::array::{ArrayRef, AsArray, BooleanArray, Int32Array, RecordBatch, RecordBatchIterator, StringArray};
-use limna::arrow::compute::{cast, filter_record_batch};
+use limna::arrow::compute::filter_record_batch;
 use limna::arrow::datatypes::{DataType, Float64Type};
-use limna::{Action, Context, Function, Result, Rows, Transformer};
+use limna::{Action, Arguments, Context, Function, Plan, Result, Rows, Transformer, in_setting, quote_name};
 
 const POINTS: [&str; 8] = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
 /// The knots at which each force from 1 on begins.
@@ -24,16 +24,18 @@ limna::settings! {
 }
 
 impl Transformer for Compass {
-    fn transform(&self, rows: &RecordBatch) -> Result<RecordBatch> {
-        let course = rows.column_by_name(&self.column).ok_or(format!("there is no column {}", self.column))?;
-        let degrees = cast(course, &DataType::Float64)?;
-        let point = |degrees: f64| POINTS[(degrees / 45.0).round().rem_euclid(8.0) as usize];
-        let points: StringArray =
-            degrees.as_primitive::<Float64Type>().iter().map(|degrees| degrees.map(point)).collect();
-
-        let names = rows.schema_ref().fields().iter().map(|field| field.name().as_str()).chain(["compass"]);
-        let columns = rows.columns().iter().cloned().chain([Arc::new(points) as ArrayRef]);
-        Ok(RecordBatch::try_from_iter(names.zip(columns))?)
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        let course = plan.column(&self.column).map_err(in_setting("column"))?;
+        // One step in SQL, and one in code.
+        plan.set_column("compass", &format!("CAST({} AS double)", quote_name(&course)))?;
+        plan.map(|rows| {
+            let point = |degrees: f64| POINTS[(degrees / 45.0).round().rem_euclid(8.0) as usize];
+            let degrees = rows["compass"].as_primitive::<Float64Type>();
+            let points: ArrayRef = Arc::new(StringArray::from_iter(degrees.iter().map(|own| own.map(point))));
+            let names = rows.schema_ref().fields().iter().map(|field| field.name());
+            let columns = names.map(|name| (name, Arc::clone(if name == "compass" { &points } else { &rows[name] })));
+            Ok(RecordBatch::try_from_iter(columns)?)
+        })
     }
 }
 
@@ -57,20 +59,28 @@ impl Action for Sample {
     }
 }
 
-/// The force of a wind, from its speed in knots.
 pub(crate) struct Beaufort;
 
 impl Function for Beaufort {
-    fn takes(&self) -> Vec<DataType> {
-        vec![DataType::Float64]
+    fn usage(&self) -> String {
+        "beaufort(knots)".to_owned()
+    }
+
+    fn about(&self) -> String {
+        "The force of a wind, from its speed.".to_owned()
+    }
+
+    fn takes(&self, given: &[DataType]) -> Option<Vec<DataType>> {
+        matches!(given, [knots] if knots.is_numeric() || knots.is_null()).then(|| vec![DataType::Float64])
     }
 
     fn gives(&self) -> DataType {
         DataType::Int32
     }
 
-    fn call(&self, arguments: &[ArrayRef]) -> Result<ArrayRef> {
+    fn call(&self, arguments: Arguments<'_>) -> Result<ArrayRef> {
         let force = |knots: f64| FORCES.partition_point(|least| *least <= knots.round()) as i32;
-        Ok(Arc::new(Int32Array::from_iter(arguments[0].as_primitive::<Float64Type>().iter().map(|own| own.map(force)))))
+        let speeds = arguments.column(0)?;
+        Ok(Arc::new(Int32Array::from_iter(speeds.as_primitive::<Float64Type>().iter().map(|own| own.map(force)))))
     }
 }

@@ -57,12 +57,13 @@ fn a_transformer_and_an_action_are_checked_and_run_like_any_other() {
     let lake = Lake::with(&[("config/a.conf", pipeline), ("courses/a.csv", b"course\n350\n100\n181\n230\n")]);
 
     let refusal = lake.said(&["run", "--test", "dry-run"], "curse");
-    assert!(refusal.contains("line 10") && refusal.contains("there is no column curse"), "{refusal}");
+    assert!(refusal.contains("line 10") && refusal.contains("no column curse. Did you mean course?"), "{refusal}");
     let said = lake.said(&["run"], "course");
     assert_eq!(lake.csv("SELECT * FROM headings ORDER BY course"), "course,compass\n100,E\n230,SW\n350,N\n", "{said}");
     assert_eq!(lake.csv("SELECT * FROM few ORDER BY course"), "course,compass\n230,SW\n350,N\n");
     let lineage = "SELECT from_column FROM system.column_lineage WHERE to_object = 'few' AND to_column = 'compass'";
     assert_eq!(lake.csv(lineage), "from_column\ncompass\n");
+    assert_eq!(lake.csv(&lineage.replace("few", "headings")), "from_column\ncourse\n");
 
     lake.write("config/a.conf", String::from_utf8_lossy(pipeline).replace("every = 2", "evry = 2").as_bytes());
     let refusal = lake.said(&["run"], "course");
@@ -112,6 +113,8 @@ fn a_format_gives_fixes_and_a_function_answers_in_sql() {
         lake.csv("SELECT beaufort(0.2) a, beaufort(18) b, beaufort(90) c, beaufort(NULL) d"),
         "a,b,c,d\n0,5,12,\n"
     );
+    let refusal = lake.csv("SELECT beaufort('calm')");
+    assert!(refusal.contains("beaufort does not take (string)") && refusal.contains("beaufort(knots)"), "{refusal}");
 }
 
 #[test]

@@ -10,8 +10,10 @@ mod types;
 mod write;
 
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use limna_extensions::Connection;
 use limna_model::names::{same_column, sql_name};
 use limna_model::settings::{ConnectionType, DatabaseConnection, DatabaseTable, ObjectType};
 use limna_model::{DataObject, Error, Project, Result};
@@ -21,6 +23,7 @@ pub use self::read::CursorRange;
 use self::session::{Server, Session};
 pub use self::write::{Clear, OpenTransaction, Rows, TableWrite};
 use crate::Secrets;
+use crate::feeds::Surroundings;
 
 /// A data object's table, which need not exist yet.
 #[derive(Clone)]
@@ -63,12 +66,21 @@ impl Found {
     }
 }
 
-/// Signs in, and leaves.
-pub async fn check_connection(id: &str, settings: &DatabaseConnection, secrets: &Secrets, lake: &Path) -> Result<()> {
-    let session = Server::new(id, settings, secrets, lake)?.connect().await?;
-    session
-        .map(drop)
-        .ok_or_else(|| Error::not_found("The database's file does not exist. A first write would make it."))
+/// Fills in the secrets, and makes no connection.
+pub(crate) fn connection(
+    id: &str,
+    settings: &DatabaseConnection,
+    around: Surroundings<'_>,
+) -> Result<Arc<dyn Connection>> {
+    Ok(Arc::new(Server::new(id, settings, around.secrets, around.lake)?))
+}
+
+impl Connection for Server {
+    fn test(&self, _: &limna_extensions::Context) -> limna_extensions::Result<String> {
+        let session = tokio::runtime::Handle::current().block_on(self.connect())?;
+        session.ok_or("The database's file does not exist. A first write would make it.")?;
+        Ok("The database answers, and takes the sign-in.".to_owned())
+    }
 }
 
 impl Table {

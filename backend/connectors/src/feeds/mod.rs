@@ -15,7 +15,8 @@ use futures::FutureExt;
 use limna_model::settings::{AuthMode, ConnectionType, StreamSource};
 use limna_model::{Context, Error, ErrorKind, Format, Project, Result};
 
-pub(crate) use self::kafka::KafkaRows;
+pub(crate) use self::kafka::{Cluster as KafkaCluster, KafkaRows};
+pub(crate) use self::mqtt::Broker;
 pub use self::publisher::Publisher;
 use crate::Secrets;
 
@@ -172,23 +173,12 @@ impl Reader {
     }
 }
 
-/// Signs in, and takes nothing.
-pub async fn reach_broker(connection_id: &str, around: Surroundings<'_>) -> Result<String> {
-    match around.connection(connection_id) {
-        Some(ConnectionType::Kafka(_)) => kafka::reach(connection_id, around, None).await,
-        _ => mqtt::Sender::new(connection_id, around)?
-            .connect()
-            .await
-            .map(|_| "The broker answers, and takes the sign-in.".to_owned()),
-    }
-}
-
 /// Leaves a broker's session and offsets as they are.
 pub async fn reach_source(source: &StreamSource, around: Surroundings<'_>) -> Result<String> {
     match source {
-        StreamSource::Mqtt(mqtt) => reach_broker(&mqtt.connection_id, around).await,
+        StreamSource::Mqtt(mqtt) => crate::outside::test_connection(&mqtt.connection_id, around).await,
         StreamSource::Kafka(kafka) => {
-            kafka::reach(&kafka.topic.connection_id, around, Some(&kafka.topic.topic_name)).await
+            kafka::reach_topic(&kafka.topic.connection_id, around, &kafka.topic.topic_name).await
         }
         StreamSource::Http(http) => {
             Ok(format!("It answers {}.", http::service(&http.endpoint, around)?.probe().await?))

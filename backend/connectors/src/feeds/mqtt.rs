@@ -185,21 +185,37 @@ impl Source for Subscriber {
     }
 }
 
+/// A client of its own, which leaves every session as it is.
+pub(crate) struct Broker(MqttOptions);
+
+impl Broker {
+    pub(crate) fn new(connection_id: &str, around: Surroundings<'_>) -> Result<Self> {
+        let client_id = format!("limna-{}", &uuid::Uuid::new_v4().simple().to_string()[..16]);
+        options(connection_id, around, &client_id).map(Self)
+    }
+}
+
+impl limna_extensions::Connection for Broker {
+    fn test(&self, _: &limna_extensions::Context) -> limna_extensions::Result<String> {
+        tokio::runtime::Handle::current().block_on(Connection::open(self.0.clone()))?;
+        Ok("The broker answers, and takes the sign-in.".to_owned())
+    }
+}
+
 pub(super) struct Sender {
-    options: MqttOptions,
+    broker: Broker,
     connection: Option<Connection>,
 }
 
 impl Sender {
     pub(super) fn new(connection_id: &str, around: Surroundings<'_>) -> Result<Self> {
-        let client_id = format!("limna-{}", &uuid::Uuid::new_v4().simple().to_string()[..16]);
-        Ok(Self { options: options(connection_id, around, &client_id)?, connection: None })
+        Ok(Self { broker: Broker::new(connection_id, around)?, connection: None })
     }
 
     pub(super) async fn connect(&mut self) -> Result<Connection> {
         match self.connection.take() {
             Some(connection) => Ok(connection),
-            None => Connection::open(self.options.clone()).await,
+            None => Connection::open(self.broker.0.clone()).await,
         }
     }
 

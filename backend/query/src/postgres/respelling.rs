@@ -59,23 +59,30 @@ pub(super) fn last_word(name: &ObjectName) -> String {
     name.0.last().and_then(|part| part.as_ident()).map_or_else(String::new, |own| own.value.to_lowercase())
 }
 
-/// A pattern of LIKE and its escape character, as the same pattern with a backslash for that.
 pub(super) fn like_pattern() -> ScalarUDF {
-    crate::added::udf("like_pattern", Arc::new(LikePattern))
+    limna_functions::scalar("like_pattern", vec![&LikePattern])
 }
 
 struct LikePattern;
 
 impl limna_extensions::Function for LikePattern {
-    fn takes(&self) -> Vec<DataType> {
-        vec![DataType::Utf8; 2]
+    fn usage(&self) -> String {
+        "like_pattern(pattern, escape)".to_owned()
+    }
+
+    fn about(&self) -> String {
+        "A pattern of LIKE, with a backslash in place of its escape character.".to_owned()
+    }
+
+    fn takes(&self, given: &[DataType]) -> Option<Vec<DataType>> {
+        (given.len() == 2).then(|| vec![DataType::Utf8; 2])
     }
 
     fn gives(&self) -> DataType {
         DataType::Utf8
     }
 
-    fn call(&self, arguments: &[ArrayRef]) -> limna_extensions::Result<ArrayRef> {
+    fn call(&self, arguments: limna_extensions::Arguments<'_>) -> limna_extensions::Result<ArrayRef> {
         let respelt = |pattern: &str, escape: &str| {
             let (mut text, mut letters) = (String::new(), pattern.chars());
             while let Some(letter) = letters.next() {
@@ -85,7 +92,8 @@ impl limna_extensions::Function for LikePattern {
             }
             text
         };
-        let pairs = arguments[0].as_string::<i32>().iter().zip(arguments[1].as_string::<i32>());
+        let (patterns, escapes) = (arguments.column(0)?, arguments.column(1)?);
+        let pairs = patterns.as_string::<i32>().iter().zip(escapes.as_string::<i32>());
         Ok(Arc::new(StringArray::from_iter(pairs.map(|(pattern, escape)| Some(respelt(pattern?, escape?))))))
     }
 }

@@ -24,6 +24,7 @@ use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder}
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 use futures::{StreamExt, TryStreamExt};
+pub use limna_extensions::{quote_name, quote_text};
 use limna_model::{Context, Error, Result};
 use limna_storage::{Layout, StagedFile, conform};
 
@@ -39,15 +40,7 @@ use crate::{Batches, Catalog, Relation, Source};
 /// A view also answers to its name with this after it.
 pub const VIEW_SUFFIX: &str = "_sdltemp";
 /// The name of the frame in [`Spark::on`].
-pub const ROWS: &str = "`the rows`";
-
-pub fn quote_name(name: &str) -> String {
-    format!("`{}`", name.replace('`', "``"))
-}
-
-pub fn quote_text(text: &str) -> String {
-    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
-}
+pub const ROWS: &str = limna_extensions::Plan::ROWS;
 
 /// A person's expression, safe to put into a longer statement once [`Spark::check`] has passed it.
 pub fn enclose(expression: &str) -> String {
@@ -73,6 +66,7 @@ pub(crate) fn session(base: &SessionState) -> Result<SessionState, DataFusionErr
     limna_functions::register(&mut state)?;
     crate::bounded::register(&mut state)?;
     state.register_udf(Arc::new(crate::documents::FromText::json().into()))?;
+    limna_functions::register_added(&mut state)?;
     state.register_function_rewrite(Arc::new(semantics::SparkRules))?;
     Ok(state)
 }

@@ -1,245 +1,209 @@
 //! The transformers of one input that are said in SQL.
 
 use arrow::datatypes::{DataType, Field};
+use limna_extensions::{Plan, Result, Transformer, in_setting, quote_name, quote_text};
 use limna_formats::ddl_name;
-use limna_model::names::{free_name, same_column};
+use limna_model::names::{closest, free_name, same_column};
 use limna_model::settings::{
-    AdditionalColumnsStep, ConvertNullsStep, DebugStep, DeduplicateStep, Rule, TransformerType, ValidationStep,
+    AdditionalColumnsStep, ConvertNullsStep, DeduplicateStep, FilterStep, Rule, StandardizeNamesStep, ValidationStep,
 };
-use limna_model::{Context, Error, Result};
-use limna_query::spark::{Frame, ROWS, Spark, enclose, quote_name, quote_text};
 use limna_storage::value_text;
 
-use super::{Environment, documents, encryption, names, own_code};
+use super::{Environment, names};
 
-const SHOWN_ROWS: usize = 20;
+const ROWS: &str = Plan::ROWS;
 
-pub(super) async fn apply(environment: &Environment, kind: &TransformerType, frame: Frame) -> Result<Frame> {
-    let spark = &environment.spark;
-    match kind {
-        TransformerType::Filter(step) => {
-            let condition =
-                spark.condition(&frame, &step.filter_clause).await.map_err(|error| error.in_setting("filterClause"))?;
-            spark.on(&frame, &format!("SELECT * FROM {ROWS} WHERE {condition}")).await
-        }
-        TransformerType::Whitelist(step) => keep(spark, &frame, &step.column_whitelist, true),
-        TransformerType::Blacklist(step) => keep(spark, &frame, &step.column_blacklist, false),
-        TransformerType::AdditionalColumns(step) => additional_columns(environment, step, frame).await,
-        TransformerType::Deduplicate(step) => deduplicate(environment, step, &frame).await,
-        TransformerType::Validation(step) => validate(spark, step, &frame).await,
-        TransformerType::StandardizeNames(step) => frame.renamed(|name| Some(names::standardize(name, step))),
-        TransformerType::ConvertNulls(step) => convert_nulls(spark, step, &frame).await,
-        TransformerType::Encrypt(step) => encryption::encrypt(environment, step, &frame).await,
-        TransformerType::Decrypt(step) => encryption::decrypt(environment, step, &frame).await,
-        TransformerType::Flatten(step) => flatten(spark, step.enable_explode, frame).await,
-        TransformerType::ToDocuments(step) => {
-            spark.documents(&frame, &step.column, &step.keep).map_err(|error| error.in_setting("keep"))
-        }
-        TransformerType::FromDocuments(step) => documents::to_rows(environment, step, &frame),
-        TransformerType::StandardizeTypes(_) => replace(spark, &frame, plain_number).await,
-        TransformerType::Debug(step) if environment.has_rows => debug(spark, step, &frame).await.map(|()| frame),
-        TransformerType::Python(step) => own_code::python(environment, step, &frame).await,
-        TransformerType::Added(step) => own_code::added(environment, step, &frame).await,
-        TransformerType::Repartition(_) | TransformerType::Debug(_) => Ok(frame),
-        TransformerType::Sql(_)
-        | TransformerType::SqlMany(_)
-        | TransformerType::Wrapper(_)
-        | TransformerType::ToTables(_) => Err(Error::internal("a query came to the wrong place")),
-    }
+fn column_names(plan: &Plan<'_>) -> Vec<String> {
+    plan.columns().fields().iter().map(|field| field.name().clone()).collect()
 }
 
-/// The frame's own spelling of each name.
-pub(super) fn columns(frame: &Frame, names: &[String], key: &str) -> Result<Vec<String>> {
-    names.iter().map(|name| frame.column(name).cloned().map_err(|error| error.in_setting(key))).collect()
-}
-
-async fn select(spark: &Spark, frame: &Frame, items: Vec<(String, String)>) -> Result<Frame> {
-    let list: Vec<String> = items.iter().map(|(name, value)| format!("{value} AS {}", quote_name(name))).collect();
-    let selected = spark.on(frame, &format!("SELECT {} FROM {ROWS}", list.join(", "))).await?;
-    selected.renamed(|own| items.iter().map(|(name, _)| name).find(|name| same_column(name, own)).cloned())
+/// The rows' own spelling of each name that a setting lists.
+pub(super) fn listed(plan: &Plan<'_>, names: &[String], setting: &str) -> Result<Vec<String>> {
+    names.iter().map(|name| plan.column(name).map_err(in_setting(setting))).collect()
 }
 
 /// Gives the columns for which `value` has one a new expression, in their place.
-pub(super) async fn replace(
-    spark: &Spark,
-    frame: &Frame,
-    value: impl Fn(&Field, &str) -> Option<String>,
-) -> Result<Frame> {
+pub(super) fn replace(plan: &mut Plan<'_>, value: impl Fn(&Field, &str) -> Option<String>) -> Result<()> {
     let item = |field: &Field| {
         let name = quote_name(field.name());
         (field.name().clone(), value(field, &name).unwrap_or(name))
     };
-    select(spark, frame, frame.schema().fields().iter().map(|field| item(field)).collect()).await
+    plan.select(&Vec::from_iter(plan.columns().fields().iter().map(|field| item(field))))
 }
 
-async fn with_column(spark: &Spark, frame: &Frame, name: &str, value: String) -> Result<Frame> {
-    let mut items: Vec<(String, String)> = frame.names().iter().map(|own| (own.clone(), quote_name(own))).collect();
-    match items.iter_mut().find(|(own, _)| same_column(own, name)) {
-        Some(item) => item.1 = value,
-        None => items.push((name.to_owned(), value)),
+pub(super) struct Filter<'a>(pub(super) &'a FilterStep);
+
+impl Transformer for Filter<'_> {
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        let condition = plan.condition(&self.0.filter_clause).map_err(in_setting("filterClause"))?;
+        plan.query(&format!("SELECT * FROM {ROWS} WHERE {condition}"))
     }
-    select(spark, frame, items).await
 }
 
-/// A name that is not there may be a column that comes and goes. If it is near one that is, it is more likely a slip.
-fn keep(spark: &Spark, frame: &Frame, listed: &[String], keeps_listed: bool) -> Result<Frame> {
-    let is_listed = |name: &str| listed.iter().any(|own| same_column(own, name));
-    for (name, error) in listed.iter().filter_map(|name| Some((name, frame.column(name).err()?))) {
-        let unlisted = frame.names().iter().map(String::as_str).filter(|own| !is_listed(own));
-        if limna_model::names::closest(name, unlisted).is_some() {
-            return Err(error.in_setting(if keeps_listed { "columnWhitelist" } else { "columnBlacklist" }));
-        }
-        spark.warn(format!("The list of columns names {name}, which is not there."));
-    }
-    frame.renamed(|name| (is_listed(name) == keeps_listed).then(|| name.to_owned()))
+pub(super) struct Choose<'a> {
+    pub(super) listed: &'a [String],
+    pub(super) keeps_listed: bool,
 }
 
-async fn additional_columns(
-    environment: &Environment,
-    step: &AdditionalColumnsStep,
-    mut frame: Frame,
-) -> Result<Frame> {
-    let spark = &environment.spark;
-    for (name, expression) in &step.additional_columns {
-        let value = environment
-            .variables
-            .evaluate(spark, expression)
-            .map_err(|error| error.in_setting(format_args!("additionalColumns.{name}")))?;
-        let text = value_text(&value, 0)?.map_or_else(|| "NULL".to_owned(), |text| quote_text(&text));
-        let type_name = if value.data_type().is_nested() { "string".to_owned() } else { ddl_name(value.data_type()) };
-        frame = with_column(spark, &frame, name, format!("CAST({text} AS {type_name})")).await?;
-    }
-    for (name, expression) in &step.additional_derived_columns {
-        let adding = async {
-            spark.check(&frame, expression).await?;
-            with_column(spark, &frame, name, enclose(expression)).await
-        };
-        frame = adding.await.map_err(|error| error.in_setting(format_args!("additionalDerivedColumns.{name}")))?;
-    }
-    Ok(frame)
-}
-
-async fn deduplicate(environment: &Environment, step: &DeduplicateStep, frame: &Frame) -> Result<Frame> {
-    let spark = &environment.spark;
-    let key = if step.primary_key_columns.is_empty() { &environment.primary_key } else { &step.primary_key_columns };
-    if key.is_empty() {
-        return Err(Error::invalid("It needs primaryKeyColumns, or a table.primaryKey on the output."));
-    }
-    let key: Vec<String> = columns(frame, key, "primaryKeyColumns")?.iter().map(|name| quote_name(name)).collect();
-    // The order is always descending, so saying so changes nothing.
-    let written = step.ranking_expression.trim_end();
-    let ranking = written
-        .rsplit_once(char::is_whitespace)
-        .filter(|(_, last)| last.eq_ignore_ascii_case("desc"))
-        .map_or(written, |(rest, _)| rest);
-    spark.check(frame, ranking).await.map_err(|error| error.in_setting("rankingExpression"))?;
-    let rank = free_name("limna_rank", |name| frame.column(name).is_ok());
-    let ranked = format!(
-        "SELECT *, row_number() OVER (PARTITION BY {} ORDER BY {} DESC NULLS LAST) AS {rank} FROM {ROWS}",
-        key.join(", "),
-        enclose(ranking)
-    );
-    let first = spark.on(frame, &format!("SELECT * FROM ({ranked}) ranked WHERE {rank} = 1")).await?;
-    first.renamed(|name| frame.column(name).ok().cloned())
-}
-
-async fn validate(spark: &Spark, step: &ValidationStep, frame: &Frame) -> Result<Frame> {
-    let mut lists = vec!["array_remove(make_array(''), '')".to_owned()];
-    for (index, Rule::Row(rule)) in step.rules.iter().enumerate() {
-        let condition = spark
-            .condition(frame, &rule.condition)
-            .await
-            .map_err(|error| error.in_setting(format_args!("rules[{index}].condition")))?;
-        let message = rule.error_msg.clone().unwrap_or_else(|| format!("The rule {} is broken", &*rule.condition));
-        lists.push(format!(
-            "CASE WHEN NOT {condition} THEN make_array({}) ELSE {} END",
-            quote_text(&message),
-            lists[0]
-        ));
-    }
-    with_column(spark, frame, &step.errors_column, format!("array_concat({})", lists.join(", "))).await
-}
-
-async fn convert_nulls(spark: &Spark, step: &ConvertNullsStep, frame: &Frame) -> Result<Frame> {
-    let (included, excluded) = (
-        columns(frame, &step.include_columns, "includeColumns")?,
-        columns(frame, &step.exclude_columns, "excludeColumns")?,
-    );
-    let converted = |field: &Field, name: &str| {
-        let stand_in = match field.data_type() {
-            _ if excluded.contains(field.name()) || !(included.is_empty() || included.contains(field.name())) => {
-                return None;
+impl Transformer for Choose<'_> {
+    /// A name that is not there may be a column that comes and goes. If it is near one that is, it is more likely a slip.
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        let (is_listed, present) =
+            (|name: &str| self.listed.iter().any(|own| same_column(own, name)), column_names(plan));
+        for (name, error) in self.listed.iter().filter_map(|name| Some((name, plan.column(name).err()?))) {
+            if closest(name, present.iter().map(String::as_str).filter(|own| !is_listed(own))).is_some() {
+                return Err(in_setting(if self.keeps_listed { "columnWhitelist" } else { "columnBlacklist" })(error));
             }
-            DataType::Utf8 => quote_text(&step.value_for_string),
-            number if number.is_numeric() => format!("CAST({} AS {})", step.value_for_number, ddl_name(number)),
-            _ => return None,
-        };
-        Some(format!("coalesce({name}, {stand_in})"))
-    };
-    replace(spark, frame, converted).await
+            plan.warn(format!("The list of columns names {name}, which is not there."));
+        }
+        plan.rename(|name| (is_listed(name) == self.keeps_listed).then(|| name.to_owned()))
+    }
 }
 
-fn plain_number(field: &Field, name: &str) -> Option<String> {
-    let plain = match *field.data_type() {
-        DataType::Decimal128(..=2, 0) => "tinyint",
-        DataType::Decimal128(..=4, 0) => "smallint",
-        DataType::Decimal128(..=9, 0) => "int",
-        DataType::Decimal128(_, 0) => "bigint",
-        DataType::Decimal128(..=7, _) => "float",
-        DataType::Decimal128(..) => "double",
-        _ => return None,
-    };
-    Some(format!("CAST({name} AS {plain})"))
+pub(super) struct AddColumns<'a>(pub(super) &'a AdditionalColumnsStep, pub(super) &'a Environment);
+
+impl Transformer for AddColumns<'_> {
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        let Self(step, Environment { variables, spark, .. }) = self;
+        for (name, expression) in &step.additional_columns {
+            let value = variables.evaluate(spark, expression);
+            let value = value.map_err(|error| error.in_setting(format_args!("additionalColumns.{name}")))?;
+            let text = value_text(&value, 0)?.map_or_else(|| "NULL".to_owned(), |text| quote_text(&text));
+            let type_name =
+                if value.data_type().is_nested() { "string".to_owned() } else { ddl_name(value.data_type()) };
+            plan.set_column(name, &format!("CAST({text} AS {type_name})"))?;
+        }
+        for (name, expression) in &step.additional_derived_columns {
+            let adding = plan.expression(expression).and_then(|checked| plan.set_column(name, &checked));
+            adding.map_err(in_setting(&format!("additionalDerivedColumns.{name}")))?;
+        }
+        Ok(())
+    }
 }
 
-/// One level at a time. Lists go one by one, so that each item of one meets each of the other.
-async fn flatten(spark: &Spark, explodes: bool, mut frame: Frame) -> Result<Frame> {
-    loop {
-        let (schema, mut items, mut has_changed) = (frame.schema(), Vec::new(), false);
-        for field in schema.fields() {
-            let (own, name) = (field.name(), quote_name(field.name()));
-            match field.data_type() {
-                DataType::Struct(members) if !has_changed => {
-                    items.extend(members.iter().map(|member| {
-                        (format!("{own}_{}", member.name()), format!("{name}[{}]", quote_text(member.name())))
-                    }));
+/// With the output's primary key.
+pub(super) struct Deduplicate<'a>(pub(super) &'a DeduplicateStep, pub(super) &'a [String]);
+
+impl Transformer for Deduplicate<'_> {
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        let Self(step, usual_key) = *self;
+        let key = if step.primary_key_columns.is_empty() { usual_key } else { &step.primary_key_columns };
+        if key.is_empty() {
+            return Err("It needs primaryKeyColumns, or a table.primaryKey on the output.".into());
+        }
+        let key =
+            Vec::from_iter(listed(plan, key, "primaryKeyColumns")?.iter().map(|name| quote_name(name))).join(", ");
+        // The order is always descending, so saying so changes nothing.
+        let written = step.ranking_expression.trim_end();
+        let ranking = written
+            .rsplit_once(char::is_whitespace)
+            .filter(|(_, last)| last.eq_ignore_ascii_case("desc"))
+            .map_or(written, |(rest, _)| rest);
+        let ranking = plan.expression(ranking).map_err(in_setting("rankingExpression"))?;
+        let (before, rank) = (column_names(plan), free_name("limna_rank", |name| plan.column(name).is_ok()));
+        let ranked = format!(
+            "SELECT *, row_number() OVER (PARTITION BY {key} ORDER BY {ranking} DESC NULLS LAST) AS {rank} FROM {ROWS}"
+        );
+        plan.query(&format!("SELECT * FROM ({ranked}) ranked WHERE {rank} = 1"))?;
+        plan.rename(|name| before.iter().find(|own| same_column(own, name)).cloned())
+    }
+}
+
+pub(super) struct Validate<'a>(pub(super) &'a ValidationStep);
+
+impl Transformer for Validate<'_> {
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        const NONE: &str = "array_remove(make_array(''), '')";
+        let mut lists = vec![NONE.to_owned()];
+        for (index, Rule::Row(rule)) in self.0.rules.iter().enumerate() {
+            let condition =
+                plan.condition(&rule.condition).map_err(in_setting(&format!("rules[{index}].condition")))?;
+            let message = rule.error_msg.clone().unwrap_or_else(|| format!("The rule {} is broken", &*rule.condition));
+            lists.push(format!("CASE WHEN NOT {condition} THEN make_array({}) ELSE {NONE} END", quote_text(&message)));
+        }
+        plan.set_column(&self.0.errors_column, &format!("array_concat({})", lists.join(", ")))
+    }
+}
+
+pub(super) struct StandardizeNames<'a>(pub(super) &'a StandardizeNamesStep);
+
+impl Transformer for StandardizeNames<'_> {
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        plan.rename(|name| Some(names::standardize(name, self.0)))
+    }
+}
+
+pub(super) struct ConvertNulls<'a>(pub(super) &'a ConvertNullsStep);
+
+impl Transformer for ConvertNulls<'_> {
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        let step = self.0;
+        let included = listed(plan, &step.include_columns, "includeColumns")?;
+        let excluded = listed(plan, &step.exclude_columns, "excludeColumns")?;
+        replace(plan, |field, name| {
+            let stand_in = match field.data_type() {
+                _ if excluded.contains(field.name()) || !(included.is_empty() || included.contains(field.name())) => {
+                    return None;
                 }
-                DataType::List(_) if explodes && !has_changed => {
-                    items.push((own.clone(), format!("explode_outer({name})")))
+                DataType::Utf8 => quote_text(&step.value_for_string),
+                number if number.is_numeric() => format!("CAST({} AS {})", step.value_for_number, ddl_name(number)),
+                _ => return None,
+            };
+            Some(format!("coalesce({name}, {stand_in})"))
+        })
+    }
+}
+
+pub(super) struct StandardizeTypes;
+
+impl Transformer for StandardizeTypes {
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        replace(plan, |field, name| {
+            let plain = match *field.data_type() {
+                DataType::Decimal128(..=2, 0) => "tinyint",
+                DataType::Decimal128(..=4, 0) => "smallint",
+                DataType::Decimal128(..=9, 0) => "int",
+                DataType::Decimal128(_, 0) => "bigint",
+                DataType::Decimal128(..=7, _) => "float",
+                DataType::Decimal128(..) => "double",
+                _ => return None,
+            };
+            Some(format!("CAST({name} AS {plain})"))
+        })
+    }
+}
+
+pub(super) struct Flatten {
+    pub(super) explodes: bool,
+}
+
+impl Transformer for Flatten {
+    /// One level at a time. Lists go one by one, so that each item of one meets each of the other.
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        loop {
+            let (schema, mut items, mut has_changed) = (plan.columns(), Vec::new(), false);
+            for field in schema.fields() {
+                let (own, name) = (field.name(), quote_name(field.name()));
+                match field.data_type() {
+                    DataType::Struct(members) if !has_changed => {
+                        items.extend(members.iter().map(|member| {
+                            (format!("{own}_{}", member.name()), format!("{name}[{}]", quote_text(member.name())))
+                        }));
+                    }
+                    DataType::List(_) if self.explodes && !has_changed => {
+                        items.push((own.clone(), format!("explode_outer({name})")))
+                    }
+                    _ => {
+                        items.push((own.clone(), name));
+                        continue;
+                    }
                 }
-                _ => {
-                    items.push((own.clone(), name));
-                    continue;
-                }
+                has_changed = true;
             }
-            has_changed = true;
+            if !has_changed {
+                return Ok(());
+            }
+            plan.select(&items)?;
         }
-        if !has_changed {
-            return Ok(frame);
-        }
-        frame = select(spark, &frame, items).await?;
     }
-}
-
-async fn debug(spark: &Spark, step: &DebugStep, frame: &Frame) -> Result<()> {
-    if step.print_schema {
-        let columns: Vec<String> = frame
-            .schema()
-            .fields()
-            .iter()
-            .map(|field| format!("{} {}", field.name(), ddl_name(field.data_type())))
-            .collect();
-        spark.warn(format!("The columns so far: {}", columns.join(", ")));
-    }
-    if step.show {
-        let first = spark.collect(&spark.on(frame, &format!("SELECT * FROM {ROWS} LIMIT {SHOWN_ROWS}")).await?).await?;
-        spark.warn(format!(
-            "The first rows so far:\n{}",
-            arrow::util::pretty::pretty_format_batches(&[first]).or_bug()?
-        ));
-    }
-    if step.explain {
-        spark.warn(format!("The plan so far:\n{}", frame.explain()));
-    }
-    Ok(())
 }

@@ -9,14 +9,11 @@ use aws_lc_rs::error::Unspecified;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use limna_connectors::Secrets;
-use limna_extensions::Transformer;
-use limna_model::settings::{self, DecryptStep, EncryptStep, Encryption};
+use limna_extensions::{Plan, Transformer};
+use limna_model::settings::{self, Encryption};
 use limna_model::{Context, Error, Result};
-use limna_query::spark::Frame;
 
-use super::Environment;
-use super::columns::{columns, replace};
-use super::own_code::map_batches;
+use super::columns::{listed, replace};
 
 pub(super) enum Cipher {
     Gcm(Box<LessSafeKey>),
@@ -76,56 +73,36 @@ impl Cipher {
     }
 }
 
-pub(super) async fn encrypt(environment: &Environment, step: &EncryptStep, frame: &Frame) -> Result<Frame> {
-    let (cipher, names) = (
-        Cipher::new(&step.encryption, &environment.secrets)?,
-        columns(frame, &step.encrypt_columns, "encryptColumns")?,
-    );
-    convert(environment, frame, names, move |_, text| {
-        cipher.encrypt(text).ok_or_else(|| Error::internal("encryption failed"))
-    })
-    .await
+pub(super) struct Crypt<'a> {
+    pub(super) settings: &'a Encryption,
+    pub(super) secrets: &'a Secrets,
+    pub(super) columns: &'a [String],
+    pub(super) encrypts: bool,
 }
 
-pub(super) async fn decrypt(environment: &Environment, step: &DecryptStep, frame: &Frame) -> Result<Frame> {
-    let (cipher, names) = (
-        Cipher::new(&step.encryption, &environment.secrets)?,
-        columns(frame, &step.decrypt_columns, "decryptColumns")?,
-    );
-    let wrong = |column: &str| {
-        Error::invalid(format!("A value of the column {column} cannot be decrypted. Check the key and the algorithm."))
-    };
-    convert(environment, frame, names, move |column, text| cipher.decrypt(text).ok_or_else(|| wrong(column))).await
-}
-
-async fn convert(
-    environment: &Environment,
-    frame: &Frame,
-    names: Vec<String>,
-    each: impl Fn(&str, &str) -> Result<String> + Send + Sync + 'static,
-) -> Result<Frame> {
-    if names.is_empty() {
-        return Err(Error::invalid("It lists no column. Name at least one."));
-    }
-    let as_text = replace(&environment.spark, frame, |field, name| {
-        names.contains(field.name()).then(|| format!("CAST({name} AS STRING)"))
-    })
-    .await?;
-    map_batches(environment, &as_text, Box::new(Converting { names, each }), |error| error).await
-}
-
-struct Converting<Each> {
-    names: Vec<String>,
-    each: Each,
-}
-
-impl<Each: Fn(&str, &str) -> Result<String> + Send + Sync + 'static> Transformer for Converting<Each> {
-    fn transform(&self, rows: &RecordBatch) -> limna_extensions::Result<RecordBatch> {
-        let (mut columns, fields) = (rows.columns().to_vec(), rows.schema_ref().fields());
-        for (array, field) in columns.iter_mut().zip(fields).filter(|(_, field)| self.names.contains(field.name())) {
-            let convert = |text: Option<&str>| text.map(|text| (self.each)(field.name(), text)).transpose();
-            *array = Arc::new(array.as_string::<i32>().iter().map(convert).collect::<Result<StringArray>>()?);
+impl Transformer for Crypt<'_> {
+    fn apply(&self, plan: &mut Plan<'_>) -> limna_extensions::Result<()> {
+        let (cipher, encrypts) = (Cipher::new(self.settings, self.secrets)?, self.encrypts);
+        let names = listed(plan, self.columns, if encrypts { "encryptColumns" } else { "decryptColumns" })?;
+        if names.is_empty() {
+            return Err("It lists no column. Name at least one.".into());
         }
-        Ok(RecordBatch::try_new(rows.schema(), columns)?)
+        let each = move |column: &str, text: &str| match encrypts {
+            true => cipher.encrypt(text).ok_or_else(|| Error::internal("encryption failed")),
+            false => cipher.decrypt(text).ok_or_else(|| {
+                Error::invalid(format!(
+                    "A value of the column {column} cannot be decrypted. Check the key and the algorithm."
+                ))
+            }),
+        };
+        replace(plan, |field, name| names.contains(field.name()).then(|| format!("CAST({name} AS STRING)")))?;
+        plan.map(move |rows| {
+            let (mut columns, fields) = (rows.columns().to_vec(), rows.schema_ref().fields());
+            for (array, field) in columns.iter_mut().zip(fields).filter(|(_, field)| names.contains(field.name())) {
+                let convert = |text: Option<&str>| text.map(|text| each(field.name(), text)).transpose();
+                *array = Arc::new(array.as_string::<i32>().iter().map(convert).collect::<Result<StringArray>>()?);
+            }
+            Ok(RecordBatch::try_new(rows.schema(), columns)?)
+        })
     }
 }

@@ -1,10 +1,13 @@
 //! Applies an action's transformers. Each extends the plan of the one before.
 
 mod columns;
+mod debug;
 mod documents;
 mod encryption;
 mod names;
 mod own_code;
+mod planning;
+mod single;
 pub(crate) mod tokens;
 
 use std::path::PathBuf;
@@ -263,12 +266,7 @@ impl Chain<'_> {
                 Ok(())
             }
             kind => {
-                use TransformerType::{Added, Decrypt, Encrypt, Python};
-                let before = self.rows_so_far()?;
-                let mut frame = columns::apply(self.environment, kind, before.clone()).await?;
-                if !self.environment.has_rows && matches!(kind, Python(_) | Added(_) | Encrypt(_) | Decrypt(_)) {
-                    frame = frame.traced_to(&[before])?;
-                }
+                let frame = single::apply(self.environment, kind, self.rows_so_far()?).await?;
                 self.advance(frame, step.name.as_deref());
                 Ok(())
             }

@@ -1,14 +1,14 @@
-//! Steps that run code on the rows themselves.
+//! Python steps and added actions, which run code on all rows at once.
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchIterator};
+use arrow::array::RecordBatchIterator;
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use futures::{StreamExt, TryStreamExt, stream};
 use limna_connectors::python::Script;
-use limna_extensions::{Action, Rows, Transformer, host};
-use limna_formats::{table_schema, with_null_types};
+use limna_extensions::{Action, Rows, host};
+use limna_formats::table_schema;
 use limna_model::settings::{Added, PythonStep};
 use limna_model::{Error, ErrorKind, Result};
 use limna_query::spark::{Frame, Spark};
@@ -19,40 +19,9 @@ use super::{Environment, tokens};
 use crate::evolution::fit;
 use crate::{Spool, Spooled};
 
-fn batches(spark: &Spark, frame: &Frame) -> Batches {
+pub(super) fn batches(spark: &Spark, frame: &Frame) -> Batches {
     let (spark, frame) = (spark.clone(), frame.clone());
     stream::once(async move { spark.execute(&frame).await }).try_flatten().boxed()
-}
-
-/// The rows stream through the transformer, as part of whatever plan reads the result.
-pub(super) async fn map_batches(
-    environment: &Environment,
-    frame: &Frame,
-    transformer: Box<dyn Transformer>,
-    blame: impl Fn(Error) -> Error + Send + Sync + 'static,
-) -> Result<Frame> {
-    if !environment.has_rows {
-        environment.spark.verify(frame).await?;
-    }
-    let call = Arc::new(move |batch: &RecordBatch| host::guarded(|| transformer.transform(batch)).map_err(&blame));
-    let schema = table_schema(call(&RecordBatch::new_empty(frame.schema()))?.schema_ref());
-    let (spark, frame) = (environment.spark.clone(), frame.clone());
-    Frame::of(&Source::stream(with_null_types(&schema), move || {
-        let (call, promised) = (Arc::clone(&call), Arc::clone(&schema));
-        let convert = move |batch: Result<RecordBatch>| {
-            let result = call(&batch?)?;
-            fit(&promised, &table_schema(result.schema_ref()), false, "Give the same as for no rows.").map(|_| result)
-        };
-        batches(&spark, &frame).map(convert).boxed()
-    }))
-}
-
-pub(super) async fn added(environment: &Environment, step: &Added, frame: &Frame) -> Result<Frame> {
-    let name = step.type_name().to_owned();
-    map_batches(environment, frame, host::transformer(step)?, move |error| {
-        error.within(format_args!("The {name} failed"))
-    })
-    .await
 }
 
 /// For a thread that may block.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use limna_config::Parsed;
 use limna_connectors::web::Service;
-use limna_connectors::{Calls, feeds, outside};
+use limna_connectors::{feeds, outside};
 use limna_model::names::sql_name;
 use limna_model::settings::{ConnectionType, ObjectType};
 use limna_model::units::counted;
@@ -129,7 +129,7 @@ pub(crate) async fn test_connection(lake: Lake, parsed: Arc<Parsed>, entry: Entr
     let (run, _) = dry_run(lake.clone(), Arc::clone(&parsed))?;
     on_engine(&lake, async move {
         let outcome = match (entry.section, parsed.project.data_object(&entry.id)) {
-            (Section::Connections, _) => reach_connection(&run, &entry.id).await,
+            (Section::Connections, _) => outside::test_connection(&entry.id, run.objects().around()).await,
             (Section::DataObjects, Some(object)) if has_connection(&parsed, object) => reach_object(&run, object).await,
             (Section::DataObjects, Some(_)) => Err(Error::invalid("Its connection has a fault. Mend that first.")),
             _ => return Err(Error::not_found(format!("{entry} is no connection or data object."))),
@@ -141,31 +141,6 @@ pub(crate) async fn test_connection(lake: Lake, parsed: Arc<Parsed>, entry: Entr
         })
     })
     .await
-}
-
-async fn reach_connection(run: &Run, id: &str) -> Result<String> {
-    let (lake, connection) = (&run.lake.0, run.project().connection(id));
-    if let Some(own) = outside::connection(id, run.objects().around())? {
-        return Calls::new(run.project(), &lake.pipelines.secrets).run(move |context, _| own.test(context)).await;
-    }
-    let prefix = match &connection.ok_or_else(|| Error::not_found(format!("There is no connection {id}.")))?.kind {
-        ConnectionType::Database(settings) => {
-            limna_connectors::database::check_connection(id, settings, &lake.pipelines.secrets, &lake.root).await?;
-            return Ok("The database answers, and takes the sign-in.".to_owned());
-        }
-        ConnectionType::Mqtt(_) | ConnectionType::Kafka(_) => {
-            return feeds::reach_broker(id, run.objects().around()).await;
-        }
-        ConnectionType::Files(files) => files.path_prefix.as_str(),
-        ConnectionType::Delta(delta) => delta.path_prefix.as_deref().unwrap_or("data"),
-        other => return Err(Error::internal(format_args!("a {} has no test", other.type_name()))),
-    };
-    let folder = lake.root.join(prefix.trim_start_matches("file://").trim_start_matches("file:"));
-    if prefix != "data" {
-        lake.pipelines.secrets.confinement.check_path(&folder)?;
-    }
-    std::fs::read_dir(folder).could_not(format_args!("open the folder {prefix}"))?;
-    Ok(format!("The folder {prefix} can be read."))
 }
 
 async fn reach_object(run: &Run, object: &DataObject) -> Result<String> {
@@ -185,7 +160,7 @@ async fn reach_object(run: &Run, object: &DataObject) -> Result<String> {
         return Ok(format!("It answers {}.", Service::new(settings, &run.lake.0.pipelines.secrets)?.probe().await?));
     }
     if let ObjectType::Mqtt(topic) = &object.settings.kind {
-        return feeds::reach_broker(&topic.connection_id, run.objects().around()).await;
+        return outside::test_connection(&topic.connection_id, objects.around()).await;
     }
     if let Some(source) = object.source() {
         return feeds::reach_source(source, run.objects().around()).await;

@@ -45,14 +45,14 @@ impl ClientContext for Reasons {
 impl ConsumerContext for Reasons {}
 
 #[derive(Clone)]
-struct Cluster {
+pub(crate) struct Cluster {
     brokers: String,
     config: ClientConfig,
     reasons: Reasons,
 }
 
 impl Cluster {
-    fn new(connection_id: &str, around: Surroundings<'_>) -> Result<Self> {
+    pub(crate) fn new(connection_id: &str, around: Surroundings<'_>) -> Result<Self> {
         let Some(ConnectionType::Kafka(settings)) = around.connection(connection_id) else {
             return Err(Error::invalid(format!("{connection_id} is no KafkaConnection. Name one.")));
         };
@@ -139,12 +139,16 @@ impl Client {
     }
 }
 
-pub(super) async fn reach(connection_id: &str, around: Surroundings<'_>, topic: Option<&str>) -> Result<String> {
-    let partitions = Cluster::new(connection_id, around)?.consumer("limna")?.partitions(topic).await?;
-    Ok(match topic {
-        Some(_) => format!("The topic is there, and has {}.", counted(partitions.len() as u64, "partition")),
-        None => "The cluster answers, and takes the sign-in.".to_owned(),
-    })
+pub(super) async fn reach_topic(connection_id: &str, around: Surroundings<'_>, topic: &str) -> Result<String> {
+    let partitions = Cluster::new(connection_id, around)?.consumer("limna")?.partitions(Some(topic)).await?;
+    Ok(format!("The topic is there, and has {}.", counted(partitions.len() as u64, "partition")))
+}
+
+impl limna_extensions::Connection for Cluster {
+    fn test(&self, _: &limna_extensions::Context) -> limna_extensions::Result<String> {
+        tokio::runtime::Handle::current().block_on(self.consumer("limna")?.partitions(None))?;
+        Ok("The cluster answers, and takes the sign-in.".to_owned())
+    }
 }
 
 /// Why reading cannot go on from that offset, if so.
