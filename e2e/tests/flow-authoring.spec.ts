@@ -214,3 +214,21 @@ test.describe('in a pipeline that was written by hand', () => {
     await expect(cells(flow.preview, 1)).toHaveText(['Alma', '10']);
   });
 });
+
+test('a live feed is dragged in with its table, whose preview waits for rows, and which then plays', async ({ page, server, flow, map }) => {
+  await flow.open();
+  await flow.tool('Live feed').scrollIntoViewIfNeeded();
+  await flow.drag(flow.tool('Live feed'), await flow.inLane('raw', 0.5));
+  await flow.save();
+  await flow.fit();
+  await flow.object('feed').click();
+  await expect(page.getByText('No preview yet.')).toBeVisible();
+
+  const fix = (n: number) => ({ id: 'yawl', time: `2024-06-13T08:0${n}:00Z`, lon: 3 + n / 10, lat: 56 });
+  await server.pushRecords('feed', [fix(0), fix(1), { ...fix(2), lon: null }]);
+  await expect(cells(flow.preview, 2)).toContainText(['yawl', /08:01/, '3.1']);
+  await page.goto('/#/lake/feed');
+  await page.getByRole('link', { name: 'Play', exact: true }).click();
+  await expect(map.size).toHaveText('2 fixes of 1 object');
+  await expect(map.leftOut).toHaveText(['1 row without an id, a time or a position']);
+});

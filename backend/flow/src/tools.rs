@@ -58,6 +58,8 @@ const CUSTOM: &str = "CustomDataFrameAction";
 const CONTINUOUS: &str = "ContinuousQueryAction";
 const TRANSFER: &str = "FileTransferAction";
 const REPLICATE: &str = "ReplicateAction";
+const STREAM: &str = "StreamDataObject";
+const FEED: &str = "feed";
 const TABLE_SET: &str = "TableSetDataObject";
 pub(crate) const VIEW: &str = "ViewDataObject";
 const QUERY: &str = "SQLDfTransformer";
@@ -87,7 +89,8 @@ impl Tool {
         action("Replicate", "database-zap", REPLICATE, ["mirror", "mirrored", ""]),
         Self { kind: ToolKind::Table, ..object("View with rules", "shield", VIEW, "new_view") },
         object("Set of tables", "database-zap", TABLE_SET, "tables"),
-        object("Stream", "files", "StreamDataObject", "stream"),
+        object("Stream", "files", STREAM, "stream"),
+        object("Live feed", "radio", STREAM, FEED),
         object("CSV files", "folder", "CsvFileDataObject", "csv_files"),
         object("JSON files", "folder", "JsonFileDataObject", "json_files"),
         object("Parquet files", "folder", "ParquetFileDataObject", "parquet_files"),
@@ -153,6 +156,7 @@ impl Tool {
                 || Self::added().iter().any(|own| own.type_name == type_name)
         };
         match (node.entry.section, self.kind) {
+            _ if self.stem == FEED => false,
             _ if self.type_name == VIEW => is_any(&node.type_name, &["DeltaLake"]),
             (Section::DataObjects, ToolKind::Action) if self.type_name == REPLICATE => {
                 is_any(&node.type_name, &["Stream"])
@@ -194,7 +198,7 @@ impl Tool {
     /// Where it goes if the user points at no lane.
     pub fn usual_lane(&self) -> Zone {
         match self.kind {
-            ToolKind::Source if self.type_name == "StreamDataObject" => Zone::Raw,
+            ToolKind::Source if self.type_name == STREAM => Zone::Raw,
             ToolKind::Source => Zone::Landing,
             _ if self.type_name == VIEW => Zone::Access,
             _ => Zone::Adjusted,
@@ -252,6 +256,7 @@ impl Tool {
             }
             "batch" => "Appends the new rows once there are enough, or they have waited long enough.",
             "query" => "A query on any number of inputs.",
+            FEED => "A stream, and the table that its records go into as they arrive.",
             _ => block
                 .family
                 .iter()
@@ -308,6 +313,9 @@ impl Graph {
 
     /// With no position it is left to the layout, in `lane`.
     pub fn add(&self, tool: &Tool, lane: Zone, position: Option<Position>) -> Added {
+        if tool.stem == FEED {
+            return self.add_feed(lane, position);
+        }
         let (entry, add) = if tool.kind == ToolKind::Action {
             self.add_action(tool, None, None)
         } else {
@@ -318,6 +326,21 @@ impl Graph {
             )
         };
         Added { edits: vec![add, Edit::Place { entries: vec![(entry.clone(), position)] }], entries: vec![entry] }
+    }
+
+    /// Named as a first push names them.
+    fn add_feed(&self, lane: Zone, position: Option<Position>) -> Added {
+        let table = self.free_entry(Section::DataObjects, FEED, &[]);
+        let stream = self.free_entry(Section::DataObjects, &format!("{}-source", table.id), &[]);
+        let load = self.free_entry(Section::Actions, &format!("load-{}", table.id), &[]);
+        let add = |entry: &Entry, settings| Edit::Add { entry: entry.clone(), settings, beside: None };
+        let edits = vec![
+            add(&stream, json!({ "type": STREAM, "zone": lane.name() })),
+            add(&table, json!({ "type": Tool::OWN[0].type_name, "zone": lane.max(Zone::Adjusted).name() })),
+            add(&load, json!({ "type": COPY, "inputId": stream.id, "outputId": table.id })),
+            Edit::Place { entries: vec![(stream.clone(), position)] },
+        ];
+        Added { entries: vec![stream, load, table], edits }
     }
 
     /// After a data object, an action with its output in `lane`, or a view. After an action, just an output.

@@ -111,10 +111,7 @@ fn Rowset(subject: Memo<Option<Entry>>, caption: RwSignal<String>) -> impl IntoV
             sleep(DELAY_MILLIS).await;
             let mut preview = api::flow::preview(request.clone()).await;
             // A feed that was just saved is about to bring its first rows.
-            while preview
-                .as_ref()
-                .is_ok_and(|own| own.obstacle.as_ref().is_some_and(|own| own.contains("never been written")))
-            {
+            while preview.as_ref().is_ok_and(|own| own.awaits_rows) {
                 answer.set(Some(preview.map(Arc::new)));
                 sleep(RETRY_MILLIS).await;
                 preview = api::flow::preview(request.clone()).await;

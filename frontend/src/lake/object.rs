@@ -96,8 +96,7 @@ pub(super) fn ObjectPage(id: String) -> impl IntoView {
         Tab::RawFiles | Tab::Files => view! { <FilesTab object=object /> }.into_any(),
         Tab::Rejects => view! { <RejectsTab object=object /> }.into_any(),
     };
-    let (map, is_moving) =
-        (Route::to(View::Map).at(&id).href(), Memo::new(move |_| object.with(|object| object.moving_point.is_some())));
+    let (map, is_moving) = (Route::to(View::Map).at(&id).href(), Memo::new(move |_| object.with(crate::map::plays)));
     let lineage = Route::to(View::Flow).at(&Entry::object(&id).to_string()).href();
     let runs = move || {
         let writers = object.with(|object| object.replicated_by.is_none().then(|| object.written_by.join(",")));

@@ -48,7 +48,7 @@ pub(super) fn Zones() -> impl IntoView {
     let may_import = move || workbench.identity.with(|own| own.may_import);
     let zones = Memo::new(move |_| Zone::ALL.into_iter().filter(|zone| workbench.sees(*zone)).collect::<Vec<_>>());
     let moving = Memo::new(move |_| {
-        let tables = workbench.objects().into_iter().filter(|object| object.moving_point.is_some());
+        let tables = workbench.objects().into_iter().filter(crate::map::plays);
         tables.max_by_key(|object| (object.rows_per_second.is_some(), object.rows)).map(|object| object.id)
     });
     view! {
@@ -94,6 +94,8 @@ fn WaysIn() -> impl IntoView {
         "curl {}/api/v1/streams/ships{token} -H 'Content-Type: application/x-ndjson' --data-binary @fixes.jsonl",
         root.trim_end_matches('/')
     );
+    let share = ("Share it with a team", "limna user add NAME --role admin --password-stdin".to_owned());
+    let share = (!untrack(|| workbench.is_hosted())).then_some(share);
     let ways = [
         ("Import a file", "limna import positions.csv --name ships".to_owned()),
         ("Use the watched folder", "cp positions.csv landing/".to_owned()),
@@ -103,7 +105,7 @@ fn WaysIn() -> impl IntoView {
     view! {
         <section class="ways-in">
             <h3>"From a terminal in the lake's folder"</h3>
-            <dl>{ways.map(|(what, command)| fact(what, view! { <code>{command}</code> }))}</dl>
+            <dl>{ways.into_iter().chain(share).map(|(what, command)| fact(what, view! { <code>{command}</code> })).collect_view()}</dl>
         </section>
     }
 }

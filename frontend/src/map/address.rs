@@ -2,9 +2,9 @@
 
 use leptos::prelude::*;
 use limna_model::names::{same_id, sql_identifier};
-use limna_model::wire::ObjectSummary;
+use limna_model::wire::{ColumnSummary, ObjectSummary};
 use limna_motion::{MICROS_PER_SECOND, Mode};
-use limna_research::{LayerSettings, MapDocument};
+use limna_research::{Column, Kind, LayerSettings, MapDocument, Source};
 use serde_json::{Map, Value};
 
 use super::board::{Board, WHOLE_TRACK};
@@ -57,6 +57,18 @@ impl Origin {
             Self::Blank => Route::to(View::Map).with("layers", Some("[]".to_owned())),
         }
     }
+}
+
+/// How it can be drawn, by its columns alone. The likeliest is first.
+pub fn kinds_of(object: &ObjectSummary) -> Vec<Kind> {
+    let column =
+        |own: &ColumnSummary| Column { name: own.name.clone(), type_name: own.type_name.replace("geometry", "binary") };
+    Source::new(String::new(), object.columns.iter().map(column).collect()).kinds(&LayerSettings::default())
+}
+
+/// Whether it has fixes: by its settings, or by the names of its columns.
+pub fn plays(object: &ObjectSummary) -> bool {
+    object.moving_point.is_some() || (object.kind.is_table_or_view() && kinds_of(object).first() == Some(&Kind::Moving))
 }
 
 /// A table of events is followed live, with its latest.

@@ -28,7 +28,7 @@ use limna_research::MapDocument;
 use web_sys::KeyboardEvent;
 
 use self::address::Origin;
-pub use self::address::route_of_query;
+pub use self::address::{plays, route_of_query};
 use self::asking::Asking;
 use self::basemaps::{BasemapButtons, BasemapNotice, Basemaps};
 use self::board::Board;

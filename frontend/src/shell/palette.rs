@@ -47,7 +47,7 @@ fn hit_entries(workbench: Workbench, Hit { link, column, excerpt }: &Hit, is_bes
         };
         [
             Some(entry("database", "in the lake", View::Lake)),
-            object.moving_point.as_ref().map(|_| entry("map", "on the map", View::Map)),
+            crate::map::plays(&object).then(|| entry("map", "on the map", View::Map)),
         ]
     });
     [page].into_iter().chain(views.flatten()).collect()

@@ -226,6 +226,8 @@ wire_types! {
         pub views: Vec<(String, Vec<ColumnSummary>)>,
         /// Why there are no rows to show.
         pub obstacle: Option<String>,
+        /// The obstacle is a table that has had no rows yet, so a later preview may have some.
+        pub awaits_rows: bool,
     }
 
     pub struct ConnectionTest {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use futures::TryStreamExt;
 use limna_config::Parsed;
@@ -32,6 +33,7 @@ struct Previewer<'a> {
     phase: Phase,
     /// By SQL name, the rows that stand in for the stored ones.
     computed: HashMap<String, Frame>,
+    has_met_unwritten_table: AtomicBool,
 }
 
 pub(crate) async fn preview(
@@ -76,10 +78,12 @@ pub(crate) async fn preview(
     let (run, _) = dry_run(lake.clone(), Arc::clone(&parsed))?;
     as_one_query(&lake, async move {
         let phase = if rows == 0 { Phase::Init } else { Phase::Exec };
-        let mut previewer = Previewer { run: &run, feeds: Feeds::default(), phase, computed: HashMap::new() };
+        let (feeds, computed, has_met_unwritten_table) = Default::default();
+        let mut previewer = Previewer { run: &run, feeds, phase, computed, has_met_unwritten_table };
         let mut preview = Preview::default();
         let outcome = Box::pin(previewer.fill(&mut preview, &parsed, &entry, rows)).await;
         preview.obstacle = outcome.err().map(|error| run.locate(error).message);
+        preview.awaits_rows = previewer.has_met_unwritten_table.into_inner();
         Ok(preview)
     })
     .await
@@ -223,8 +227,10 @@ impl<'a> Previewer<'a> {
             members => members,
         };
         let least = || objects.schema_setting(object, object.settings.schema_min.as_ref()).ok()?.map(Source::empty);
-        let source =
-            stored.or_else(least).ok_or_else(|| Error::not_found(objects.absence(object)).within(&object.id))?;
+        let Some(source) = stored.or_else(least) else {
+            self.has_met_unwritten_table.store(self.run.project().table_of(object).is_some(), Ordering::Relaxed);
+            return Err(Error::not_found(objects.absence(object)).within(&object.id));
+        };
         Frame::of(&if self.phase == Phase::Exec { source } else { Source::empty(source.schema()) })
     }
 }

@@ -139,7 +139,7 @@ fn Single(entry: Entry) -> impl IntoView {
         workbench
             .object(&own.get_value().id)
             .filter(|_| section == Section::DataObjects)
-            .map(|object| object.moving_point.is_some())
+            .map(|object| crate::map::plays(&object))
     });
     let links = move || {
         let (is_moving, id) = (stored.get()?, own.get_value().id);

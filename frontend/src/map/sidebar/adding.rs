@@ -2,26 +2,19 @@
 
 use leptos::prelude::*;
 use limna_model::wire::{ObjectKind, ObjectSummary, SavedKind};
-use limna_research::{Column, LayerSettings, Source};
+use limna_research::LayerSettings;
 
 use crate::api;
-use crate::map::address::layer_of;
+use crate::map::address::{kinds_of, layer_of};
 use crate::map::board::Board;
 use crate::tasks::Task;
 use crate::widgets::{Dialog, Icon, IconButton, List, failure, object_icon};
 
 /// The columns of what is outside the lake are not known until it is read.
 fn may_have_place(object: &ObjectSummary) -> bool {
-    let column = |own: &limna_model::wire::ColumnSummary| Column {
-        name: own.name.clone(),
-        type_name: own.type_name.replace("geometry", "binary"),
-    };
-    let has_place = || {
-        !Source::new(String::new(), object.columns.iter().map(column).collect())
-            .kinds(&LayerSettings::default())
-            .is_empty()
-    };
-    matches!(object.kind, ObjectKind::Files | ObjectKind::Database) || object.moving_point.is_some() || has_place()
+    matches!(object.kind, ObjectKind::Files | ObjectKind::Database)
+        || object.moving_point.is_some()
+        || !kinds_of(object).is_empty()
 }
 
 #[component]
