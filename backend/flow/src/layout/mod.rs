@@ -254,7 +254,13 @@ fn find_room(graph: &Graph, index: usize, spots: &[Option<Position>]) -> Positio
         .iter()
         .zip(spots)
         .filter_map(|(other, spot)| Some(local(other, spot.filter(|spot| spot.lane == node.lane)?)));
-    let mut others: Vec<Rect> = others.collect();
+    // On a level edge that crosses its lane, it would seem to be part of that.
+    let crossing = graph.edges.iter().filter_map(|edge| {
+        let (from, to) = spots[edge.from].zip(spots[edge.to])?;
+        let is_across = from.lane < node.lane && node.lane < to.lane && f64::from(from.y.abs_diff(to.y)) < ROW;
+        is_across.then(|| local(node, Position { y: from.y.midpoint(to.y), ..spot }))
+    });
+    let mut others: Vec<Rect> = others.chain(crossing).collect();
     others.sort_by(|a, b| a.y.total_cmp(&b.y));
     for other in others {
         if other.grown(GAP / 2.0).meets(local(node, spot)) {

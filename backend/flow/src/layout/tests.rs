@@ -75,3 +75,15 @@ fn what_follows_a_node_that_was_placed_by_hand_stands_after_it() {
 
     assert!(layout.routes.iter().all(|route| route.is_sorted_by(|a, b| a.x < b.x && a.y == b.y)), "{layout:?}");
 }
+
+#[test]
+fn a_new_node_does_not_land_on_an_edge_that_crosses_its_lane() {
+    let mut nodes =
+        vec![object("files", Zone::Landing), action("copy", "files", "table"), object("table", Zone::Adjusted)];
+    let mut memory = Memory::default();
+    Layout::of(&Graph::of(&nodes), &mut memory);
+    nodes.push(object("stream", Zone::Raw));
+    let layout = Layout::of(&Graph::of(&nodes), &mut memory);
+
+    assert!(layout.routes[0].iter().all(|point| point.y < layout.boxes[3].y), "{layout:?}");
+}

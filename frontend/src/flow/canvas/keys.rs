@@ -70,7 +70,8 @@ fn on_graph(scene: Scene, event: &KeyboardEvent) -> bool {
             // Far enough to get into the next lane.
             let reach = if event.shift_key() { 8.0 * NUDGE } else { NUDGE };
             let edits = scene.movement(Point { x: way.x * reach, y: way.y * reach });
-            edits.map_or_else(|reason| scene.refuse(reason), |edits| scene.session.edit(edits));
+            let follow = move |_| _ = (!scene.selection.is_disposed()).then(|| scene.reveal_selection());
+            edits.map_or_else(|reason| scene.refuse(reason), |edits| scene.session.edit_then(edits, follow));
         }
         (Some(way), _, current) => {
             let Some(next) = neighbour(scene, current.as_deref(), way) else { return true };

@@ -194,7 +194,12 @@ pub(super) fn release(scene: Scene) {
         Gesture::Move(_) => {
             scene.drag.set(Some(Drag { gesture: Gesture::Moved, ..drag }));
             scene.session.edit_then(verdict.edits, move |_| {
-                scene.drag.try_update(|drag| drag.take_if(|drag| drag.gesture == Gesture::Moved).is_some());
+                let is_over =
+                    scene.drag.try_update(|drag| drag.take_if(|drag| drag.gesture == Gesture::Moved).is_some());
+                // Its lane may have grown or moved.
+                if is_over == Some(true) {
+                    scene.reveal_selection();
+                }
             });
         }
         Gesture::Connect(..) if verdict.target.is_some() => scene.session.edit(verdict.edits),
