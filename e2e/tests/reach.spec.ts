@@ -61,6 +61,8 @@ test('an agent shows its state, and a run says that it ran there', async ({ page
     await lake.command('run');
     await page.goto('/#/runs/1');
     await expect(page.getByRole('main')).toContainText(/Ran on\s*the agent quay, which sent/);
+    await page.goto('/#/flow/actions.fetch');
+    await expect(page.locator('datalist option[value=quay]')).toHaveCount(1);
   } finally {
     await agent.stop('SIGKILL');
   }

@@ -44,7 +44,7 @@ blocks! {
         /// When a running server starts it.
         schedule: Option<Schedule>,
         /// The agent that reads its inputs and applies its transformers, with its own connections and secrets.
-        agent_id: Option<String>,
+        agent_id: Option<String> => Agent,
     }
 
     pub struct ActionMetadata {

@@ -118,7 +118,7 @@ blocks! {
         name: Option<String>,
         /// What it holds.
         description: Option<String>,
-        /// Places an object that states no zone: a zone's name, or extern, staging, integration or btl.
+        /// Only for an object with no zone, as from Smart Data Lake Builder. Its extern, staging, integration and btl are landing, raw, adjusted and application. A zone's own name does too.
         layer: Option<String>,
         /// The field that it belongs to.
         subject_area: Option<String>,
@@ -152,7 +152,7 @@ blocks! {
         /// Where a running server fetches its messages. It takes pushes and files either way.
         source: Option<StreamSource>,
         /// The agent that runs the source, with its own connections and secrets.
-        agent_id: Option<String>,
+        agent_id: Option<String> => Agent,
         /// The usual format. Content that is plainly of another format is read as that.
         format: Option<Format>,
         /// How delimited text is split.

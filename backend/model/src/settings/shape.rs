@@ -104,6 +104,8 @@ pub enum Holds {
     /// The id of a connection.
     Connection,
     Column,
+    /// The name of an agent.
+    Agent,
     /// The source of a program.
     Code,
 }

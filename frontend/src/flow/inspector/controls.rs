@@ -14,6 +14,7 @@ use super::values::{Form, Slot};
 use crate::flow::text::TYPING_PAUSE_MILLIS;
 use crate::tasks::{sleep, spawn_owned};
 use crate::widgets::{Code, Icon, IconButton, List, failure};
+use crate::workbench::Workbench;
 
 /// With more columns than this, a picker can be searched.
 const FEW_COLUMNS: usize = 10;
@@ -32,7 +33,11 @@ pub(super) fn known(form: Form, holds: Option<Holds>) -> Signal<Vec<String>> {
         ids.sort();
         ids
     };
+    let lake = Workbench::get().lake;
     Memo::new(move |_| match holds {
+        Some(Holds::Agent) => {
+            lake.with(|lake| lake.iter().flat_map(|own| &own.agents).map(|own| own.id.clone()).collect())
+        }
         Some(Holds::Object) => of_section(Section::DataObjects),
         Some(Holds::Connection) => of_section(Section::Connections),
         Some(Holds::Column) => form.columns.get().into_iter().map(|column| column.name).collect(),

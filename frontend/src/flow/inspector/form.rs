@@ -12,7 +12,7 @@ use crate::widgets::{Fold, Icon, IconButton};
 use crate::workbench::Workbench;
 
 /// Shown even while they are not set.
-const USUAL: [&str; 15] = [
+const USUAL: &[&str] = &[
     "zone",
     "source",
     "table",
@@ -22,8 +22,16 @@ const USUAL: [&str; 15] = [
     "outputIds",
     "transformers",
     "metadata",
+    "description",
     "feed",
+    "connectionId",
     "authMode",
+    "hostKey",
+    "endpoint",
+    "accessKeyId",
+    "secretAccessKey",
+    "command",
+    "config",
     "columnWhitelist",
     "columnBlacklist",
     "code",
