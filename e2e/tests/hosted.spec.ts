@@ -112,8 +112,12 @@ test('an admin adds a user, grants, views as them, and finds that in the audit l
   await expect(page.getByRole('row', { name: /pilot user raw zone read/ })).toBeVisible();
   await tab('Tokens').click();
   await page.getByRole('textbox', { name: 'User' }).fill('pilot');
+  await page.getByRole('textbox', { name: 'Label' }).fill('plotter');
   await page.getByRole('button', { name: 'Make a token' }).click();
-  const headers = { Authorization: `Bearer ${await page.locator('.secret').innerText()}` };
+  await page.context().grantPermissions(['clipboard-read', 'clipboard-write']);
+  await page.getByRole('button', { name: 'Copy' }).click();
+  await expect(page.getByRole('button', { name: 'Copied' })).toBeVisible();
+  const headers = { Authorization: `Bearer ${await page.evaluate(() => navigator.clipboard.readText())}` };
   expect(await (await page.request.get('/api/v1/session', { headers })).json()).toMatchObject({ user: 'pilot' });
   await expectAccessible(page, 'tokens');
   await page.getByRole('button', { name: /^Revoke/ }).click();
@@ -212,5 +216,5 @@ test('a link to what a reader may not see is plain text, with no warning', async
   await signIn(page, 'guest');
   await expect(page.getByText('Made from ships.')).toBeVisible();
   await expect(page.getByText('Nothing is called')).toHaveCount(0);
-  await expect(page.locator('.broken-link')).toHaveCSS('text-decoration-line', 'none');
+  await expect(page.locator('.broken-link')).toHaveCount(0);
 });

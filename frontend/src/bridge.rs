@@ -110,6 +110,12 @@ extern "C" {
     pub fn destroy(this: &Editor);
 }
 
+#[wasm_bindgen]
+extern "C" {
+    #[wasm_bindgen(js_namespace = ["navigator", "clipboard"], js_name = writeText, catch)]
+    pub async fn copy_text(text: &str) -> Result<(), JsValue>;
+}
+
 /// What a rejected promise says.
 pub fn message_of(error: &JsValue) -> String {
     error

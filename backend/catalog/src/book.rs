@@ -368,7 +368,7 @@ impl Book {
                 self.show(&document.file, reference, addresses)
             }),
             columns: self.columns(entry, addresses),
-            problems: self.faults_of(entry),
+            problems: if matches!(addresses, Addresses::ForReader) { Vec::new() } else { self.faults_of(entry) },
             backlinks,
             facts: None,
         }

@@ -15,6 +15,8 @@ const HINT_CHARS: usize = 240;
 #[derive(Clone, Copy, Debug)]
 pub enum Addresses {
     Workbench,
+    /// As that, for one who cannot mend the page. A link may only seem broken to them, since it leads to what they may not see.
+    ForReader,
     /// From a file that lies so many folders deep.
     Site(usize),
 }
@@ -28,7 +30,7 @@ impl Addresses {
         let (path, anchor) =
             (utf8_percent_encode(path, IN_PATHS), anchor.map(|anchor| utf8_percent_encode(anchor, IN_PATHS)));
         let (start, ending, mark) = match self {
-            Self::Workbench => ("#/docs/".to_owned(), "", "?at="),
+            Self::Workbench | Self::ForReader => ("#/docs/".to_owned(), "", "?at="),
             Self::Site(depth) => ("../".repeat(depth), ".html", "#"),
         };
         format!(
@@ -132,6 +134,7 @@ impl Book {
     pub(crate) fn show(&self, file: &str, reference: &Reference, addresses: Addresses) -> Shown {
         let link = |href| Shown::Link { href, hint: String::new() };
         match (self.resolve(file, reference), addresses, reference.form) {
+            (Err(_), Addresses::ForReader, _) => Shown::Text,
             (Err(reason), ..) => Shown::Broken(reason),
             // A picture too, since nothing is fetched from another host.
             (Ok(Target::Web(address)), ..) => Shown::Outside(address),
@@ -144,8 +147,8 @@ impl Book {
                 };
                 Shown::Link { href: addresses.page(&entry.link().path, anchor.as_deref()), hint }
             }
-            (Ok(Target::View(address)), Addresses::Workbench, _) => link(address),
-            (Ok(Target::Attachment(file)), Addresses::Workbench, form) => {
+            (Ok(Target::View(address)), Addresses::Workbench | Addresses::ForReader, _) => link(address),
+            (Ok(Target::Attachment(file)), Addresses::Workbench | Addresses::ForReader, form) => {
                 let address = format!("api/v1/catalog/files/{}", utf8_percent_encode(&file, IN_PATHS));
                 if form == Form::Picture { Shown::Picture(address) } else { Shown::Outside(address) }
             }

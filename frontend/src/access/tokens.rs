@@ -2,7 +2,8 @@ use leptos::ev::SubmitEvent;
 use leptos::prelude::*;
 use limna_model::wire::{NewToken, Token};
 
-use crate::tasks::fetched;
+use crate::bridge;
+use crate::tasks::{Task, fetched};
 use crate::widgets::{Attempt, Icon, Notice, TextField, Tone, comma_list, loaded};
 use crate::workbench::Workbench;
 use crate::{api, format};
@@ -70,7 +71,7 @@ pub(super) fn Tokens(#[prop(optional)] is_of_all: bool) -> impl IntoView {
     view! {
         <form class="in-a-row" on:submit=submit>
             {is_of_all.then(|| view! { <TextField label="User" value=user placeholder="yourself" /> })}
-            <TextField label="Label" value=label />
+            <TextField label="Label" value=label placeholder="what it is for" is_required=true />
             <TextField label="Scopes" value=scopes placeholder="all that the user may" />
             <TextField label="Expires in" value=life placeholder="90 days" />
             <button class="button primary" type="submit">"Make a token"</button>
@@ -80,9 +81,30 @@ pub(super) fn Tokens(#[prop(optional)] is_of_all: bool) -> impl IntoView {
         {move || made.get().map(|token| view! {
             <Notice tone=Tone::Success>
                 <p>"Copy it now. It is not shown again. Send it as Authorization: Bearer, or as the password on the PostgreSQL port."</p>
-                <code class="secret">{token.secret}</code>
+                <Secret text=token.secret.unwrap_or_default() />
             </Notice>
         })}
         {move || loaded(tokens.get(), table)}
+    }
+}
+
+/// A browser has a clipboard only for pages that come by HTTPS or from its own machine.
+#[component]
+fn Secret(text: String) -> impl IntoView {
+    let (outcome, work, own) = (RwSignal::new(None), StoredValue::new(None), text.clone());
+    let copy = move |_| {
+        let text = own.clone();
+        work.set_value(Some(Task::spawn(async move { outcome.set(Some(bridge::copy_text(&text).await.is_ok())) })));
+    };
+    let label = move || match outcome.get() {
+        None => "Copy",
+        Some(true) => "Copied",
+        Some(false) => "The browser refused. Select it instead.",
+    };
+    view! {
+        <div class="secret-row">
+            <code class="secret">{text}</code>
+            <button class="button" type="button" hidden=!window().is_secure_context() on:click=copy><Icon name="copy" />{label}</button>
+        </div>
     }
 }

@@ -23,15 +23,13 @@ pub(super) fn part<T: PartialEq + Send + Sync + 'static>(page: Memo<Page>, of: f
 #[component]
 pub(super) fn Text(page: Memo<Page>) -> impl IntoView {
     let (problems, blocks) = (part(page, |page| page.problems.clone()), part(page, |page| page.blocks.clone()));
-    // A link may only seem broken, since it leads to what this reader may not see.
-    let may_mend = page.with_untracked(|own| super::may_edit(Workbench::get(), &own.link));
     let problem = |finding: Finding| view! { <Notice tone=Tone::Warning>{finding.to_string()}</Notice> };
     let block = move |(_, block): (usize, Block)| match block {
-        Block::Html { html } => view! { <div class="prose" class:read-only=!may_mend inner_html=html /> }.into_any(),
+        Block::Html { html } => view! { <div class="prose" inner_html=html /> }.into_any(),
         Block::Sql { sql, shown_as } => view! { <Query sql=sql shown_as=shown_as /> }.into_any(),
     };
     view! {
-        {move || problems.get().into_iter().filter(|_| may_mend).map(problem).collect_view()}
+        {move || problems.get().into_iter().map(problem).collect_view()}
         <For each=move || blocks.get().into_iter().enumerate() key=|block| serde_json::to_string(block).unwrap_or_default() children=block />
     }
 }
@@ -49,7 +47,7 @@ fn Heading(page: Memo<Page>) -> impl IntoView {
                 if object.kind == ObjectKind::Stream { "Files" } else { "Rows" },
                 Route::to(View::Lake).at(&object.id),
             )),
-            object.moving_point.as_ref().map(|_| ("play", "Play", Route::to(View::Map).at(&object.id))),
+            crate::map::plays(object).then(|| ("play", "Play", Route::to(View::Map).at(&object.id))),
             Some(("workflow", "Lineage", in_flow(Entry::object(&object.id)))),
             (!object.written_by.is_empty()).then(|| ("chart-gantt", "Runs", runs(object.written_by.join(",")))),
         ],

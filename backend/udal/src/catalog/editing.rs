@@ -66,20 +66,22 @@ impl Lake {
             .await
     }
 
+    pub(super) fn may_write_page(&self, path: &str) -> bool {
+        let loaded = self.0.configuration.current();
+        let is_it = |kind: PageKind, id: &str| same_id(&kind.path_of(id), path);
+        let of_object =
+            || Some(&loaded.project.data_objects().iter().find(|own| is_it(PageKind::DataObject, &own.id))?.owner);
+        let of_action = || Some(&loaded.project.actions().iter().find(|own| is_it(PageKind::Action, &own.id))?.owner);
+        !self.is_restricted() || self.may_manage(of_object().or_else(of_action).and_then(Option::as_deref))
+    }
+
     /// `edit` is given the file's name and its present text.
     async fn rewrite(
         &self,
         path: &str,
         edit: impl FnOnce(String, Option<&str>) -> Edited + Send + 'static,
     ) -> Result<SavedPage> {
-        let (loaded, is_it) =
-            (self.0.configuration.current(), |kind: PageKind, id: &str| same_id(&kind.path_of(id), path));
-        let object =
-            loaded.project.data_objects().iter().find(|own| is_it(PageKind::DataObject, &own.id)).map(|own| &own.owner);
-        let owner = object.or_else(|| {
-            loaded.project.actions().iter().find(|own| is_it(PageKind::Action, &own.id)).map(|own| &own.owner)
-        });
-        if !self.may_manage(owner.and_then(Option::as_deref)) {
+        if !self.may_write_page(path) {
             return Err(self.forbidden("An analyst writes the pages of their own tables and actions. Ask an engineer."));
         }
         self.audit("save page", path);

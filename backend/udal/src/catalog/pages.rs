@@ -83,7 +83,8 @@ impl Lake {
 
     pub async fn page(&self, caller: &Caller, path: &str) -> Result<Page> {
         let acting = self.acting_for(caller, Need::Read(Role::Viewer))?;
-        acting.page_in(acting.book_for(path).await?, path, Addresses::Workbench).await
+        let addresses = if acting.may_write_page(path) { Addresses::Workbench } else { Addresses::ForReader };
+        acting.page_in(acting.book_for(path).await?, path, addresses).await
     }
 
     pub(super) async fn page_in(&self, book: Arc<Book>, path: &str, addresses: Addresses) -> Result<Page> {
