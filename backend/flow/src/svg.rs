@@ -69,6 +69,10 @@ pub fn svg(
             y + 16.0,
             escaped(&note(node), NAME_CHARS + 6)
         ));
+        let (x, y) = (body.center().x - 7.0, body.center().y);
+        parts.extend(node.is_action().then(|| {
+            format!(r#"<path d="M{x} {y}h14m-5-5 5 5-5 5" fill="none" stroke="{muted}" stroke-width="1.5"/>"#)
+        }));
         parts.extend(href.map(|_| "</a>".to_owned()));
     }
     parts.join("\n") + "\n</svg>\n"

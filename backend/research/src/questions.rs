@@ -68,10 +68,20 @@ impl Question {
         ][self as usize]
     }
 
+    /// What its query takes the words to mean.
+    pub fn terms(self) -> Option<&'static str> {
+        match self {
+            Self::Stopped => Some("200 m, 15 min"),
+            Self::Met => Some("within 200 m"),
+            _ => None,
+        }
+    }
+
     /// The columns that its answer is best coloured and sized by.
     pub fn style(self) -> [Option<&'static str>; 2] {
         match self {
-            Self::Who | Self::Met => [None, None],
+            Self::Who => [None, None],
+            Self::Met => [Some("metres"), None],
             Self::HowLong => [Some("minutes"), None],
             Self::Crossed => [Some("direction"), None],
             Self::Stopped => [None, Some("minutes")],

@@ -119,7 +119,7 @@ pub fn Asking(board: Board) -> impl IntoView {
         board.shape.with(|shape| shape.as_ref().map(Question::about)).filter(|_| board.subject.with(Option::is_some))
     });
     let button = move |&question: &Question| {
-        view! { <button class="row" type="button" on:click=move |_| _ = untrack(|| ask(question))>{question.words()}</button> }
+        view! { <button class="row" type="button" on:click=move |_| _ = untrack(|| ask(question))>{question.words()}<small>{question.terms()}</small></button> }
     };
     let about = move || {
         let subject = board.subject.get()?.title();

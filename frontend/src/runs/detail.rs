@@ -93,8 +93,15 @@ pub(super) fn RunPage(id: i64, route: Memo<Route>) -> impl IntoView {
     let heading = move || {
         let summary = run.get()?.summary.clone();
         let took = format::elapsed(summary.ended_at.unwrap_or_else(now_micros) - summary.started_at);
+        let cause = match summary.trigger.as_str() {
+            "cron" => "by its schedule",
+            "change" => "by a change of its input",
+            "import" => "by an import",
+            "rebuild" => "as a rebuild",
+            _ => "on request",
+        };
         let parts = [
-            Some(format!("Started {} UTC by {}", format::time(summary.started_at), summary.trigger)),
+            Some(format!("Started {} UTC {cause}", format::time(summary.started_at))),
             Some(if summary.attempts > 1 { counted(summary.attempts.unsigned_abs(), "attempt") } else { took }),
             summary.partition_values,
         ];
