@@ -14,11 +14,15 @@ struct Cluster {
     workers: Vec<Server>,
 }
 
+fn scheduler_on(address: &str) -> Server {
+    let mut command = limna();
+    command.args(["cluster", "scheduler", "--listen", address]);
+    Server::announced_by("Scheduling on ", command)
+}
+
 impl Cluster {
     fn start(lake: &TestLake, workers: usize) -> Self {
-        let mut command = limna();
-        command.args(["cluster", "scheduler", "--listen", "127.0.0.1:0"]);
-        let scheduler = Server::announced_by("Scheduling on ", command);
+        let scheduler = scheduler_on("127.0.0.1:0");
         let scratch = lake.path();
         let worker = [
             "cluster",
@@ -141,6 +145,21 @@ async fn workers_measure_the_real_tracks_of_virginia_beach_as_one_process_does()
     let (alone, cluster) = (lake.rows(LENGTHS), Cluster::start(&lake, 2));
     let server = cluster.serve(&lake, "1");
     assert_eq!((server.rows(LENGTHS).await, jobs(&server).await), (alone, 1));
+}
+
+#[tokio::test]
+async fn a_worker_reports_to_a_restarted_scheduler_by_itself() {
+    let (lake, sql) = (fleet(), "SELECT kind, count(*) FROM ships WHERE mmsi < 3 GROUP BY 1 ORDER BY 1");
+    let cluster = Cluster::start(&lake, 1);
+    let (server, address) = (cluster.serve(&lake, "1"), cluster.scheduler.url.clone());
+    cluster.scheduler.kill();
+    server.refusal(sql, 503).await;
+
+    let _scheduler = scheduler_on(&address);
+    eventually("the cluster answers", async || server.query(sql, "text/csv").await.status == 200).await;
+    let before = jobs(&server).await;
+    assert_eq!(server.rows(sql).await, json!([["kind0", 240], ["kind1", 240], ["kind2", 240]]));
+    assert_eq!(jobs(&server).await, before + 1);
 }
 
 #[tokio::test]

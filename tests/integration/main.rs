@@ -18,6 +18,7 @@ mod moving;
 mod open_storage;
 mod pipelines;
 mod reach;
+mod released;
 mod replication;
 mod research;
 mod sql;

@@ -86,7 +86,7 @@ impl Reply {
 }
 
 impl Http {
-    async fn try_sign_in(&self, name: &str, password: &str) -> Reply {
+    pub(crate) async fn try_sign_in(&self, name: &str, password: &str) -> Reply {
         self.send(
             "POST",
             "/sign-in",

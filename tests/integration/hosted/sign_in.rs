@@ -16,6 +16,9 @@ async fn a_session_outlasts_a_restart_and_ends_with_sign_out_or_a_new_password()
         &with_input(lake.command(&["user", "add", "short", "--role", "viewer", "--password-stdin"]), "1234\n").stderr,
         &["8 to"],
     );
+    let notice = |name| lake.run(&["user", "add", name, "--role", "admin"]).stderr;
+    assert_mentions(&notice("first"), &["Everyone now signs in", "hosting.conf"]);
+    assert_eq!(notice("second"), "");
     lake.add_user("viewer --role viewer");
     let token = lake.admin("token create --user viewer");
     let server = lake.serve();
