@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, BooleanArray, RecordBatch};
 use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
 use datafusion::catalog::{CatalogProvider, SchemaProvider, TableProvider};
 use datafusion::datasource::ViewTable;
 use datafusion::error::DataFusionError;
@@ -421,25 +420,38 @@ struct Schema {
     name: String,
 }
 
-#[async_trait]
+type Found = Result<Option<Arc<dyn TableProvider>>, DataFusionError>;
+
+impl Schema {
+    fn find<'a>(&'a self, name: &'a str) -> BoxFuture<'a, Found> {
+        Box::pin(async {
+            match self.catalog.find(&self.name, name) {
+                Some(relation) if self.catalog.mentions.contains(&relation.name) => {
+                    relation.provider(false).await.map(Some)
+                }
+                Some(relation) if !relation.is_outside => Ok(relation.provider(false).await.ok()),
+                _ => Ok(None),
+            }
+        })
+    }
+}
+
+/// Without `#[async_trait]`, for the reason that [`crate::boxing`] gives.
 impl SchemaProvider for Schema {
     fn table_names(&self) -> Vec<String> {
         let relations = self.catalog.relations.iter().filter(|relation| relation.is_in(&self.name));
         relations.map(|relation| relation.name.clone()).collect()
     }
 
-    async fn table(&self, name: &str) -> Result<Option<Arc<dyn TableProvider>>, DataFusionError> {
-        match self.catalog.find(&self.name, name) {
-            Some(relation) if self.catalog.mentions.contains(&relation.name) => {
-                relation.provider(false).await.map(Some)
-            }
-            Some(relation) if !relation.is_outside => Ok(relation.provider(false).await.ok()),
-            _ => Ok(None),
-        }
+    fn table<'schema: 'future, 'name: 'future, 'future>(&'schema self, name: &'name str) -> BoxFuture<'future, Found> {
+        self.find(name)
     }
 
-    async fn table_type(&self, name: &str) -> Result<Option<TableType>, DataFusionError> {
-        Ok(self.table_exist(name).then_some(TableType::Base))
+    fn table_type<'schema: 'future, 'name: 'future, 'future>(
+        &'schema self,
+        name: &'name str,
+    ) -> BoxFuture<'future, Result<Option<TableType>, DataFusionError>> {
+        Box::pin(std::future::ready(Ok(self.table_exist(name).then_some(TableType::Base))))
     }
 
     fn table_exist(&self, name: &str) -> bool {

@@ -4,13 +4,11 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::project_schema;
 use datafusion::error::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::logical_expr::{Expr, Operator, TableProviderFilterPushDown, TableType};
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
@@ -19,6 +17,7 @@ use limna_model::{Comparison, Predicate};
 use limna_storage::{conform, value_text};
 
 use crate::Batches;
+use crate::boxing::{Scanned, scan_of};
 use crate::errors::pass_on;
 
 /// A longer list would make a statement that some databases refuse.
@@ -49,7 +48,6 @@ impl fmt::Debug for FetchedTable {
     }
 }
 
-#[async_trait]
 impl TableProvider for FetchedTable {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
@@ -63,13 +61,17 @@ impl TableProvider for FetchedTable {
         Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
     }
 
-    async fn scan(
+    scan_of!(FetchedTable);
+}
+
+impl FetchedTable {
+    async fn plan_scan(
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
         limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Scanned {
         let schema = project_schema(&self.schema, projection)?;
         let wanted = Wanted {
             columns: Arc::clone(&schema),

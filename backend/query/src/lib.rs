@@ -2,6 +2,7 @@
 
 mod allowance;
 mod bounded;
+mod boxing;
 mod catalog;
 pub mod cluster;
 mod continuous;

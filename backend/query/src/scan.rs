@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::pruning::PrunableStatistics;
 use datafusion::common::stats::Precision;
@@ -27,6 +26,7 @@ use limna_model::stored;
 use limna_storage::{DataFile, FEWEST_TILED_ROWS, TableView, ValueRange, conform, files_to_scan, typed_value};
 
 use crate::Source;
+use crate::boxing::{Scanned, scan_of};
 use crate::errors::pass_on;
 
 pub const STORE_URL: &str = "limna://lake";
@@ -166,7 +166,6 @@ fn partition_value(file: &DataFile, field: &Field) -> Result<Option<ScalarValue>
     file.partition.value(field.name()).map(typed).transpose()
 }
 
-#[async_trait]
 impl TableProvider for LakeTable {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
@@ -180,13 +179,17 @@ impl TableProvider for LakeTable {
         Ok(vec![TableProviderFilterPushDown::Inexact; filters.len()])
     }
 
-    async fn scan(
+    scan_of!(LakeTable);
+}
+
+impl LakeTable {
+    async fn plan_scan(
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
         limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Scanned {
         let mut parts: Vec<Arc<dyn ExecutionPlan>> = Vec::new();
         let ranges = conjunction(filters.iter().filter_map(limna_functions::implied_ranges));
         let files = self.files_for(state, &[filters, ranges.as_slice()].concat())?;

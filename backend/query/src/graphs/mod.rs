@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{Column, ScalarValue};
 use datafusion::error::Result;
@@ -20,6 +19,7 @@ use futures::{StreamExt, TryStreamExt};
 use limna_formats::time_type;
 use limna_model::names::{free_name, same_column, suggest};
 
+use crate::boxing::{Scanned, scan_of};
 use crate::errors::explain;
 use crate::stopping::Stop;
 use crate::windows::Call;
@@ -180,7 +180,6 @@ impl GraphTable {
     }
 }
 
-#[async_trait]
 impl TableProvider for GraphTable {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
@@ -190,13 +189,17 @@ impl TableProvider for GraphTable {
         TableType::View
     }
 
-    async fn scan(
+    scan_of!(GraphTable);
+}
+
+impl GraphTable {
+    async fn plan_scan(
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Scanned {
         let (table, edges, context) = (self.clone(), state.create_physical_plan(&self.edges).await?, state.task_ctx());
         let rows = move || {
             // A plan can be run only once.

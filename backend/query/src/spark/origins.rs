@@ -6,16 +6,15 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, project_schema};
 use datafusion::datasource::source_as_provider;
-use datafusion::error::Result;
 use datafusion::logical_expr::utils::grouping_set_to_exprlist;
 use datafusion::logical_expr::{Distinct, Expr, LogicalPlan, TableScan, TableType};
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::empty::EmptyExec;
+
+use crate::boxing::{Scanned, scan_of};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Origin {
@@ -38,7 +37,6 @@ pub(super) struct Traced {
     pub(super) origins: Vec<Origins>,
 }
 
-#[async_trait]
 impl TableProvider for Traced {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
@@ -48,13 +46,17 @@ impl TableProvider for Traced {
         TableType::Base
     }
 
-    async fn scan(
+    scan_of!(Traced);
+}
+
+impl Traced {
+    async fn plan_scan(
         &self,
         _: &dyn Session,
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         _: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Scanned {
         Ok(Arc::new(EmptyExec::new(project_schema(&self.schema, projection)?)))
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
 use arrow::compute::filter_record_batch;
 use arrow::datatypes::{Schema, SchemaRef};
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{DFSchema, TableReference, project_schema};
 use datafusion::datasource::provider_as_source;
@@ -14,9 +13,9 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 use datafusion::logical_expr::utils::conjunction;
 use datafusion::logical_expr::{Expr, LogicalPlanBuilder, Operator, TableProviderFilterPushDown, TableType};
-use datafusion::physical_plan::ExecutionPlan;
 
 use super::{Barrier, Guard, Shown, withheld};
+use crate::boxing::{Scanned, scan_of};
 use crate::scan::LakeTable;
 
 pub(crate) struct GuardedTable {
@@ -114,7 +113,6 @@ impl GuardedTable {
     }
 }
 
-#[async_trait]
 impl TableProvider for GuardedTable {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
@@ -132,13 +130,17 @@ impl TableProvider for GuardedTable {
         Ok(filters.iter().map(way).collect())
     }
 
-    async fn scan(
+    scan_of!(GuardedTable);
+}
+
+impl GuardedTable {
+    async fn plan_scan(
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
         _: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Scanned {
         let (guard, condition) = (&self.guard, self.guard.condition());
         let planning = async {
             let name = TableReference::bare(guard.rules.view.as_str());

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::plan_datafusion_err;
 use datafusion::error::{DataFusionError, Result};
 use datafusion::logical_expr::planner::RelationPlannerContext;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, TableType, ident};
-use datafusion::physical_plan::{ExecutionPlan, collect, execute_stream};
+use datafusion::physical_plan::{collect, execute_stream};
 use datafusion::sql::sqlparser::ast::FunctionArg;
 use futures::{StreamExt, TryStreamExt};
 use limna_formats::time_type;
@@ -21,6 +20,7 @@ use limna_model::names::free_name;
 use super::Call;
 use super::planner::Windows;
 use super::table::{Timeline, instant};
+use crate::boxing::{Scanned, scan_of};
 use crate::errors::{explain, pass_on};
 use crate::fixes::Fixes;
 use crate::table_functions::named;
@@ -121,7 +121,6 @@ impl EventTable {
     }
 }
 
-#[async_trait]
 impl TableProvider for EventTable {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
@@ -131,13 +130,17 @@ impl TableProvider for EventTable {
         TableType::View
     }
 
-    async fn scan(
+    scan_of!(EventTable);
+}
+
+impl EventTable {
+    async fn plan_scan(
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Scanned {
         let mut areas = None;
         if let Some(plan) = &self.areas {
             let plan = state.create_physical_plan(plan).await?;

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch, TimestampMicrosecondArray};
 use arrow::datatypes::{Field, Schema, SchemaRef, TimestampMicrosecondType};
-use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{ScalarValue, project_schema};
 use datafusion::error::Result;
@@ -14,13 +13,14 @@ use datafusion::logical_expr::expr_rewriter::unnormalize_cols;
 use datafusion::logical_expr::{
     Expr, ExprFunctionExt, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableType, ident, lit,
 };
-use datafusion::physical_plan::{ExecutionPlan, collect};
+use datafusion::physical_plan::collect;
 use limna_formats::time_type;
 use limna_model::{EventTime, stored};
 use limna_storage::{TableView, now_micros};
 
 use super::{Extent, slid};
 use crate::Source;
+use crate::boxing::{Scanned, scan_of};
 use crate::catalog::Clock;
 use crate::errors::pass_on;
 
@@ -109,7 +109,6 @@ impl WindowTable {
     }
 }
 
-#[async_trait]
 impl TableProvider for WindowTable {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
@@ -126,13 +125,17 @@ impl TableProvider for WindowTable {
         Ok(vec![way; filters.len()])
     }
 
-    async fn scan(
+    scan_of!(WindowTable);
+}
+
+impl WindowTable {
+    async fn plan_scan(
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
         filters: &[Expr],
         _: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Scanned {
         let (rows, through) = (self.candidates(filters)?, |now| self.time.clone().lt_eq(instant(now)));
         let rows = match self.extent {
             Extent::Between(..) => {
@@ -173,7 +176,6 @@ impl WindowEnd {
     }
 }
 
-#[async_trait]
 impl TableProvider for WindowEnd {
     fn schema(&self) -> SchemaRef {
         Arc::new(Schema::new(vec![Field::new("t", time_type(), true)]))
@@ -183,13 +185,17 @@ impl TableProvider for WindowEnd {
         TableType::View
     }
 
-    async fn scan(
+    scan_of!(WindowEnd);
+}
+
+impl WindowEnd {
+    async fn plan_scan(
         &self,
         state: &dyn Session,
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         _: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    ) -> Scanned {
         let row = Self::row(slid(self.timeline.now(state).await?, self.slide))?;
         Source::batch(row).provider("", false).scan(state, projection, &[], None).await
     }

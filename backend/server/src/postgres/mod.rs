@@ -3,12 +3,12 @@
 mod housekeeping;
 mod parameters;
 mod queries;
+mod sessions;
 mod startup;
 
 use std::sync::{Arc, OnceLock};
 
 use limna_model::{Error, ErrorKind};
-use limna_udal::{Lake, PostgresSession};
 use pgwire::api::auth::StartupHandler;
 use pgwire::api::cancel::{CancelHandler, DefaultCancelHandler};
 use pgwire::api::query::{ExtendedQueryHandler, SimpleQueryHandler};
@@ -18,17 +18,18 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
+use self::sessions::{Session, Sessions};
 use crate::App;
 
 /// Any more wait to be accepted.
 const MOST_CONNECTIONS: usize = 500;
 
 struct Connection {
-    lake: Lake,
+    lake: Box<dyn Sessions>,
     needs_tls: bool,
     cancelling: Arc<ConnectionManager>,
     /// Once its user has signed in.
-    session: OnceLock<PostgresSession>,
+    session: OnceLock<Box<dyn Session>>,
 }
 
 struct Handlers(Arc<Connection>);
@@ -76,7 +77,7 @@ pub(crate) async fn serve(mut socket: TcpListener, tls: Option<TlsAcceptor>, app
             () = app.stopping.cancelled() => return,
             Some(_) = open.join_next() => {}
             (stream, from) = axum::serve::Listener::accept(&mut socket), if open.len() < MOST_CONNECTIONS => {
-                let (lake, cancelling, needs_tls) = (app.lake.clone(), Arc::clone(&cancelling), tls.is_some() && !from.ip().is_loopback());
+                let (lake, cancelling, needs_tls) = (Box::new(app.lake.clone()), Arc::clone(&cancelling), tls.is_some() && !from.ip().is_loopback());
                 let connection = Connection { lake, needs_tls, cancelling, session: OnceLock::new() };
                 open.spawn(pgwire::tokio::process_socket(stream, tls.clone(), Handlers(Arc::new(connection))));
             }

@@ -7,7 +7,7 @@ use arrow::datatypes::Schema;
 use arrow_pg::datatypes::{arrow_schema_to_pg_fields, encode_recordbatch};
 use async_trait::async_trait;
 use futures::{Sink, StreamExt, TryStreamExt, stream};
-use limna_udal::{PostgresSession, postgres_sql};
+use limna_udal::postgres_sql;
 use pgwire::api::portal::{Format, Portal};
 use pgwire::api::query::{ExtendedQueryHandler, SimpleQueryHandler};
 use pgwire::api::results::{
@@ -20,6 +20,7 @@ use pgwire::error::{PgWireError, PgWireResult};
 use pgwire::messages::PgWireBackendMessage;
 
 use super::housekeeping::Statement;
+use super::sessions::Session;
 use super::{Connection, failed, parameters, refusal};
 
 fn statements(text: &str) -> PgWireResult<Vec<Statement>> {
@@ -42,8 +43,8 @@ fn fields(schema: &Schema, format: &Format) -> PgWireResult<Vec<FieldInfo>> {
 }
 
 impl Connection {
-    fn session(&self) -> PgWireResult<&PostgresSession> {
-        self.session.get().ok_or_else(|| refusal("FATAL", "28000", "Sign in first.".to_owned()))
+    fn session(&self) -> PgWireResult<&dyn Session> {
+        self.session.get().map(Box::as_ref).ok_or_else(|| refusal("FATAL", "28000", "Sign in first.".to_owned()))
     }
 
     /// Unless it `is_last`, it is run to its end now, so that it does not keep those after it from their turn.

@@ -34,9 +34,7 @@ impl StartupHandler for Connection {
             PgWireFrontendMessage::PasswordMessageFamily(message) => {
                 let user = LoginInfo::from_client_info(client).user().unwrap_or_default().to_owned();
                 let (password, from) = (message.into_password()?.password, client.socket_addr().ip().to_canonical());
-                let opening = async {
-                    self.lake.postgres_session(&self.lake.caller_of_password(&user, password, Some(from)).await?).await
-                };
+                let opening = self.lake.sign_in(&user, password, from);
                 let session = opening.await.map_err(|error| refusal("FATAL", "28P01", error.message))?;
                 self.session.get_or_init(|| session);
 
