@@ -12,8 +12,9 @@ use std::process::ExitCode;
 pub use arrow;
 use clap::Parser;
 pub use limna_extensions::{
-    Action, Arguments, Blob, Connection, Context, DataObject, Error, Extensions, Extractor, Format, Function, Output,
-    Plan, Result, Rows, Settings, Transformer, in_setting, quote_name, quote_text, rows,
+    Action, Arguments, Blob, Comparison, Connection, Context, DataObject, Error, Extensions, Extractor, Format,
+    Function, Output, Plan, Predicate, Reading, Result, Rows, Settings, Transaction, Transformer, in_setting,
+    quote_name, quote_text, rows,
 };
 /// Declares the settings of a type: its struct, and from that the checks and the form. The crate must depend on `serde`, with `derive`.
 ///

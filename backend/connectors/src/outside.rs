@@ -11,8 +11,16 @@ use crate::feeds::{self, Surroundings};
 use crate::{Calls, airbyte, database, files};
 
 /// Fills in the secrets of Limna's own types, and makes no connection.
-pub fn object(kind: &ObjectType, around: Surroundings<'_>, scratch: &Path) -> Result<Arc<dyn DataObject>> {
+pub fn object(
+    object: &limna_model::DataObject,
+    around: Surroundings<'_>,
+    scratch: &Path,
+) -> Result<Arc<dyn DataObject>> {
+    let kind = &object.settings.kind;
     Ok(match kind {
+        ObjectType::Database(_) => {
+            Arc::new(database::Table::of(object, around.project, around.secrets, around.lake)?.rows(None))
+        }
         ObjectType::Kafka(settings) => Arc::new(feeds::KafkaRows::new(settings, around)?),
         ObjectType::Airbyte(settings) => Arc::new(airbyte::Stream::new(settings, around.secrets, scratch)?),
         ObjectType::Added(settings) => host::data_object(settings)?.into(),

@@ -10,12 +10,12 @@ use arrow::datatypes::SchemaRef;
 use limna_model::settings::{
     ActionSettings, Added, ConnectionSettings, Described, ObjectSettings, Secret, Shape, Type, add_types,
 };
-use limna_model::{Context as _, Error, ErrorKind, Result, settings};
+use limna_model::{Context as _, Error, ErrorKind, Predicate, Result, settings};
 
 use crate::registry::Registered;
 use crate::{
-    Action, Arguments, Blob, Connection, Context, DataObject, Extensions, Extractor, Format, Function, Plan,
-    Transformer,
+    Action, Arguments, Blob, Connection, Context, DataObject, Extensions, Extractor, Format, Function, Plan, Reading,
+    Transaction, Transformer,
 };
 
 static INSTALLED: OnceLock<Extensions> = OnceLock::new();
@@ -50,6 +50,19 @@ pub trait Planner {
 
 pub fn apply(transformer: &dyn Transformer, planner: &mut dyn Planner) -> Result<()> {
     guarded(|| transformer.apply(&mut Plan(planner)))
+}
+
+pub fn reading(state: Option<String>, columns: SchemaRef, filters: Vec<Predicate>, limit: Option<usize>) -> Reading {
+    Reading { state, columns, filters, limit }
+}
+
+/// Its receipt, and how many rows it removes.
+pub fn terms(transaction: &Transaction) -> (Option<String>, u64) {
+    (transaction.receipt.clone(), transaction.removed)
+}
+
+pub fn commit(transaction: Transaction, context: &Context) -> crate::Result<()> {
+    (transaction.commit)(context)
 }
 
 /// Each of the values has one item, or one for each row. The result has the type that the function promises.

@@ -5,7 +5,7 @@ use std::io::BufRead;
 use std::path::Path;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader};
-use arrow::datatypes::{DataType, SchemaRef};
+use arrow::datatypes::DataType;
 
 use crate::{Arguments, Context, Plan, host};
 
@@ -34,32 +34,6 @@ pub type Output<'a> = dyn FnMut(RecordBatch) -> Result<()> + 'a;
 pub trait Connection: Send + Sync + 'static {
     /// Signs in and changes nothing. The text tells the user that it works.
     fn test(&self, context: &Context) -> Result<String>;
-}
-
-/// Rows outside the lake, which actions and queries read, and actions may write.
-pub trait DataObject: Send + Sync + 'static {
-    /// None if it has none until it is written.
-    fn columns(&self, context: &Context) -> Result<Option<SchemaRef>>;
-
-    /// Gives the rows that have come since `state`, or all. Returns the state after them, or None if it cannot tell new rows.
-    ///
-    /// Limna keeps that state only once those rows are written.
-    fn read(&self, context: &Context, state: Option<&str>, output: &mut Output<'_>) -> Result<Option<String>>;
-
-    /// As [`Connection::test`]. The user is also told how many columns it has.
-    fn test(&self, _context: &Context) -> Result<()> {
-        Ok(())
-    }
-
-    /// Fails if it cannot take rows with these columns. It is asked before any action of a run starts.
-    fn check_write(&self, _columns: &SchemaRef) -> Result<()> {
-        Err("It can only be read. Write to another data object.".into())
-    }
-
-    /// Adds all the rows, or none if it fails. If Limna dies just after it has returned, it is given them again.
-    fn write(&self, _context: &Context, rows: Rows) -> Result<()> {
-        self.check_write(&rows.schema()).and(Err("It takes no rows.".into()))
-    }
 }
 
 /// Makes the rows of its outputs from those of its inputs. Limna reads and writes them, as for any other action.

@@ -1,4 +1,5 @@
 /// The part of a query's filter that a source may apply itself. It may always give more rows than pass.
+#[non_exhaustive]
 #[derive(Clone, Debug, PartialEq)]
 pub enum Predicate {
     /// The value is the text of one of the column's own type.

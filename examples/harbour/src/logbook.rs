@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use limna::arrow::array::{AsArray, Int64Array, RecordBatch, StringArray};
 use limna::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use limna::{Connection, Context, DataObject, Output, Result, Rows, Secret};
+use limna::{Connection, Context, DataObject, Output, Reading, Result, Rows, Secret, Transaction};
 
 limna::settings! {
     pub struct Archive {
@@ -70,9 +70,10 @@ impl DataObject for Logbook {
     }
 
     /// The state is the number of lines that have been read.
-    fn read(&self, context: &Context, state: Option<&str>, output: &mut Output<'_>) -> Result<Option<String>> {
-        let (read, (_, text)) = (state.map_or(Ok(0), str::parse)?, self.open(context)?);
-        let (numbers, entries): (Vec<i64>, Vec<&str>) = (1..).zip(text.lines()).skip(read).unzip();
+    fn read(&self, context: &Context, reading: &Reading, output: &mut Output<'_>) -> Result<Option<String>> {
+        let (read, (_, text)) = (reading.state.as_deref().map_or(Ok(0), str::parse)?, self.open(context)?);
+        let lines = (1..).zip(text.lines()).skip(read).take(reading.limit.unwrap_or(usize::MAX));
+        let (numbers, entries): (Vec<i64>, Vec<&str>) = lines.unzip();
         output(RecordBatch::try_new(
             columns(),
             vec![Arc::new(Int64Array::from(numbers)), Arc::new(StringArray::from(entries))],
@@ -87,15 +88,21 @@ impl DataObject for Logbook {
         }
     }
 
-    fn write(&self, context: &Context, rows: Rows) -> Result<()> {
+    fn write(&self, context: &Context, rows: Rows) -> Result<Transaction> {
         let (path, mut text) = self.open(context)?;
         for batch in rows {
             for entry in batch?.column(0).as_string::<i32>() {
                 text += &(entry.unwrap_or_default().replace('\n', " ") + "\n");
             }
         }
+        let (lines, draft) = (text.lines().count(), path.with_extension("new"));
         // By a rename, so that it has all of them or none.
-        let draft = path.with_extension("new");
-        Ok(fs::write(&draft, text).and_then(|()| fs::rename(draft, path))?)
+        let commit = move |_: &Context| Ok(fs::write(&draft, text).and_then(|()| fs::rename(draft, path))?);
+        Ok(Transaction::new(commit).with_receipt(lines.to_string()))
+    }
+
+    /// The receipt is the number of lines after the write.
+    fn has_committed(&self, context: &Context, receipt: &str) -> Result<bool> {
+        Ok(self.open(context)?.1.lines().count() >= receipt.parse()?)
     }
 }

@@ -99,6 +99,37 @@ fn a_data_object_is_read_from_its_state_and_written_through_its_connection() {
 }
 
 #[test]
+fn rows_whose_commit_is_in_doubt_are_written_once() {
+    let pipeline = br#"
+        connections.archive { type = ArchiveConnection, folder = books, pass = word }
+        dataObjects {
+          deck { type = LogbookDataObject, connectionId = archive }
+          fair { type = LogbookDataObject, connectionId = archive, book = fair.txt }
+        }
+        actions.copy {
+          type = CopyAction, inputId = deck, outputId = fair
+          executionMode.type = DataObjectStateIncrementalMode
+          transformer.sqlCode = "select entry from deck"
+        }"#;
+    for took_effect in [false, true] {
+        let lake =
+            Lake::with(&[("config/a.conf", pipeline), ("books/pass", b"word"), ("books/log.txt", b"cast off\n")]);
+        let (in_the_way, fair) = (lake.0.path().join("books/fair.new"), lake.0.path().join("books/fair.txt"));
+        fs::create_dir(&in_the_way).unwrap();
+        let said = lake.said(&["run"], "");
+        assert!(said.contains("directory") && !fair.exists(), "{said}");
+
+        fs::remove_dir(in_the_way).unwrap();
+        if took_effect {
+            fs::write(&fair, "cast off\n").unwrap();
+        }
+        let said = [(); 2].map(|()| lake.said(&["run"], ""));
+        assert_eq!(fs::read_to_string(&fair).unwrap(), "cast off\n", "{said:?}");
+        assert!(said.iter().all(|own| !own.contains("directory")), "{said:?}");
+    }
+}
+
+#[test]
 fn a_format_gives_fixes_and_a_function_answers_in_sql() {
     let fixes = [[1_600_000_000, 105_000_000, 595_000_000], [1_600_000_060, 106_000_000, 595_000_000]];
     let track = [&b"PLOT1"[..], fixes.map(|fix| fix.map(i32::to_le_bytes)).as_flattened().as_flattened()].concat();

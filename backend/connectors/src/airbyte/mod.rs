@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::SchemaRef;
-use limna_extensions::{Context, DataObject, Output, Result};
+use limna_extensions::{Context, DataObject, Output, Reading, Result};
 use limna_model::names::suggest;
 use limna_model::settings::AirbyteStream;
 use parking_lot::Mutex;
@@ -129,7 +129,7 @@ impl DataObject for Stream {
         Ok(())
     }
 
-    fn read(&self, context: &Context, state: Option<&str>, output: &mut Output<'_>) -> Result<Option<String>> {
+    fn read(&self, context: &Context, reading: &Reading, output: &mut Output<'_>) -> Result<Option<String>> {
         let discovered = self.discovered(context)?;
         let stream = self.stream(&discovered)?;
         let is_incremental =
@@ -145,7 +145,7 @@ impl DataObject for Stream {
             "destination_sync_mode": "append",
         }] });
         let mut state: Option<Value> =
-            state.map(serde_json::from_str).transpose()?.filter(|own: &Value| !own.is_null());
+            reading.state.as_deref().map(serde_json::from_str).transpose()?.filter(|own: &Value| !own.is_null());
         let given = state.clone();
         let mut files = vec![("config", &discovered.config), ("catalog", &catalog)];
         files.extend(given.iter().map(|own| ("state", own)));

@@ -4,6 +4,7 @@
 
 pub mod capture;
 mod dialect;
+mod object;
 mod read;
 mod session;
 mod types;
@@ -19,9 +20,10 @@ use limna_model::settings::{ConnectionType, DatabaseConnection, DatabaseTable, O
 use limna_model::{DataObject, Error, Project, Result};
 
 use self::dialect::Dialect;
+pub use self::object::TableRows;
 pub use self::read::CursorRange;
 use self::session::{Server, Session};
-pub use self::write::{Clear, OpenTransaction, Rows, TableWrite};
+pub use self::write::{Clear, Edited, Rows, TableWrite};
 use crate::Secrets;
 use crate::feeds::Surroundings;
 

@@ -129,6 +129,7 @@ fn condition(dialect: Dialect, found: &Found, filter: &Predicate) -> Option<Stri
             ));
         }
         Predicate::Compare { column, operator, value } => (found.column(column)?, *operator, value),
+        _ => return None,
     };
     let (name, symbol) = (dialect.name(&column.name), operator.symbol());
     let literal = dialect.value(&typed_value(&column.name, Some(value), &column.data_type).ok()?, 0).ok()?;

@@ -18,6 +18,7 @@ const RECEIPTS: &str = "limna_commits";
 const OUTCOME_PATIENCE: Duration = Duration::from_secs(30);
 
 pub type Rows = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
+pub type Edited = Box<dyn Fn() -> Rows + Send + Sync>;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Clear {
@@ -26,6 +27,7 @@ pub enum Clear {
     Partitions(Vec<Partition>),
 }
 
+/// All that a write does besides adding rows.
 pub struct TableWrite {
     /// The table's columns from this write on.
     pub schema: SchemaRef,
@@ -35,35 +37,34 @@ pub struct TableWrite {
     pub updated_columns: Vec<String>,
     /// The others get their defaults.
     pub inserted_columns: Vec<String>,
-    pub deletes: Option<Rows>,
-    pub updates: Option<Rows>,
-    pub inserts: Rows,
+    pub deletes: Option<Edited>,
+    pub updates: Option<Edited>,
 }
 
 /// Dropping it rolls the write back.
-pub struct OpenTransaction {
+pub(super) struct OpenTransaction {
     session: Session,
-    pub receipt: String,
+    pub(super) receipt: String,
     /// How many rows [`TableWrite::clear`] removed.
-    pub cleared: u64,
+    pub(super) cleared: u64,
 }
 
 impl OpenTransaction {
-    pub async fn commit(mut self) -> Result<()> {
+    pub(super) async fn commit(mut self) -> Result<()> {
         self.session.execute("COMMIT").await.map(drop)
     }
 }
 
 impl Table {
     /// Fails if the database has no type for a column.
-    pub fn check_types(&self, schema: &Schema) -> Result<()> {
+    pub(super) fn check_types(&self, schema: &Schema) -> Result<()> {
         schema.fields().iter().try_for_each(|field| {
             types::sql_type(self.server.dialect, field.name(), field.data_type(), false).map(drop)
         })
     }
 
     /// Does all but commit.
-    pub async fn write(&self, write: TableWrite) -> Result<OpenTransaction> {
+    pub(super) async fn write(&self, write: &TableWrite, inserts: Rows) -> Result<OpenTransaction> {
         let (dialect, mut session) = (self.server.dialect, self.server.connect_to_write().await?);
         // MySQL commits at each change of a table, so there these come before the transaction.
         match dialect {
@@ -73,19 +74,20 @@ impl Table {
         };
         let table = self.reshape(&mut session, &write.schema, &write.key).await?;
         let mut writer = Writer { dialect, session, table };
-        let TableWrite { clear, key, updated_columns, inserted_columns, deletes, updates, inserts, .. } = write;
-        let deleted = writer.stage("limna_deleted", &key, &key, deletes).await?;
-        let updated = writer.stage("limna_updated", &[&key[..], &updated_columns].concat(), &key, updates).await?;
+        let TableWrite { clear, key, updated_columns, inserted_columns, deletes, updates, .. } = write;
+        let [deletes, updates] = [deletes, updates].map(|edited| edited.as_ref().map(|rows| rows()));
+        let deleted = writer.stage("limna_deleted", key, key, deletes).await?;
+        let updated = writer.stage("limna_updated", &[&key[..], updated_columns].concat(), key, updates).await?;
         let receipt = writer.begin_with_receipt().await?;
 
         writer.hook(self.settings.pre_write_sql.as_ref(), "preWriteSql").await?;
-        let cleared = writer.clear(&clear).await?;
+        let cleared = writer.clear(clear).await?;
         let (mut removed, mut changed) = (0, 0);
-        for same_row in writer.same_row(&key, deleted) {
+        for same_row in writer.same_row(key, deleted) {
             removed += writer.delete(&same_row).await?;
         }
-        for same_row in writer.same_row(&key, updated.filter(|_| !updated_columns.is_empty())) {
-            changed += writer.update(&updated_columns, &same_row).await?;
+        for same_row in writer.same_row(key, updated.filter(|_| !updated_columns.is_empty())) {
+            changed += writer.update(updated_columns, &same_row).await?;
         }
         if removed > deleted.map_or(0, |staged| staged.rows) || changed > updated.map_or(0, |staged| staged.rows) {
             let message = format!(
@@ -94,7 +96,7 @@ impl Table {
             );
             return Err(Error::new(ErrorKind::Conflict, message));
         }
-        writer.insert(&writer.table.sql.clone(), &inserted_columns, inserts).await?;
+        writer.insert(&writer.table.sql.clone(), inserted_columns, inserts).await?;
         writer.hook(self.settings.post_write_sql.as_ref(), "postWriteSql").await?;
         Ok(OpenTransaction { session: writer.session, receipt, cleared })
     }
@@ -150,7 +152,7 @@ impl Table {
     }
 
     /// Whether the transaction with this receipt committed. Waits for one that the server has not yet ended.
-    pub async fn has_committed(&self, receipt: &str) -> Result<bool> {
+    pub(super) async fn has_committed(&self, receipt: &str) -> Result<bool> {
         let (dialect, mut session) = (self.server.dialect, self.server.connect_to_write().await?);
         if dialect != Dialect::Postgres {
             // In MySQL this waits for a transaction that holds the row.

@@ -149,7 +149,7 @@ fn start(task: Task<'_>) -> Result<Reader> {
             json::open(task, format, &head, content)
         }
         Format::Parquet => Ok(Reader::new(task, format, typed::parquet(task)?)),
-        Format::Arrow => Ok(Reader::new(task, format, typed::arrow_stream(content))),
+        Format::Arrow => Ok(Reader::new(task, format, typed::of_reader(format, &typed::ArrowStream, content)?)),
         Format::Avro => Ok(Reader::new(task, format, typed::of_reader(format, &typed::Avro, content)?)),
         Format::Added => {
             let unknown =

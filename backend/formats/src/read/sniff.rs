@@ -103,7 +103,7 @@ fn binary_format(input: &Input, head: &[u8]) -> Result<Option<Format>> {
         }
         _ if extract::find(&input.name, guess(&input.name, head)).is_some() => Format::Blob,
         [b'P', b'A', b'R', b'1', ..] if head.contains(&0) || expected == Some(Format::Parquet) => Format::Parquet,
-        [0xff, 0xff, 0xff, 0xff, ..] => Format::Arrow,
+        _ if limna_extensions::Format::takes(&super::typed::ArrowStream, &input.name, head) => Format::Arrow,
         _ if limna_extensions::Format::takes(&super::typed::Avro, &input.name, head) => Format::Avro,
         [0, 0, 0x27, 0x0a, ..] if file_ending(&input.name) != "shx" => Format::Shapefile,
         [0xd0, 0xcf, 0x11, 0xe0, ..] if is_workbook() => Format::Excel,

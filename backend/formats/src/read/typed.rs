@@ -3,7 +3,7 @@
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, RecordBatchReader, StringArray};
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader, StringArray};
 use arrow::buffer::Buffer;
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, TimeUnit};
@@ -80,28 +80,37 @@ pub(super) fn of_reader(format: Format, reader: &dyn limna_extensions::Format, c
     Ok(TypedReader::of_file(format, batches))
 }
 
-/// Not through `StreamReader`, which allocates whatever length a damaged header claims.
-pub(super) fn arrow_stream(mut content: Text) -> TypedReader {
-    let (mut decoder, mut unread) = (StreamDecoder::new(), Buffer::default());
-    let mut next = move || loop {
-        if let Some(batch) = decoder.decode(&mut unread)? {
-            return Ok((batch, false));
-        }
-        unread = Buffer::from(content.fill_buf()?);
-        content.consume(unread.len());
-        if unread.is_empty() {
-            decoder.finish()?;
-            let schema = decoder.schema().ok_or_else(|| ArrowError::IpcError("there is no schema".to_owned()))?;
-            return Ok((RecordBatch::new_empty(schema), true));
-        }
-    };
-    let mut has_ended = false;
-    let batches = std::iter::from_fn(move || {
-        let step: Result<_, ArrowError> = (!has_ended).then(&mut next)?;
-        has_ended = !matches!(step, Ok((_, false)));
-        Some(step.map(|(batch, _)| batch))
-    });
-    TypedReader::new(Format::Arrow, batches)
+pub(super) struct ArrowStream;
+
+impl limna_extensions::Format for ArrowStream {
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        start.starts_with(&[0xff; 4])
+    }
+
+    /// Not through `StreamReader`, which allocates whatever length a damaged header claims.
+    fn read(&self, mut content: Text) -> limna_extensions::Result<limna_extensions::Rows> {
+        let (mut decoder, mut unread) = (StreamDecoder::new(), Buffer::default());
+        let mut next = move |decoder: &mut StreamDecoder| -> Result<_, ArrowError> {
+            loop {
+                if let Some(batch) = decoder.decode(&mut unread)? {
+                    return Ok(Some(batch));
+                }
+                unread = Buffer::from(content.fill_buf()?);
+                content.consume(unread.len());
+                if unread.is_empty() {
+                    return decoder.finish().map(|()| None);
+                }
+            }
+        };
+        // The decoder tells the columns only on its way to a batch.
+        let (first, columns) = match (next(&mut decoder), decoder.schema()) {
+            (first, Some(columns)) => (first.transpose(), columns),
+            (Err(cause), None) => return Err(cause.into()),
+            (Ok(_), None) => return Err("there is no schema".into()),
+        };
+        let batches = first.into_iter().chain(std::iter::from_fn(move || next(&mut decoder).transpose()));
+        Ok(Box::new(RecordBatchIterator::new(batches, columns)))
+    }
 }
 
 /// Libraries panic on some damaged input.

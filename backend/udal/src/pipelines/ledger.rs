@@ -30,9 +30,10 @@ pub(super) enum Receipt {
     },
     /// These can always be completed.
     Files(FileChanges),
-    Database(String),
+    /// The data object can tell by this.
+    Outside(String),
     /// Nothing can tell whether it did, so it is written again.
-    Outside,
+    Missing,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -53,11 +54,11 @@ pub(super) struct Ledger {
     pub(super) is_concluded: bool,
 }
 
-/// For when the lake opens. The receipts of a database, or of files on another machine, wait for their action, which has the connection.
+/// For when the lake opens. The receipts of a data object outside, or of files on another machine, wait for their action, which has the connection.
 pub(super) async fn settle_all(tables: &Tables) -> Result<()> {
     for (key, json) in tables.repository.recall_all(Memory::Ledger).await? {
         let mut ledger: Ledger = serde_json::from_str(&json).could_not(UNREADABLE)?;
-        if ledger.entries.iter().all(|entry| matches!(entry.receipt, Receipt::Done | Receipt::Database(_))) {
+        if ledger.entries.iter().all(|entry| matches!(entry.receipt, Receipt::Done | Receipt::Outside(_))) {
             continue;
         }
         match ledger.settle_here(tables).await {
@@ -97,7 +98,7 @@ impl Ledger {
             Some(Receipt::Files(changes)) if changes.connection.is_none() => {
                 blocking(move || changes.apply(&Local)).await.map(|()| true)?
             }
-            Some(Receipt::Outside) => false,
+            Some(Receipt::Missing) => false,
             _ => return Ok(()),
         };
         self.settle(has_committed);
@@ -139,9 +140,9 @@ impl Step<'_> {
             self.objects.apply(changes.clone()).await?;
             ledger.settle(true);
         }
-        if let Some(Entry { output_id, receipt: Receipt::Database(receipt), .. }) = ledger.entries.last() {
+        if let Some(Entry { output_id, receipt: Receipt::Outside(receipt), .. }) = ledger.entries.last() {
             let has_committed = match self.run.project().data_object(output_id) {
-                Some(output) => self.objects.database(output)?.has_committed(receipt).await,
+                Some(output) => self.objects.outside(output)?.has_committed(receipt.clone()).await,
                 None => Ok(false),
             };
             let may_start_over =

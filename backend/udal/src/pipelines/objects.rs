@@ -284,11 +284,11 @@ impl<'a> Objects<'a> {
             if let Some(Cut::Kept(kept)) = cut {
                 return kept.source(self.lake).map(|source| Some(Rows::of(source)));
             }
-            if object.settings.kind.is_outside() {
-                return Ok(self.outside(object)?.source(&object.id).await?.map(Rows::of));
+            if let Some(Cut::Rows(range)) = cut {
+                return self.calling(Arc::new(self.database(object)?.rows(Some(range.clone())))).rows(&object.id).await;
             }
-            if let ObjectType::Database(_) = object.settings.kind {
-                return self.database_rows(object, cut).await;
+            if object.settings.kind.is_outside() || matches!(object.settings.kind, ObjectType::Database(_)) {
+                return self.outside(object)?.rows(&object.id).await;
             }
             if object.files().is_none() {
                 return self.table_rows(object, cut).await;
@@ -318,27 +318,6 @@ impl<'a> Objects<'a> {
             rows.map(|rows| Ok(Rows { taken: rows.taken, ..Rows::of(guard(rows.source).map_err(about(view))?) }))
                 .transpose()
         })
-    }
-
-    async fn database_rows(self, object: &DataObject, cut: Option<&Cut>) -> Result<Option<Rows>> {
-        let (table, fetched) = (self.database(object)?, Arc::<AtomicU64>::default());
-        let Some(found) = table.find().await? else { return Ok(None) };
-        let (range, count, blame) = (
-            if let Some(Cut::Rows(range)) = cut { Some(range.clone()) } else { None },
-            Arc::clone(&fetched),
-            object.id.clone(),
-        );
-        let source = Source::fetched(found.schema(), move |wanted| {
-            let (table, found, range, count, blame) =
-                (table.clone(), found.clone(), range.clone(), Arc::clone(&count), blame.clone());
-            count.store(0, Ordering::Relaxed);
-            Ok(vec![Box::new(move || {
-                let (rows, blame) =
-                    (table.read(&found, &wanted.columns, &wanted.filters, range.as_ref(), wanted.limit), blame.clone());
-                counting(rows.map_err(move |error| error.within(&blame)).boxed(), &count)
-            })])
-        });
-        Ok(Some(Rows::counted(source, fetched, Arc::default())))
     }
 
     async fn table_rows(self, object: &DataObject, cut: Option<&Cut>) -> Result<Option<Rows>> {

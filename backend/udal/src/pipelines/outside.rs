@@ -1,22 +1,24 @@
-//! Data objects that are reached through the trait of extensions: Kafka topics, Airbyte sources, and those that a program adds.
+//! Data objects that are reached through the trait of extensions: databases' tables, Kafka topics, Airbyte sources, and
+//! those that a program adds.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::RecordBatchIterator;
 use arrow::datatypes::SchemaRef;
 use arrow::error::ArrowError;
 use futures::{FutureExt, StreamExt, stream};
 use limna_connectors::{Calls, outside};
-use limna_extensions::host;
+use limna_extensions::{Transaction, host};
 use limna_formats::table_schema;
 use limna_model::{DataObject, Error, Result};
-use limna_query::Source;
+use limna_query::{Batches, Source, Wanted};
 use limna_transform::Spooled;
 use tokio::sync::mpsc;
 
 use super::Objects;
 use super::kept::{Kept, KeptFile, KeptWriter};
-use super::objects::about;
+use super::objects::{Rows, about, counting};
 use super::planning::Step;
 
 #[derive(Clone)]
@@ -30,8 +32,12 @@ impl Objects<'_> {
     pub(super) fn outside(self, object: &DataObject) -> Result<Outside> {
         let own = self
             .check_within_reach(object)
-            .and_then(|()| outside::object(&object.settings.kind, self.around(), &self.lake.0.data.scratch()));
-        Ok(Outside { object: own.map_err(about(object))?, calls: Calls::new(self.project, self.around().secrets) })
+            .and_then(|()| outside::object(object, self.around(), &self.lake.0.data.scratch()));
+        Ok(self.calling(own.map_err(about(object))?))
+    }
+
+    pub(super) fn calling(self, object: Arc<dyn limna_extensions::DataObject>) -> Outside {
+        Outside { object, calls: Calls::new(self.project, self.around().secrets) }
     }
 }
 
@@ -50,7 +56,7 @@ impl Outside {
         host::guarded(|| self.object.check_write(columns))
     }
 
-    pub(super) async fn write(&self, rows: Spooled) -> Result<()> {
+    pub(super) async fn write(&self, rows: Spooled) -> Result<Transaction> {
         let (object, batches) = (
             Arc::clone(&self.object),
             rows.read().map(|own| own.map_err(|error| ArrowError::ExternalError(Box::new(error)))),
@@ -59,25 +65,50 @@ impl Outside {
         self.calls.run(move |context, _| object.write(context, rows)).await
     }
 
-    /// Each scan reads it anew, and stops it once it has enough. None if it has no columns yet.
-    pub(super) async fn source(self, id: &str) -> Result<Option<Source>> {
-        let (Some(schema), id) = (self.columns().await?, id.to_owned()) else { return Ok(None) };
-        Ok(Some(Source::stream(schema, move || {
-            let ((sender, mut batches), object, id) = (mpsc::channel(2), Arc::clone(&self.object), id.clone());
-            let reading = self.calls.run(move |context, _| {
-                object.read(context, None, &mut |batch| {
-                    Ok(sender.blocking_send(Ok(batch)).map_err(|_| "It was cancelled.")?)
-                })
-            });
-            let failure = reading
-                .into_stream()
-                .filter_map(move |outcome| std::future::ready(outcome.err().map(|error| Err(error.within(&id)))));
-            stream::select(stream::poll_fn(move |context| batches.poll_recv(context)), failure).boxed()
-        })))
+    pub(super) async fn commit(&self, transaction: Transaction) -> Result<()> {
+        self.calls.run(move |context, _| host::commit(transaction, context)).await
+    }
+
+    pub(super) async fn has_committed(&self, receipt: String) -> Result<bool> {
+        let object = Arc::clone(&self.object);
+        self.calls.run(move |context, _| object.has_committed(context, &receipt)).await
+    }
+
+    /// Each scan reads it anew. None if it has no columns yet.
+    pub(super) async fn rows(self, id: &str) -> Result<Option<Rows>> {
+        let Some(schema) = self.columns().await? else { return Ok(None) };
+        let (id, fetched) = (id.to_owned(), Arc::<AtomicU64>::default());
+        let count = Arc::clone(&fetched);
+        let source = Source::fetched(schema, move |wanted| {
+            let (outside, id, count) = (self.clone(), id.clone(), Arc::clone(&count));
+            count.store(0, Ordering::Relaxed);
+            Ok(vec![Box::new(move || counting(outside.scan(wanted.clone(), id.clone()), &count))])
+        });
+        Ok(Some(Rows::counted(source, fetched, Arc::default())))
+    }
+
+    /// Dropping the stream stops it.
+    fn scan(&self, wanted: Wanted, id: String) -> Batches {
+        let ((sender, mut batches), object) = (mpsc::channel(2), Arc::clone(&self.object));
+        let reading = host::reading(None, wanted.columns, wanted.filters, wanted.limit);
+        let fetching = self.calls.run(move |context, _| {
+            let mut output = |batch| Ok(sender.blocking_send(Ok(batch)).map_err(|_| "It was cancelled.")?);
+            object.read(context, &reading, &mut output)
+        });
+        let failure = fetching
+            .into_stream()
+            .filter_map(move |outcome| std::future::ready(outcome.err().map(|error| Err(error.within(&id)))));
+        stream::select(stream::poll_fn(move |context| batches.poll_recv(context)), failure).boxed()
     }
 }
 
 impl Step<'_> {
+    pub(super) fn pass_on_warnings_of(&self, outside: &Outside, object: &DataObject) {
+        for warning in outside.calls.take_warnings() {
+            self.spark.warn(format!("{}: {warning}", object.id));
+        }
+    }
+
     /// Reads what has come since the state, or all. Gives how many rows that is, and the state after them. None if it has no columns yet.
     pub(super) async fn fetch(
         &self,
@@ -93,7 +124,8 @@ impl Step<'_> {
         let reading = outside.calls.run(move |context, _| {
             writer.begin_stream(Arc::clone(&schema))?;
             let mut rows = 0;
-            let state = object.read(context, state.as_deref(), &mut |batch| {
+            let all = host::reading(state, Arc::clone(&schema), Vec::new(), None);
+            let state = object.read(context, &all, &mut |batch| {
                 context.check_wanted()?;
                 limna_transform::evolution::fit(
                     &schema,
@@ -108,11 +140,7 @@ impl Step<'_> {
             Ok((rows, state))
         });
         let outcome = reading.await.map_err(|error: Error| about(input)(error));
-        outside
-            .calls
-            .take_warnings()
-            .into_iter()
-            .for_each(|warning| self.spark.warn(format!("{}: {warning}", input.id)));
+        self.pass_on_warnings_of(&outside, input);
         outcome.map(|(rows, state)| Some((kept, rows, state)))
     }
 }

@@ -9,19 +9,19 @@ use arrow::array::{
 };
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use limna_extensions::{Context, DataObject, Output, Result, Rows};
+use limna_extensions::{Context, DataObject, Output, Reading, Result, Rows, Transaction};
 use limna_formats::{ResultWriter, time_type};
 use limna_model::Format;
 use limna_model::names::same_column;
 use limna_model::settings::{KafkaTopic, MessagePart};
 use rdkafka::Message;
 use rdkafka::consumer::Consumer as _;
-use rdkafka::error::KafkaError;
-use rdkafka::producer::Producer as _;
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::producer::{FutureProducer, Producer as _};
 use tokio::runtime::Handle;
 use tokio::time::Instant;
 
-use super::{ANSWER_WITHIN, Cluster, Producer, ROWS_AT_ONCE, gap, offset_list};
+use super::{ANSWER_WITHIN, Cluster, Producer, ROWS_AT_ONCE, Reasons, gap, offset_list};
 use crate::feeds::publisher::{key_at, keys_of};
 use crate::feeds::{Surroundings, broken};
 
@@ -122,12 +122,13 @@ impl DataObject for KafkaRows {
         Ok(Handle::current().block_on(client.partitions(Some(&self.settings.topic.topic_name))).map(drop)?)
     }
 
-    fn read(&self, context: &Context, state: Option<&str>, output: &mut Output<'_>) -> Result<Option<String>> {
+    fn read(&self, context: &Context, reading: &Reading, output: &mut Output<'_>) -> Result<Option<String>> {
         let (topic, runtime, mut cluster) = (&self.settings.topic.topic_name, Handle::current(), self.cluster.clone());
         // A partition's last offset may be the mark of a transaction, which no reader is given.
         cluster.config.set("enable.partition.eof", "true");
         let (client, mut next, mut ends) = (cluster.consumer("limna")?, BTreeMap::new(), BTreeMap::new());
-        let known = state.map(serde_json::from_str::<Offsets>).transpose()?.and_then(|mut all| all.remove(topic));
+        let known = reading.state.as_deref().map(serde_json::from_str::<Offsets>).transpose()?;
+        let known = known.and_then(|mut all| all.remove(topic));
         for (partition, first, end) in runtime.block_on(client.partitions(Some(topic)))? {
             let offset = known.as_ref().and_then(|own| own.get(&partition).copied());
             offset
@@ -176,18 +177,34 @@ impl DataObject for KafkaRows {
         Ok(self.settings.key_column.iter().try_for_each(|key| key_at(columns, key).map(drop))?)
     }
 
-    fn write(&self, context: &Context, rows: Rows) -> Result<()> {
+    fn write(&self, context: &Context, rows: Rows) -> Result<Transaction> {
         let (id, mut cluster) = (format!("limna-{}", uuid::Uuid::new_v4().simple()), self.cluster.clone());
         cluster.config.set("transactional.id", &id).set("transaction.timeout.ms", TRANSACTION_MILLIS);
         let mut producer = Producer::of(cluster.clone());
         let (transaction, failed) = (producer.connected()?, |cause: KafkaError| cluster.failed(&cause));
         producer.producer = Some(transaction.clone());
         transaction.init_transactions(ANSWER_WITHIN).and_then(|()| transaction.begin_transaction()).map_err(failed)?;
-        let sent = rows.enumerate().try_for_each(|(number, batch)| {
-            context.check_wanted().and_then(|()| self.send(&mut producer, &batch?, &format!("{id}/{number}")))
-        });
-        let outcome = sent.and_then(|()| Ok(transaction.commit_transaction(LONGEST_SILENCE).map_err(failed)?));
-        // If this fails too, the broker gives the transaction up by itself.
-        outcome.inspect_err(|_| drop(transaction.abort_transaction(ANSWER_WITHIN)))
+        let mut open = Uncommitted(Some(transaction));
+        for (number, batch) in rows.enumerate() {
+            context.check_wanted().and_then(|()| self.send(&mut producer, &batch?, &format!("{id}/{number}")))?;
+        }
+        Ok(Transaction::new(move |_| Ok(open.commit().map_err(|cause| cluster.failed(&cause))?)))
+    }
+}
+
+struct Uncommitted(Option<FutureProducer<Reasons>>);
+
+impl Uncommitted {
+    fn commit(&mut self) -> KafkaResult<()> {
+        self.0.iter().try_for_each(|own| own.commit_transaction(LONGEST_SILENCE))?;
+        self.0 = None;
+        Ok(())
+    }
+}
+
+impl Drop for Uncommitted {
+    /// If this fails too, the broker gives the transaction up by itself.
+    fn drop(&mut self) {
+        self.0.iter().for_each(|own| drop(own.abort_transaction(ANSWER_WITHIN)));
     }
 }

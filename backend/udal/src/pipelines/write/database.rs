@@ -3,7 +3,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
-use limna_connectors::database::{Clear, TableWrite};
+use limna_connectors::database::{Clear, Edited, TableWrite};
 use limna_model::{Partition, Result};
 use limna_storage::split_by_partition;
 use limna_transform::merge::{Edits, StoredRows};
@@ -70,13 +70,16 @@ impl Step<'_> {
             inserted_columns: plan.incoming.fields().iter().map(|field| field.name().clone()).collect(),
             deletes: None,
             updates: None,
-            inserts: incoming.read(),
         };
+        let table = self.objects.database(output.object)?;
+        let staged =
+            |write, inserts| Staged::Outside(self.objects.calling(Arc::new(table.clone().changed_by(write))), inserts);
         let Some(merge) = &plan.merge else {
-            return Ok((Staged::Database(Box::new(write)), Tally { inserted: incoming.rows(), ..Tally::default() }));
+            let tally = Tally { inserted: incoming.rows(), ..Tally::default() };
+            return Ok((staged(write, incoming), tally));
         };
         let spool = || Spool::new(&self.run.lake.0.data.scratch(), &plan.schema);
-        let (table, mut stored) = (self.objects.database(output.object)?, spool());
+        let mut stored = spool();
         if let Some(found) = table.find().await? {
             let mut batches = table.read(&found, &found.schema(), &[], None, None);
             while let Some(batch) = batches.try_next().await? {
@@ -89,13 +92,12 @@ impl Step<'_> {
             merge.run(&incoming, || stored.read().map(|batch| self.check_cancelled().and(batch)), &mut edits)
         })?;
         let (deletes, updates, inserts) = (edits.deletes.finish()?, edits.updates.finish()?, edits.inserts.finish()?);
-        let unless_empty = |rows: &Spooled| (rows.rows() > 0).then(|| rows.read());
-        (write.key, write.updated_columns, write.inserted_columns) =
-            (merge.identity.clone(), merge.updated_columns.clone(), merge.inserted_columns.clone());
-        (write.deletes, write.updates, write.inserts) =
-            (unless_empty(&deletes), unless_empty(&updates), inserts.read());
         let tally =
             Tally { inserted: inserts.rows(), updated: updates.rows(), deleted: deletes.rows(), ..Tally::default() };
-        Ok((Staged::Database(Box::new(write)), tally))
+        let unless_empty = |rows: Spooled| (rows.rows() > 0).then(|| Box::new(move || rows.read()) as Edited);
+        (write.key, write.updated_columns, write.inserted_columns) =
+            (merge.identity.clone(), merge.updated_columns.clone(), merge.inserted_columns.clone());
+        (write.deletes, write.updates) = (unless_empty(deletes), unless_empty(updates));
+        Ok((staged(write, inserts), tally))
     }
 }

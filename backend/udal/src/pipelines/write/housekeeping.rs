@@ -6,6 +6,7 @@ use limna_connectors::database::{Clear, TableWrite};
 use limna_model::settings::Housekeeping;
 use limna_model::{DataObject, Partition, Result};
 use limna_storage::{Cause, Change, Mark, Provenance};
+use limna_transform::Spool;
 
 use crate::pipelines::objects::about;
 use crate::pipelines::planning::Step;
@@ -64,11 +65,10 @@ impl Step<'_> {
         let table = self.objects.database(object)?;
         let Some(found) = table.find().await? else { return Ok(()) };
         let (key, updated_columns, inserted_columns, deletes, updates) = Default::default();
-        let (schema, clear, inserts) = (found.schema(), Clear::Partitions(partitions), Box::new(std::iter::empty()));
-        table
-            .write(TableWrite { schema, clear, key, updated_columns, inserted_columns, deletes, updates, inserts })
-            .await?
-            .commit()
-            .await
+        let (schema, clear) = (found.schema(), Clear::Partitions(partitions));
+        let no_rows = Spool::new(&self.run.lake.0.data.scratch(), &schema).finish()?;
+        let write = TableWrite { schema, clear, key, updated_columns, inserted_columns, deletes, updates };
+        let table = self.objects.calling(Arc::new(table.changed_by(write)));
+        table.commit(table.write(no_rows).await?).await
     }
 }

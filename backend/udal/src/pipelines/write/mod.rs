@@ -11,8 +11,8 @@ use std::time::{Duration, Instant};
 
 use arrow::array::RecordBatch;
 use futures::TryStreamExt;
-use limna_connectors::database::{OpenTransaction, TableWrite};
 use limna_connectors::files::{Draft, FileChanges};
+use limna_extensions::{Transaction, host};
 use limna_model::settings::{Expectation, ObjectType, SaveMode};
 use limna_model::wire::RunEvent;
 use limna_model::{DataObject, Error, ErrorKind, Result};
@@ -26,6 +26,7 @@ pub(super) use self::plan::WritePlan;
 use super::action::metric;
 use super::ledger::{Entry, Receipt};
 use super::objects::about;
+use super::outside::Outside;
 use super::planning::{PlannedOutput, Step};
 use super::quality::is_of_write;
 use crate::container::Table;
@@ -36,14 +37,13 @@ pub(super) enum Staged {
     Nothing,
     Delta(Arc<Table>, Box<Change>),
     Files { changes: FileChanges, drafts: Vec<Draft> },
-    Outside(Spooled),
-    Database(Box<TableWrite>),
+    Outside(Outside, Spooled),
 }
 
 /// Only its commit is left.
 pub(super) enum Ready {
     AsStaged(Staged),
-    Database(Box<OpenTransaction>),
+    Outside(Outside, Transaction),
 }
 
 #[derive(Clone, Copy, Default)]
@@ -90,7 +90,7 @@ impl<'a> Step<'a> {
         };
         let of_files = [("files_written", tally.files), ("bytes_written", tally.bytes)]
             .into_iter()
-            .filter(|_| !matches!(staged, Staged::Database(_) | Staged::Outside(_)));
+            .filter(|_| !matches!(staged, Staged::Outside(..)));
         let of_rows = [
             ("count", rows),
             ("records_written", tally.inserted + tally.updated),
@@ -148,7 +148,7 @@ impl<'a> Step<'a> {
             (Some(sink), ..) => block_in_place(|| sink.finish())?,
             (_, Some(spooled), ObjectType::Delta(_)) => self.merge_into_delta(output, &spooled).await?,
             (_, Some(spooled), kind) if kind.is_outside() => {
-                (Staged::Outside(spooled), Tally { inserted: rows, ..Tally::default() })
+                (Staged::Outside(self.objects.outside(object)?, spooled), Tally { inserted: rows, ..Tally::default() })
             }
             (_, Some(spooled), _) => self.stage_for_database(output, spooled).await?,
             _ => return Err(Error::internal("rows went nowhere")),
@@ -178,27 +178,29 @@ impl Staged {
                 Mark::Rebuilt { sequence, .. } => Receipt::Rebuild { table_name: table.name.clone(), sequence },
                 _ => Receipt::Done,
             },
-            Self::Nothing | Self::Database(_) => Receipt::Done,
-            Self::Outside(_) => Receipt::Outside,
+            Self::Nothing | Self::Outside(..) => Receipt::Done,
             Self::Files { changes, .. } => Receipt::Files(changes.clone()),
         };
-        let Self::Database(write) = self else { return Ok(Ready::AsStaged(self)) };
-        let transaction = step.objects.database(output)?.write(*write).await?;
-        entry.receipt = Receipt::Database(transaction.receipt.clone());
+        let Self::Outside(outside, rows) = self else { return Ok(Ready::AsStaged(self)) };
+        let transaction = outside.write(rows).await;
+        step.pass_on_warnings_of(&outside, output);
+        let transaction = transaction?;
+        let (receipt, removed) = host::terms(&transaction);
+        entry.receipt = receipt.map_or(Receipt::Missing, Receipt::Outside);
         let deleted = entry
             .metrics
             .iter_mut()
             .find(|metric| metric.name == "rows_deleted")
             .and_then(|metric| metric.value.as_mut());
-        deleted.into_iter().for_each(|deleted| *deleted += transaction.cleared as f64);
-        Ok(Ready::Database(Box::new(transaction)))
+        deleted.into_iter().for_each(|deleted| *deleted += removed as f64);
+        Ok(Ready::Outside(outside, transaction))
     }
 }
 
 impl Ready {
     pub(super) async fn commit(self, step: &Step<'_>, output: &DataObject) -> Result<()> {
         match self {
-            Self::Database(transaction) => transaction.commit().await,
+            Self::Outside(outside, transaction) => outside.commit(transaction).await,
             Self::AsStaged(Staged::Delta(table, change)) => {
                 delta::commit(&step.run.lake, output, &table, *change).await
             }
@@ -207,8 +209,7 @@ impl Ready {
                 drafts.into_iter().for_each(Draft::keep);
                 step.objects.apply(changes).await
             }
-            Self::AsStaged(Staged::Outside(rows)) => step.objects.outside(output)?.write(rows).await,
-            Self::AsStaged(Staged::Nothing | Staged::Database(_)) => Ok(()),
+            Self::AsStaged(Staged::Nothing | Staged::Outside(..)) => Ok(()),
         }
     }
 }

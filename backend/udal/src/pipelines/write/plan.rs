@@ -284,10 +284,9 @@ fn check_types(step: &Step<'_>, output: &DataObject, schema: &Schema) -> Result<
     });
     match (misfit, &output.settings.kind) {
         (Some(message), _) => Err(Error::invalid(message)),
-        (None, kind) if kind.is_outside() => {
+        (None, kind) if kind.is_outside() || matches!(kind, ObjectType::Database(_)) => {
             step.objects.outside(output)?.check_write(&Arc::new(schema.clone())).map_err(about(output))
         }
-        (None, ObjectType::Database(_)) => step.objects.database(output)?.check_types(schema),
         _ => Ok(()),
     }
 }
