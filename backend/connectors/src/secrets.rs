@@ -34,7 +34,7 @@ impl Secrets {
         Self { confinement: self.confinement.for_connection(), ..self.clone() }
     }
 
-    pub(crate) fn lake(&self) -> &Path {
+    pub fn lake(&self) -> &Path {
         &self.lake
     }
 

@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::kit::{action, assert_error, assert_tables, copy, csv, declare, files_in, filled, folder, object, table};
 use crate::support::databases::Database;
-use crate::support::{TestLake, assert_mentions};
+use crate::support::{Ran, TestLake, assert_mentions, limna};
 
 const APPEND: &str = "saveMode = Append";
 const APPEND_BY_DAY: &str = "saveMode = Append, partitions = [day]";
@@ -151,6 +151,27 @@ fn a_follower_gets_the_partition_that_another_run_finished_for_it() {
     lake.succeed(&["--partition-values", "day=b"]);
     lake.succeed(&["--partition-values", "day=a"]);
     assert_tables(&lake, &[("id FROM follower", "1; 2")]);
+}
+
+#[test]
+fn a_lake_that_is_moved_after_a_failed_run_finishes_it_with_its_own_files() {
+    let lake = TestLake::new();
+    lake.write("files/src/1.csv", "id\n1\n");
+    let archiving = "executionMode { type = FileIncrementalMoveMode, archivePath = \"../done\" }";
+    declare(&lake, &[folder("Csv", "src", ""), filled("src", "kept", APPEND, archiving)]);
+    let in_the_way = lake.write("files/done", "");
+    lake.fail(&[]);
+    fs::remove_file(in_the_way).unwrap();
+
+    let elsewhere = lake.path().with_file_name("elsewhere");
+    fs::rename(lake.path(), &elsewhere).unwrap();
+    let ran = Ran::from(limna().args(["run", "--lake"]).arg(&elsewhere).output().unwrap());
+    assert_eq!(ran.status, 0, "{}", ran.stderr);
+    fs::rename(elsewhere, lake.path()).unwrap();
+
+    assert!(lake.path().join("files/done/1.csv").exists());
+    lake.succeed(&[]);
+    assert_tables(&lake, &[("id FROM kept", "1")]);
 }
 
 #[test]

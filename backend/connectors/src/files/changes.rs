@@ -52,6 +52,14 @@ impl FileChanges {
         self.moves.push((file, folder));
     }
 
+    /// All that it names on this machine.
+    pub fn local_paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
+        let is_local = self.connection.is_none();
+        let renames = self.renames.iter_mut().flat_map(|(draft, path)| [draft, path]);
+        let moves = self.moves.iter_mut().flat_map(|(file, folder)| [&mut file.path, folder]);
+        self.deletes.iter_mut().map(|file| &mut file.path).chain(renames).chain(moves).filter(move |_| is_local)
+    }
+
     /// A file to delete or move that is no longer as it was listed. Blocks.
     pub fn first_changed(&self, disk: &dyn Disk) -> Result<Option<&ListedFile>> {
         for file in self.deletes.iter().chain(self.moves.iter().map(|(file, _)| file)) {

@@ -178,6 +178,7 @@ impl Step<'_> {
                 match self.unless_cancelled(self.select()).await? {
                     Choice::Take(selection) => Ledger {
                         run_id: self.run.id.run_id,
+                        lake: lake.0.root.to_string_lossy().into_owned(),
                         selection: *selection,
                         entries: Vec::new(),
                         is_concluded: false,

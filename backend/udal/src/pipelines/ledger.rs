@@ -1,5 +1,7 @@
 //! What an action has written so far. Each write is entered before it commits, with a way to tell later whether it did.
 
+use std::path::{Path, PathBuf};
+
 use limna_connectors::files::{FileChanges, Local};
 use limna_metadata::Memory;
 use limna_model::settings::ExecutionMode;
@@ -9,6 +11,7 @@ use limna_storage::{Sequence, blocking};
 use limna_transform::quality::Figure;
 use serde::{Deserialize, Serialize};
 
+use super::objects::Cut;
 use super::planning::Step;
 use super::selection::{Choice, Selection};
 use crate::container::Tables;
@@ -48,6 +51,8 @@ pub(super) struct Entry {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Ledger {
     pub(super) run_id: i64,
+    /// The folder that the lake was in when its paths were noted.
+    pub(super) lake: String,
     pub(super) selection: Selection,
     pub(super) entries: Vec<Entry>,
     /// All is written, and the inputs are marked as read.
@@ -55,9 +60,13 @@ pub(super) struct Ledger {
 }
 
 /// For when the lake opens. The receipts of a data object outside, or of files on another machine, wait for their action, which has the connection.
-pub(super) async fn settle_all(tables: &Tables) -> Result<()> {
+pub(super) async fn settle_all(tables: &Tables, root: &Path) -> Result<()> {
     for (key, json) in tables.repository.recall_all(Memory::Ledger).await? {
         let mut ledger: Ledger = serde_json::from_str(&json).could_not(UNREADABLE)?;
+        if ledger.lake != root.to_string_lossy() {
+            ledger.follow_lake(root);
+            tables.repository.remember(&key, &[ledger.as_memory()?]).await?;
+        }
         if ledger.entries.iter().all(|entry| matches!(entry.receipt, Receipt::Done | Receipt::Outside(_))) {
             continue;
         }
@@ -76,6 +85,27 @@ impl Ledger {
 
     pub(super) fn as_memory(&self) -> Result<(Memory, Option<String>)> {
         Ok((Memory::Ledger, (!self.entries.is_empty()).then(|| serde_json::to_string(self)).transpose().or_bug()?))
+    }
+
+    /// A lake that was moved, copied or restored is to finish with its own files, and leave those at the old place alone.
+    fn follow_lake(&mut self, root: &Path) {
+        let old = std::mem::replace(&mut self.lake, root.to_string_lossy().into_owned());
+        let follow = |path: &mut PathBuf| {
+            if let Ok(within) = path.strip_prefix(&old) {
+                *path = root.join(within);
+            }
+        };
+        self.selection.afterwards.local_paths().for_each(follow);
+        for entry in &mut self.entries {
+            if let Receipt::Files(changes) = &mut entry.receipt {
+                changes.local_paths().for_each(follow);
+            }
+        }
+        for cut in self.selection.cuts.values_mut() {
+            if let Cut::Files(files) = cut {
+                files.iter_mut().map(|file| &mut file.path).for_each(follow);
+            }
+        }
     }
 
     /// Only the last entry can be open.

@@ -74,7 +74,7 @@ impl Pipelines {
     /// Settles what the runs of an earlier process left open.
     pub(crate) async fn open(secrets: Secrets, tables: &Tables) -> Result<Self> {
         tables.repository.fail_running().await?;
-        ledger::settle_all(tables).await?;
+        ledger::settle_all(tables, secrets.lake()).await?;
         let guests = Mutex::new(tables.repository.guest_tables().await?);
         Ok(Self {
             secrets,
