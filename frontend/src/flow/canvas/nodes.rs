@@ -66,7 +66,7 @@ pub(in crate::flow) fn note(node: &Node, facts: &HashMap<String, ObjectFacts>, s
     let rows = |rows: u64| counted(rows, "row");
     match (&node.kind, status_of(node, status)) {
         (NodeKind::Object(_), _) => {
-            facts.get(node.name()).map_or_else(|| "not saved yet".to_owned(), |facts| facts.note.clone())
+            facts.get(node.name()).map_or_else(|| "not in use yet".to_owned(), |facts| facts.note.clone())
         }
         (NodeKind::Feed(actions), _) => format!("feed of {}", counted(actions.len() as u64, "action")),
         (NodeKind::Action(action), None) => {
