@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use crate::pipelines::kit::{declare, filled, select};
-use crate::support::{Http, Server, TestLake, assert_mentions, eventually, limna, shared_data};
+use crate::support::{Http, Server, TestLake, assert_mentions, eventually, free_port, limna, shared_data};
 
 const SHIPS: u32 = 40;
 
@@ -22,7 +22,7 @@ fn scheduler_on(address: &str) -> Server {
 
 impl Cluster {
     fn start(lake: &TestLake, workers: usize) -> Self {
-        let scheduler = scheduler_on("127.0.0.1:0");
+        let scheduler = scheduler_on(&format!("127.0.0.1:{}", free_port()));
         let scratch = lake.path();
         let worker = [
             "cluster",

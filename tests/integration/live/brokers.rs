@@ -89,9 +89,9 @@ async fn kafka_gives_each_message_once_when_the_broker_or_limna_stops() {
     alerts.sort();
     assert_eq!(alerts, [0, 100].map(|n| ("1".to_owned(), format!("{{\"mmsi\":1,\"n\":{n}}}"))));
 
-    broker.cluster.broker_down(1).unwrap();
+    broker.go_down();
     wait_for_rows(&server, STATE, json!([["retrying"]])).await;
-    broker.cluster.broker_up(1).unwrap();
+    broker.come_up();
     for (round, packing) in (0..).zip(["gzip", "zstd", "lz4", "snappy"]) {
         broker.publish("ais", 3, &fixes(150 + round * 2_000..2_150 + round * 2_000), packing);
         wait_for_rows(&server, &format!("SELECT count(*) > {} FROM ships", 150 + round * 2_000), json!([[true]])).await;

@@ -9,8 +9,7 @@ use tokio::net::{TcpListener, TcpStream};
 
 use super::{ROLES, stream, time, wait_for_rows};
 use crate::pipelines::web::{Answer, Service};
-use crate::support::brokers::free_port;
-use crate::support::{TestLake, eventually, fixes};
+use crate::support::{TestLake, eventually, fixes, free_port};
 
 const NUMBERS: &str = "SELECT array_agg(n ORDER BY n) FROM ships";
 

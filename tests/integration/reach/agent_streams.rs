@@ -52,7 +52,7 @@ fn a_source_on_an_agent_spools_while_the_link_is_down_and_each_message_comes_onc
         kafka.publish("fixes", 2, &fixes(3_000..3_100), "none");
         wait_until("the agent has these too", || is_spooled(3_098) && is_spooled(3_099));
         // What the server gets from here on, it can only have from the spool.
-        kafka.cluster.broker_down(1).unwrap();
+        kafka.go_down();
         let server = lake.serve();
         link.lead_to(&server.url);
         link.restore(usize::MAX);

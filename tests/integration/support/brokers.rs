@@ -1,6 +1,6 @@
 //! A throwaway Mosquitto, driven by its own clients, and librdkafka's mock of a Kafka cluster.
 
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
@@ -9,14 +9,11 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
+use rdkafka::types::{RDKafkaApiKey, RDKafkaRespErr};
 use rdkafka::{ClientConfig, Message, Offset, TopicPartitionList};
 use tempfile::TempDir;
 
-use super::PATIENCE;
-
-pub fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
-}
+use super::{PATIENCE, free_port};
 
 fn run(command: &mut Command) -> String {
     let output = command.output().unwrap();
@@ -151,6 +148,9 @@ impl Drop for Mosquitto {
     }
 }
 
+const EVERY_CLIENTS_REQUESTS: [RDKafkaApiKey; 4] =
+    [RDKafkaApiKey::ApiVersion, RDKafkaApiKey::Metadata, RDKafkaApiKey::Fetch, RDKafkaApiKey::Produce];
+
 pub struct Kafka {
     pub cluster: MockCluster<'static, DefaultProducerContext>,
 }
@@ -165,6 +165,19 @@ impl Kafka {
     /// Configuration that declares it as the connection `broker`.
     pub fn connection(&self) -> String {
         format!("connections.broker {{ type = KafkaConnection, brokers = \"{}\" }}\n", self.cluster.bootstrap_servers())
+    }
+
+    /// Ends each connection at its next request.
+    ///
+    /// The mock's `broker_down` binds its port anew, and aborts if a child that another test is starting still holds it.
+    pub fn go_down(&self) {
+        for request in EVERY_CLIENTS_REQUESTS {
+            self.cluster.request_errors(request, &[RDKafkaRespErr::RD_KAFKA_RESP_ERR__TRANSPORT; 10_000]);
+        }
+    }
+
+    pub fn come_up(&self) {
+        EVERY_CLIENTS_REQUESTS.into_iter().for_each(|request| self.cluster.clear_request_errors(request));
     }
 
     fn config(&self) -> ClientConfig {

@@ -1,7 +1,6 @@
 //! Throwaway databases, each with its own client as the independent reader.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
@@ -245,7 +244,7 @@ impl Database {
         let log_file = self.path("log");
         let log = || String::from_utf8_lossy(&fs::read(&log_file).unwrap()).into_owned();
         for _ in 0..3 {
-            self.port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            self.port = super::free_port();
             let file = File::create(&log_file).unwrap();
             let mut server = command(self);
             server.arg(format!("--port={}", self.port)).stdout(file.try_clone().unwrap()).stderr(file);

@@ -8,8 +8,11 @@ mod server;
 pub mod ssh;
 
 use std::fs;
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicU16, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
@@ -51,6 +54,13 @@ pub fn limna() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_limna"));
     command.env_remove("LIMNA_LAKE").env_remove("LIMNA_LOG");
     command
+}
+
+/// Below those that the system hands out, so that no other test gets it while its server is down.
+pub fn free_port() -> u16 {
+    static NEXT: LazyLock<AtomicU16> = LazyLock::new(|| AtomicU16::new(fastrand::u16(20_000..30_000)));
+    let mut ports = std::iter::repeat_with(|| NEXT.fetch_add(1, Ordering::Relaxed));
+    ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }
 
 pub fn repository() -> PathBuf {

@@ -1,7 +1,6 @@
 //! PostgreSQL for a lake's metadata and SeaweedFS for its tables, and the run of all tests on those.
 
 use std::fs::{self, File};
-use std::net::TcpListener;
 use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
@@ -27,8 +26,7 @@ impl ObjectStore {
         let credentials = json!([{ "accessKey": "limna", "secretKey": key }]);
         let identities = json!({ "identities": [{ "name": "limna", "credentials": credentials, "actions": ["Admin", "Read", "List", "Write"] }] });
         fs::write(home.path().join("s3.json"), identities.to_string()).unwrap();
-        let taken = [(); 8].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
-        let ports = taken.map(|own| own.local_addr().unwrap().port());
+        let ports = [(); 8].map(|()| super::free_port());
         let names = ["s3", "master", "volume", "filer"]
             .into_iter()
             .flat_map(|own| [format!("-{own}.port"), format!("-{own}.port.grpc")]);

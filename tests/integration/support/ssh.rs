@@ -7,8 +7,8 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::brokers::free_port;
 use super::databases::{output, program};
+use super::free_port;
 use crate::pipelines::kit::wait_until;
 
 /// Stopped and deleted when dropped.
