@@ -70,8 +70,8 @@ fn a_transformer_and_an_action_are_checked_and_run_like_any_other() {
     assert!(refusal.contains("evry is not a setting. Did you mean every?"), "{refusal}");
 }
 
-#[test]
-fn a_data_object_is_read_from_its_state_and_written_through_its_connection() {
+/// Copies what is new in one logbook to another.
+fn lake_with_logbooks() -> Lake {
     let pipeline = br####"
         connections.archive { type = ArchiveConnection, folder = books, pass = "###ENV#GIVEN###" }
         dataObjects {
@@ -83,8 +83,12 @@ fn a_data_object_is_read_from_its_state_and_written_through_its_connection() {
           executionMode.type = DataObjectStateIncrementalMode
           transformer.sqlCode = "select concat(line, ': ', upper(entry)) from deck"
         }"####;
-    let lake = Lake::with(&[("config/a.conf", pipeline), ("books/pass", b"course"), ("books/log.txt", b"cast off\n")]);
+    Lake::with(&[("config/a.conf", pipeline), ("books/pass", b"course"), ("books/log.txt", b"cast off\n")])
+}
 
+#[test]
+fn a_data_object_is_read_from_its_state_and_written_through_its_connection() {
+    let lake = lake_with_logbooks();
     lake.said(&["run"], "course");
     lake.write("books/log.txt", b"cast off\nanchored\n");
     let refusal = lake.said(&["run"], "guesswork");
@@ -100,31 +104,19 @@ fn a_data_object_is_read_from_its_state_and_written_through_its_connection() {
 
 #[test]
 fn rows_whose_commit_is_in_doubt_are_written_once() {
-    let pipeline = br#"
-        connections.archive { type = ArchiveConnection, folder = books, pass = word }
-        dataObjects {
-          deck { type = LogbookDataObject, connectionId = archive }
-          fair { type = LogbookDataObject, connectionId = archive, book = fair.txt }
-        }
-        actions.copy {
-          type = CopyAction, inputId = deck, outputId = fair
-          executionMode.type = DataObjectStateIncrementalMode
-          transformer.sqlCode = "select entry from deck"
-        }"#;
     for took_effect in [false, true] {
-        let lake =
-            Lake::with(&[("config/a.conf", pipeline), ("books/pass", b"word"), ("books/log.txt", b"cast off\n")]);
+        let lake = lake_with_logbooks();
         let (in_the_way, fair) = (lake.0.path().join("books/fair.new"), lake.0.path().join("books/fair.txt"));
         fs::create_dir(&in_the_way).unwrap();
-        let said = lake.said(&["run"], "");
+        let said = lake.said(&["run"], "course");
         assert!(said.contains("directory") && !fair.exists(), "{said}");
 
         fs::remove_dir(in_the_way).unwrap();
         if took_effect {
-            fs::write(&fair, "cast off\n").unwrap();
+            fs::write(&fair, "1: CAST OFF\n").unwrap();
         }
-        let said = [(); 2].map(|()| lake.said(&["run"], ""));
-        assert_eq!(fs::read_to_string(&fair).unwrap(), "cast off\n", "{said:?}");
+        let said = [(); 2].map(|()| lake.said(&["run"], "course"));
+        assert_eq!(fs::read_to_string(&fair).unwrap(), "1: CAST OFF\n", "{said:?}");
         assert!(said.iter().all(|own| !own.contains("directory")), "{said:?}");
     }
 }
