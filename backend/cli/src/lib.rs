@@ -3,6 +3,7 @@
 mod arguments;
 mod client;
 mod commands;
+mod extensions;
 mod output;
 
 use std::io::IsTerminal;
@@ -11,20 +12,23 @@ use std::process::ExitCode;
 /// The version of Arrow that the traits speak.
 pub use arrow;
 use clap::Parser;
+pub use limna_connectors::object::{DataObject, Edits, Output, Part, Reading, Replace, Scan, Transaction, Writing};
 pub use limna_extensions::{
-    Action, Arguments, Blob, Comparison, Connection, Context, DataObject, Error, Extensions, Extractor, Format,
-    Function, Output, Plan, Predicate, Reading, Result, Rows, Settings, Transaction, Transformer, in_setting,
-    quote_name, quote_text, rows,
+    Arguments, Blob, Connection, Context, Error, Extractor, Function, Result, Rows, Settings, in_setting, rows,
 };
+pub use limna_formats::{Format, Original, RecordWriter, Records};
 /// Declares the settings of a type: its struct, and from that the checks and the form. The crate must depend on `serde`, with `derive`.
 ///
 /// Each field needs a doc comment, which the user reads. It may be a `String`, `bool`, `u32`, `f64`, `Duration` or [`Secret`], or an
 /// `Option` or `Vec` of one. `= "…"` gives its default, and `=> Column` or `=> Connection` has the form offer those.
 pub use limna_model::blocks as settings;
 pub use limna_model::settings::Secret;
+pub use limna_model::{Comparison, Partition, Predicate};
+pub use limna_transform::{Action, Plan, Transformer, quote_name, quote_text};
 use tracing_subscriber::EnvFilter;
 
 use crate::arguments::{Command, LogFormat};
+pub use crate::extensions::Extensions;
 use crate::output::{ReaderLeft, printable_lines};
 
 /// Reads the command line, and does what it says.
@@ -41,7 +45,7 @@ pub async fn main_with(extensions: Extensions) -> ExitCode {
     } else {
         log.with_ansi(std::io::stderr().is_terminal()).init();
     }
-    let running = async { commands::run(limna_extensions::host::install(extensions).map(|()| command)?).await };
+    let running = async { commands::run(extensions.install().map(|()| command)?).await };
     match running.await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) if error.is::<ReaderLeft>() => ExitCode::SUCCESS,

@@ -48,6 +48,16 @@ impl Calls {
         }
     }
 
+    /// As [`Self::run`], for work that borrows. It blocks the task, and only the token can stop it.
+    pub fn run_in_place<T>(
+        &self,
+        cancel: &CancellationToken,
+        work: impl FnOnce(&Context) -> limna_extensions::Result<T>,
+    ) -> Result<T> {
+        let context = host::context(Arc::new(Call(self.clone(), cancel.clone())));
+        tokio::task::block_in_place(|| host::guarded(|| work(&context)))
+    }
+
     pub fn take_warnings(&self) -> Vec<String> {
         std::mem::take(&mut self.warnings.lock())
     }

@@ -8,6 +8,7 @@ mod confinement;
 pub mod database;
 pub mod feeds;
 pub mod files;
+pub mod object;
 pub mod oidc;
 pub mod outside;
 pub mod python;

@@ -1,13 +1,14 @@
-//! The data objects and connections that are reached through the traits of extensions, Limna's own among them.
+//! Finds the code of a connection, or of a data object that another system keeps.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use limna_extensions::{Connection, Context, DataObject, host};
+use limna_extensions::{Connection, Context, host};
 use limna_model::settings::{ConnectionType, ObjectType};
 use limna_model::{Context as _, Error, Result};
 
 use crate::feeds::{self, Surroundings};
+use crate::object::{ADDED_OBJECTS, DataObject};
 use crate::{Calls, airbyte, database, files};
 
 /// Fills in the secrets of Limna's own types, and makes no connection.
@@ -23,7 +24,7 @@ pub fn object(
         }
         ObjectType::Kafka(settings) => Arc::new(feeds::KafkaRows::new(settings, around)?),
         ObjectType::Airbyte(settings) => Arc::new(airbyte::Stream::new(settings, around.secrets, scratch)?),
-        ObjectType::Added(settings) => host::data_object(settings)?.into(),
+        ObjectType::Added(settings) => ADDED_OBJECTS.make(&settings.own)?.into(),
         _ => return Err(Error::internal(format_args!("a {} is not outside", kind.type_name()))),
     })
 }
@@ -38,7 +39,7 @@ pub async fn test_connection(id: &str, around: Surroundings<'_>) -> Result<Strin
         ConnectionType::Mqtt(_) => Arc::new(feeds::Broker::new(id, around)?),
         ConnectionType::Kafka(_) => Arc::new(feeds::KafkaCluster::new(id, around)?),
         ConnectionType::Sftp(_) | ConnectionType::S3(_) => files::remote(id, around)?.ok_or_else(unknown)?,
-        ConnectionType::Added(settings) => host::connection(settings)?.into(),
+        ConnectionType::Added(settings) => host::CONNECTIONS.make(settings)?.into(),
     };
     Calls::new(around.project, around.secrets).run(move |context, _| connection.test(context)).await
 }

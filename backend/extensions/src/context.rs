@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use limna_model::settings::Secret;
 
-use crate::host::{Host, installed};
+use crate::host::{CONNECTIONS, Host};
 use crate::{Connection, Result, Settings};
 
 /// The lake that a call is made for.
@@ -19,7 +19,7 @@ impl Context {
 
     /// Fails unless the connection of that id is of this type.
     pub fn connection<T: Connection + Settings>(&self, id: &str) -> Result<T> {
-        let wanted = installed().connections.iter().find(|own| own.of == TypeId::of::<T>());
+        let wanted = CONNECTIONS.all().iter().find(|own| own.of == TypeId::of::<T>());
         let wanted = wanted.ok_or("Its type of connection is not registered.")?.described.name;
         let found = self.0.connection(id).filter(|own| own.type_name() == wanted);
         Ok(T::deserialize(&found.ok_or_else(|| format!("There is no {wanted} {id}. Name one."))?.values)?)

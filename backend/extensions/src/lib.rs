@@ -1,19 +1,12 @@
-//! What a program built on Limna can add to it. The `limna` crate exports these, but for [`host`].
+//! What all extensions share, and the traits that need nothing else. The `limna` crate exports these, but for [`host`].
+//!
+//! A format's, a data object's, a transformer's and an action's trait lie with Limna's own types of their kind.
 
 mod arguments;
 mod context;
-mod data_object;
 pub mod host;
-mod plan;
-mod registry;
 mod traits;
 
 pub use arguments::Arguments;
 pub use context::Context;
-pub use data_object::{DataObject, Reading, Transaction};
-pub use limna_model::{Comparison, Predicate};
-pub use plan::{Plan, quote_name, quote_text};
-pub use registry::{Extensions, Settings};
-pub use traits::{
-    Action, Blob, Connection, Error, Extractor, Format, Function, Output, Result, Rows, Transformer, in_setting, rows,
-};
+pub use traits::{Blob, Connection, Error, Extractor, Function, Result, Rows, Settings, in_setting, rows};

@@ -1,13 +1,14 @@
 //! All of these may block. A panic in one fails its action or query, and no more.
 
 use std::any::Any;
-use std::io::BufRead;
 use std::path::Path;
 
 use arrow::array::{ArrayRef, RecordBatch, RecordBatchIterator, RecordBatchReader};
 use arrow::datatypes::DataType;
+use limna_model::settings::Described;
+use serde::de::DeserializeOwned;
 
-use crate::{Arguments, Context, Plan, host};
+use crate::{Arguments, Context, host};
 
 /// Its text is shown to the user, so say what to do about it.
 pub type Error = Box<dyn std::error::Error + Send + Sync>;
@@ -27,34 +28,15 @@ pub fn rows(batch: RecordBatch) -> Rows {
     Box::new(RecordBatchIterator::new([Ok(batch)], columns))
 }
 
-/// Takes a batch. It fails once nobody waits for more, and that error is to be passed on.
-pub type Output<'a> = dyn FnMut(RecordBatch) -> Result<()> + 'a;
+/// A struct that `limna::settings!` has declared.
+pub trait Settings: Described + DeserializeOwned + 'static {}
+
+impl<T: Described + DeserializeOwned + 'static> Settings for T {}
 
 /// The way to an outside system, which data objects share.
 pub trait Connection: Send + Sync + 'static {
     /// Signs in and changes nothing. The text tells the user that it works.
     fn test(&self, context: &Context) -> Result<String>;
-}
-
-/// Makes the rows of its outputs from those of its inputs. Limna reads and writes them, as for any other action.
-pub trait Action: Send + Sync + 'static {
-    /// In the order of `inputIds` and `outputIds`. It is first called with no rows, to learn the columns.
-    fn run(&self, context: &Context, inputs: Vec<Rows>) -> Result<Vec<Rows>>;
-}
-
-/// A step among an action's `transformers`.
-pub trait Transformer: Send + Sync {
-    /// Says what becomes of the rows. It is called for each check, preview and run.
-    fn apply(&self, plan: &mut Plan<'_>) -> Result<()>;
-}
-
-/// A kind of file or message that has rows. Limna finds their ids, times and positions as for any other.
-pub trait Format: Send + Sync + 'static {
-    /// Asked before Limna's own readers, with the first bytes. A message has the name of its table.
-    fn takes(&self, name: &str, start: &[u8]) -> bool;
-
-    /// The rows must be the same each time, for a rebuild's sake.
-    fn read(&self, content: Box<dyn BufRead + Send>) -> Result<Rows>;
 }
 
 /// A SQL function that gives one value for each row, and the same for the same arguments.

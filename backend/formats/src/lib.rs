@@ -38,6 +38,7 @@ pub use input::{Input, bundle};
 pub use limits::{MAX_COLUMNS, MAX_RECORD_BYTES};
 pub use position::Position;
 pub use preview::{picture_type, preview};
+pub use read::format::{ADDED_FORMATS, Format, Original, RecordWriter, Records};
 pub use read::nmea::whole_messages;
 pub use read::parts::{Part, Shape, parts};
 pub use read::sniff::media_type;

@@ -58,8 +58,8 @@ pub fn register(registry: &mut dyn FunctionRegistry) -> Result<()> {
 
 /// Those that the program has added, in the place of any of their names.
 pub fn register_added(registry: &mut dyn FunctionRegistry) -> Result<()> {
-    for (name, _) in host::functions() {
-        let forms = host::functions().iter().filter(|(own, _)| own.eq_ignore_ascii_case(name));
+    for (name, _) in host::FUNCTIONS.all() {
+        let forms = host::FUNCTIONS.all().iter().filter(|(own, _)| own.eq_ignore_ascii_case(name));
         registry.register_udf(Arc::new(scalar(name, forms.map(|(_, form)| form.as_ref()).collect())))?;
     }
     Ok(())

@@ -10,6 +10,7 @@ pub struct Partition(pub Vec<(String, Option<String>)>);
 
 impl Partition {
     /// None if there are none.
+    #[doc(hidden)]
     pub fn describe_all(partitions: &[Self]) -> Option<String> {
         (!partitions.is_empty()).then(|| partitions.iter().map(Self::to_string).collect::<Vec<_>>().join(", "))
     }
@@ -25,11 +26,13 @@ impl Partition {
     }
 
     /// Only those of the columns that it names, spelled and ordered as given.
+    #[doc(hidden)]
     pub fn narrowed(&self, columns: &[String]) -> Self {
         Self(columns.iter().filter_map(|name| Some((name.clone(), self.value(name)?.map(str::to_owned)))).collect())
     }
 
     /// What the values say about these columns, without repeats. Empty if they leave any partition open.
+    #[doc(hidden)]
     pub fn narrow_all(values: &[Self], columns: &[String]) -> Vec<Self> {
         let mut narrowed: Vec<Self> = values.iter().map(|value| value.narrowed(columns)).collect();
         narrowed.sort();

@@ -420,8 +420,14 @@ impl DataObject {
         match &self.settings.kind {
             ObjectType::Delta(delta) => Some(&delta.writing),
             ObjectType::Database(database) => Some(&database.writing),
+            ObjectType::Added(added) => added.writing.as_ref(),
             _ => None,
         }
+    }
+
+    /// Whether it is a table that another system keeps. Its partitions are then no more than values.
+    pub fn is_foreign_table(&self) -> bool {
+        self.table().is_some() && self.table_name().is_none()
     }
 
     pub fn primary_key(&self) -> &[String] {
@@ -432,6 +438,7 @@ impl DataObject {
         match &self.settings.kind {
             ObjectType::Delta(delta) => delta.partitions.clone(),
             ObjectType::Database(database) => database.virtual_partitions.clone(),
+            ObjectType::Added(added) => added.partitions.clone(),
             ObjectType::Web(web) => web.partition_defs.iter().map(|definition| definition.name.clone()).collect(),
             _ => self.files().map(|files| files.partitions.clone()).unwrap_or_default(),
         }

@@ -10,7 +10,6 @@ use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use futures::StreamExt;
-use limna_connectors::database::Rows;
 use limna_model::{Context, Result};
 use limna_query::Source;
 use limna_storage::conform;
@@ -18,6 +17,8 @@ use tempfile::TempPath;
 
 pub(crate) const MEMORY_BYTES: usize = 192 << 20;
 const SPILL: &str = "keep rows on disk";
+
+pub type Rows = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 /// Blocks.
 pub struct Spool {
@@ -98,6 +99,11 @@ impl Spooled {
             }
         });
         Box::new((0..contents.first.len()).map(move |index| Ok(contents.first[index].clone())).chain(rest))
+    }
+
+    /// As the traits of extensions take them.
+    pub fn reader(&self) -> limna_extensions::Rows {
+        limna_extensions::host::reader(Arc::clone(self.schema()), self.read())
     }
 
     pub fn source(&self) -> Source {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use limna::arrow::array::{AsArray, Int64Array, RecordBatch, StringArray};
 use limna::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use limna::{Connection, Context, DataObject, Output, Reading, Result, Rows, Secret, Transaction};
+use limna::{Connection, Context, DataObject, Output, Reading, Result, Secret, Transaction, Writing};
 
 limna::settings! {
     pub struct Archive {
@@ -88,9 +88,9 @@ impl DataObject for Logbook {
         }
     }
 
-    fn write(&self, context: &Context, rows: Rows) -> Result<Transaction> {
+    fn write(&self, context: &Context, writing: Writing<'_>) -> Result<Transaction> {
         let (path, mut text) = self.open(context)?;
-        for batch in rows {
+        for batch in writing.rows {
             for entry in batch?.column(0).as_string::<i32>() {
                 text += &(entry.unwrap_or_default().replace('\n', " ") + "\n");
             }

@@ -1,11 +1,11 @@
-//! A transformer, an action and a SQL function.
+//! A transformer, an action in code and one in SQL, and a SQL function.
 
 use std::sync::Arc;
 
 use limna::arrow::array::{ArrayRef, AsArray, BooleanArray, Int32Array, RecordBatch, RecordBatchIterator, StringArray};
 use limna::arrow::compute::filter_record_batch;
 use limna::arrow::datatypes::{DataType, Float64Type};
-use limna::{Action, Arguments, Context, Function, Plan, Result, Rows, Transformer, in_setting, quote_name};
+use limna::{Action, Arguments, Function, Plan, Result, Rows, Transformer, in_setting, quote_name};
 
 const POINTS: [&str; 8] = ["N", "NE", "E", "SE", "S", "SW", "W", "NW"];
 /// The knots at which each force from 1 on begins.
@@ -20,6 +20,11 @@ limna::settings! {
     pub struct Sample {
         /// One row in so many is kept.
         every: u32 = "10",
+    }
+
+    pub struct Sort {
+        /// True of the rows for the first output.
+        condition: String,
     }
 }
 
@@ -40,7 +45,7 @@ impl Transformer for Compass {
 }
 
 impl Action for Sample {
-    fn run(&self, _: &Context, inputs: Vec<Rows>) -> Result<Vec<Rows>> {
+    fn plan(&self, plan: &mut Plan<'_>) -> Result<()> {
         if self.every == 0 {
             return Err("every must be 1 or more.".into());
         }
@@ -55,7 +60,22 @@ impl Action for Sample {
             });
             Box::new(RecordBatchIterator::new(batches, columns))
         };
-        Ok(inputs.into_iter().map(sample).collect())
+        plan.map_inputs(|inputs| Ok(inputs.into_iter().map(sample).collect()))
+    }
+}
+
+impl Action for Sort {
+    fn plan(&self, plan: &mut Plan<'_>) -> Result<()> {
+        let [passing, others] = plan.output_ids() else { return Err(in_setting("outputIds")("List two.".into())) };
+        let condition = plan.condition(&self.condition).map_err(in_setting("condition"))?;
+        let mut results = Vec::new();
+        for (id, test) in [(passing, "IS TRUE"), (others, "IS NOT TRUE")] {
+            let mut branch = plan.branch();
+            branch.query(&format!("SELECT * FROM {} WHERE {condition} {test}", Plan::ROWS))?;
+            results.push((id.clone(), branch));
+        }
+        plan.set_results(results);
+        Ok(())
     }
 }
 

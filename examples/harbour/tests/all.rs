@@ -20,6 +20,12 @@ impl Lake {
         fs::write(path, content).unwrap();
     }
 
+    /// Adds a line to the configuration.
+    fn set(&self, setting: &str) {
+        let before = fs::read_to_string(self.0.path().join("config/a.conf")).unwrap();
+        self.write("config/a.conf", format!("{before}\n{setting}").as_bytes());
+    }
+
     /// What it prints, to either stream.
     fn said(&self, arguments: &[&str], variable: &str) -> String {
         let mut command = Command::new(env!("CARGO_BIN_EXE_harbour"));
@@ -68,6 +74,116 @@ fn a_transformer_and_an_action_are_checked_and_run_like_any_other() {
     lake.write("config/a.conf", String::from_utf8_lossy(pipeline).replace("every = 2", "evry = 2").as_bytes());
     let refusal = lake.said(&["run"], "course");
     assert!(refusal.contains("evry is not a setting. Did you mean every?"), "{refusal}");
+}
+
+#[test]
+fn an_action_that_is_said_in_sql_has_exact_lineage() {
+    let pipeline = br#"
+        dataObjects {
+          ships { type = CsvFileDataObject, path = ships, schema = "name string, metres int" }
+          long.type = DeltaLakeTableDataObject
+          others.type = DeltaLakeTableDataObject
+        }
+        actions.sort { type = SortAction, inputIds = [ships], outputIds = [long, others], condition = "metres > 100" }"#;
+    let lake = Lake::with(&[("config/a.conf", pipeline), ("ships/a.csv", b"name,metres\nAda,120\nBo,9\nCy,\n")]);
+
+    let said = lake.said(&["run"], "");
+    assert_eq!(lake.csv("SELECT name FROM long"), "name\nAda\n", "{said}");
+    assert_eq!(lake.csv("SELECT name FROM others ORDER BY name"), "name\nBo\nCy\n");
+    let lineage = "SELECT from_column FROM system.column_lineage WHERE to_object = 'long' AND to_column = 'name'";
+    assert_eq!(lake.csv(lineage), "from_column\nname\n");
+
+    lake.set("actions.sort.condition = \"meters > 100\"");
+    let refusal = lake.said(&["run"], "");
+    assert!(refusal.contains("The SortAction failed") && refusal.contains("Did you mean metres?"), "{refusal}");
+}
+
+#[test]
+fn a_table_is_overwritten_merged_into_and_keeps_a_history() {
+    let pipeline = br#"
+        dataObjects {
+          calls { type = CsvFileDataObject, path = calls, schema = "ship string, berth int, day string" }
+          latest { type = RegisterDataObject, path = latest.arrows }
+          daily { type = RegisterDataObject, path = daily.arrows, partitions = [day] }
+          recent {
+            type = RegisterDataObject, path = recent.arrows, partitions = [day], saveMode = Append
+            housekeepingMode { type = PartitionRetentionMode, retentionCondition = "elements['day'] >= 'tue'" }
+          }
+          moored { type = RegisterDataObject, path = moored.arrows, table.primaryKey = [ship] }
+          history { type = RegisterDataObject, path = history.arrows, table.primaryKey = [ship] }
+        }
+        actions {
+          a { type = CopyAction, inputId = calls, outputId = latest }
+          b { type = CopyAction, inputId = calls, outputId = daily }
+          c { type = CopyAction, inputId = calls, outputId = recent }
+          d {
+            type = CopyAction, inputId = calls, outputId = moored
+            saveModeOptions { type = SaveModeMergeOptions, deleteCondition = "new.berth is null" }
+          }
+          e { type = HistorizeAction, inputId = latest, outputId = history }
+        }"#;
+    let first = b"ship,berth,day\nAda,1,mon\nBo,2,mon\nCy,3,tue\n";
+    let lake = Lake::with(&[("config/a.conf", pipeline), ("calls/a.csv", first)]);
+    let mut said = lake.said(&["run"], "");
+    lake.write("calls/a.csv", b"ship,berth,day\nAda,4,tue\nBo,,wed\nDi,5,wed\n");
+    said += &lake.said(&["run"], "");
+
+    let rows = |table: &str| {
+        let all = lake.csv(&format!("SELECT concat(ship, berth) FROM {table} ORDER BY 1"));
+        all.lines().skip(1).collect::<Vec<_>>().join(" ")
+    };
+    assert_eq!(rows("latest"), "Ada4 Bo Di5", "{said}");
+    assert_eq!(rows("daily"), "Ada1 Ada4 Bo Bo2 Di5", "{said}");
+    assert_eq!(rows("recent"), "Ada4 Bo Cy3 Di5", "{said}");
+    assert_eq!(rows("moored"), "Ada4 Cy3 Di5", "{said}");
+    assert_eq!(rows("history WHERE dl_ts_delimited > '9000-01-01'"), "Ada4 Bo Di5", "{said}");
+    assert_eq!(rows("history WHERE dl_ts_delimited < '9000-01-01'"), "Ada1 Bo2 Cy3", "{said}");
+}
+
+#[test]
+fn a_type_that_is_no_table_is_only_appended_to() {
+    let lake = lake_with_logbooks();
+    lake.set("actions.copy.saveModeOptions { type = SaveModeGenericOptions, saveMode = Overwrite }");
+    let refusal = lake.said(&["run"], "course");
+    assert!(refusal.contains("Rows can only be appended to fair"), "{refusal}");
+    lake.set("dataObjects.fair.saveMode = Overwrite");
+    let refusal = lake.said(&["run"], "course");
+    assert!(refusal.contains("saveMode is not a setting"), "{refusal}");
+}
+
+#[test]
+fn parquet_files_that_a_data_object_names_are_scanned() {
+    let pipeline = br#"
+        dataObjects {
+          listed { type = ManifestDataObject, list = list.txt }
+          copy.type = DeltaLakeTableDataObject
+        }
+        actions.take { type = CopyAction, inputId = listed, outputId = copy }"#;
+    let making = br#"
+        dataObjects {
+          numbers { type = CsvFileDataObject, path = numbers, schema = "n int, kind string" }
+          files { type = ParquetFileDataObject, path = files, partitions = [kind] }
+        }
+        actions.make { type = CopyAction, inputId = numbers, outputId = files }"#;
+    let lake = Lake::with(&[("config/a.conf", making), ("numbers/a.csv", b"n,kind\n1,a\n2,b\n3,c\n")]);
+    lake.said(&["run"], "");
+    let files =
+        ["a", "c"].iter().flat_map(|kind| fs::read_dir(lake.0.path().join(format!("files/kind={kind}"))).unwrap());
+    lake.write(
+        "list.txt",
+        files.map(|file| format!("{}\n", file.unwrap().path().display())).collect::<String>().as_bytes(),
+    );
+    lake.write("config/a.conf", pipeline);
+    assert_eq!(lake.csv("SELECT n FROM listed WHERE n > 1"), "n\n3\n");
+    let said = lake.said(&["run"], "");
+    assert_eq!(lake.csv("SELECT n FROM copy ORDER BY n"), "n\n1\n3\n", "{said}");
+
+    lake.set("actions.take.executionMode.type = DataObjectStateIncrementalMode");
+    let refusal = lake.said(&["run"], "");
+    assert!(refusal.contains("listed gives no state"), "{refusal}");
+    lake.write("list.txt", b"list.txt\n");
+    let refusal = lake.csv("SELECT n FROM listed");
+    assert!(refusal.contains("list.txt: it is not a whole Parquet file"), "{refusal}");
 }
 
 /// Copies what is new in one logbook to another.
@@ -138,6 +254,17 @@ fn a_format_gives_fixes_and_a_function_answers_in_sql() {
     );
     let refusal = lake.csv("SELECT beaufort('calm')");
     assert!(refusal.contains("beaufort does not take (string)") && refusal.contains("beaufort(knots)"), "{refusal}");
+}
+
+#[test]
+fn a_format_of_text_has_its_tables_typed_and_its_wrong_records_rejected() {
+    let diary = b"DIARY\ncalls vessel=007 berth=4\ntides metres=1.5\ncalls vessel=12 astray\ncalls berth=11 vessel=8\n";
+    let lake = Lake::with(&[("office.diary", diary)]);
+    let said = lake.said(&["import", "office.diary"], "");
+    let calls = "SELECT vessel, berth + 1 AS next FROM office_calls ORDER BY berth";
+    assert_eq!(lake.csv(calls), "vessel,next\n007,5\n8,12\n", "{said}");
+    assert_eq!(lake.csv("SELECT metres * 2 AS twice FROM office_tides"), "twice\n3.0\n");
+    assert_eq!(lake.csv("SELECT line, reason FROM system.rejects"), "line,reason\n4,it has a word without =\n");
 }
 
 #[test]

@@ -39,6 +39,7 @@ pub(super) fn owners(parsed: &Parsed) -> Vec<Owner> {
 pub(super) fn storage(object: &DataObject) -> Option<(Vec<Key>, String)> {
     let path = match &object.settings.kind {
         ObjectType::Delta(delta) => delta.path.clone(),
+        ObjectType::Added(_) => return None,
         _ => object.files().map(|files| files.path.clone()),
     };
     let name = || Some(object.table()?.table.name.clone().unwrap_or_else(|| limna_model::names::sql_name(&object.id)));

@@ -95,7 +95,7 @@ fn takes_rows(rules: &mut Rules<'_>, action: &Action, key: &str, output: &DataOb
             )
         }
         ObjectType::Airbyte(_) => format!("{id} is a source, and is only read. Write to a table."),
-        kind if kind.is_outside() && action.save_mode(output) != SaveMode::Append => {
+        kind if kind.is_outside() && output.table().is_none() && action.save_mode(output) != SaveMode::Append => {
             format!("Rows can only be appended to {id}. Use a CopyAction without saveModeOptions.")
         }
         ObjectType::Mqtt(_) => {

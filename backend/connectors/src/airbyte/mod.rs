@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use arrow::datatypes::SchemaRef;
-use limna_extensions::{Context, DataObject, Output, Reading, Result};
+use limna_extensions::{Context, Result};
 use limna_model::names::suggest;
 use limna_model::settings::AirbyteStream;
 use parking_lot::Mutex;
@@ -16,6 +16,7 @@ use serde_json::{Value, json};
 
 use self::records::{Records, schema_of, type_of};
 use crate::Secrets;
+use crate::object::{DataObject, Output, Reading};
 
 /// The editor asks for an object's columns after each change, and a source takes seconds to start.
 const KNOWN_FOR: Duration = Duration::from_secs(60);

@@ -23,7 +23,6 @@ use self::dialect::Dialect;
 pub use self::object::TableRows;
 pub use self::read::CursorRange;
 use self::session::{Server, Session};
-pub use self::write::{Clear, Edited, Rows, TableWrite};
 use crate::Secrets;
 use crate::feeds::Surroundings;
 

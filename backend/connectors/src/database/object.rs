@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use arrow::datatypes::SchemaRef;
 use futures::TryStreamExt;
-use limna_extensions::{Context, DataObject, Output, Reading, Result, Rows, Transaction, host};
+use limna_extensions::{Context, Result};
 use tokio::runtime::Handle;
 
-use super::{CursorRange, Found, Table, TableWrite};
+use super::{CursorRange, Found, Table};
+use crate::object::{DataObject, Output, Reading, Transaction, Writing};
 
 const LOOK_EVERY: Duration = Duration::from_millis(100);
 
@@ -18,18 +19,12 @@ pub struct TableRows {
     table: Table,
     found: OnceLock<Option<Found>>,
     range: Option<CursorRange>,
-    write: Option<TableWrite>,
 }
 
 impl Table {
     /// Its rows in that range, or all.
     pub fn rows(self, range: Option<CursorRange>) -> TableRows {
-        TableRows { table: self, found: OnceLock::new(), range, write: None }
-    }
-
-    /// Does this together with adding the rows that it is given.
-    pub fn changed_by(self, write: TableWrite) -> TableRows {
-        TableRows { write: Some(write), ..self.rows(None) }
+        TableRows { table: self, found: OnceLock::new(), range }
     }
 }
 
@@ -75,10 +70,8 @@ impl DataObject for TableRows {
         Ok(self.table.check_types(columns)?)
     }
 
-    fn write(&self, context: &Context, rows: Rows) -> Result<Transaction> {
-        let write = self.write.as_ref().ok_or("It was opened to be read.")?;
-        let inserts = Box::new(rows.map(|batch| batch.map_err(|cause| host::fault(cause.into()))));
-        let open = while_wanted(context, self.table.write(write, inserts))?;
+    fn write(&self, context: &Context, writing: Writing<'_>) -> Result<Transaction> {
+        let open = while_wanted(context, self.table.write(writing))?;
         let (receipt, cleared) = (open.receipt.clone(), open.cleared);
         let commit = |_: &Context| Ok(Handle::current().block_on(open.commit())?);
         Ok(Transaction::new(commit).with_receipt(receipt).removing(cleared))

@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Schema, SchemaRef};
+use arrow::array::RecordBatchReader;
+use arrow::datatypes::{DataType, Schema};
+use limna_extensions::{Rows, host};
 use limna_model::names::same_column;
 use limna_model::settings::Sql;
 use limna_model::{Error, ErrorKind, Partition, Result};
@@ -11,41 +12,18 @@ use limna_storage::typed_value;
 
 use super::session::Session;
 use super::{Dialect, Found, Table, types};
+use crate::object::{Edits, Replace, Writing};
 
 /// Below the smallest packet limit that MySQL ships with.
 const STATEMENT_BYTES: usize = 900 << 10;
 const RECEIPTS: &str = "limna_commits";
 const OUTCOME_PATIENCE: Duration = Duration::from_secs(30);
 
-pub type Rows = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
-pub type Edited = Box<dyn Fn() -> Rows + Send + Sync>;
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Clear {
-    Nothing,
-    All,
-    Partitions(Vec<Partition>),
-}
-
-/// All that a write does besides adding rows.
-pub struct TableWrite {
-    /// The table's columns from this write on.
-    pub schema: SchemaRef,
-    pub clear: Clear,
-    /// The columns by which a deleted or updated row is found.
-    pub key: Vec<String>,
-    pub updated_columns: Vec<String>,
-    /// The others get their defaults.
-    pub inserted_columns: Vec<String>,
-    pub deletes: Option<Edited>,
-    pub updates: Option<Edited>,
-}
-
 /// Dropping it rolls the write back.
 pub(super) struct OpenTransaction {
     session: Session,
     pub(super) receipt: String,
-    /// How many rows [`TableWrite::clear`] removed.
+    /// How many rows [`Writing::replace`] removed.
     pub(super) cleared: u64,
 }
 
@@ -64,7 +42,15 @@ impl Table {
     }
 
     /// Does all but commit.
-    pub(super) async fn write(&self, write: &TableWrite, inserts: Rows) -> Result<OpenTransaction> {
+    pub(super) async fn write(
+        &self,
+        Writing { columns, replace, edits, rows }: Writing<'_>,
+    ) -> Result<OpenTransaction> {
+        let (key, updated_columns, deletes, updates) = match edits {
+            Some(Edits { key, updated_columns, deleted, updated }) => (key, updated_columns, deleted, updated),
+            None => Default::default(),
+        };
+        let (key, updated_columns) = (&key[..], &updated_columns[..]);
         let (dialect, mut session) = (self.server.dialect, self.server.connect_to_write().await?);
         // MySQL commits at each change of a table, so there these come before the transaction.
         match dialect {
@@ -72,16 +58,14 @@ impl Table {
             Dialect::Sqlite => session.execute("BEGIN IMMEDIATE").await?,
             Dialect::MySql => session.execute("SET sql_mode = concat(@@sql_mode, ',STRICT_ALL_TABLES')").await?,
         };
-        let table = self.reshape(&mut session, &write.schema, &write.key).await?;
+        let table = self.reshape(&mut session, &columns, key).await?;
         let mut writer = Writer { dialect, session, table };
-        let TableWrite { clear, key, updated_columns, inserted_columns, deletes, updates, .. } = write;
-        let [deletes, updates] = [deletes, updates].map(|edited| edited.as_ref().map(|rows| rows()));
         let deleted = writer.stage("limna_deleted", key, key, deletes).await?;
-        let updated = writer.stage("limna_updated", &[&key[..], updated_columns].concat(), key, updates).await?;
+        let updated = writer.stage("limna_updated", &[key, updated_columns].concat(), key, updates).await?;
         let receipt = writer.begin_with_receipt().await?;
 
         writer.hook(self.settings.pre_write_sql.as_ref(), "preWriteSql").await?;
-        let cleared = writer.clear(clear).await?;
+        let cleared = writer.clear(&replace).await?;
         let (mut removed, mut changed) = (0, 0);
         for same_row in writer.same_row(key, deleted) {
             removed += writer.delete(&same_row).await?;
@@ -96,7 +80,8 @@ impl Table {
             );
             return Err(Error::new(ErrorKind::Conflict, message));
         }
-        writer.insert(&writer.table.sql.clone(), inserted_columns, inserts).await?;
+        let given = Vec::from_iter(rows.schema().fields().iter().map(|field| field.name().clone()));
+        writer.insert(&writer.table.sql.clone(), &given, rows).await?;
         writer.hook(self.settings.post_write_sql.as_ref(), "postWriteSql").await?;
         Ok(OpenTransaction { session: writer.session, receipt, cleared })
     }
@@ -253,12 +238,12 @@ impl Writer {
         }
     }
 
-    async fn clear(&mut self, clear: &Clear) -> Result<u64> {
+    async fn clear(&mut self, replace: &Replace) -> Result<u64> {
         let delete = format!("DELETE FROM {}", self.table.sql);
-        let statements = match clear {
-            Clear::Nothing => Vec::new(),
-            Clear::All => vec![delete],
-            Clear::Partitions(partitions) => {
+        let statements = match replace {
+            Replace::Nothing => Vec::new(),
+            Replace::All => vec![delete],
+            Replace::Partitions(partitions) => {
                 let has_value = |(name, value): &(String, Option<String>)| {
                     let (column, data_type) = (
                         self.column(name),
@@ -367,10 +352,10 @@ impl Writer {
         self.session.execute(&sql).await
     }
 
-    async fn insert(&mut self, table: &str, columns: &[String], rows: Rows) -> Result<u64> {
+    async fn insert(&mut self, table: &str, columns: &[String], rows: impl RecordBatchReader) -> Result<u64> {
         let mut count = 0;
         let (start, mut values) = (format!("INSERT INTO {table} ({}) VALUES ", self.columns(columns)), String::new());
-        for batch in rows {
+        for batch in host::batches(rows) {
             let batch = batch?;
             count += batch.num_rows() as u64;
             let arrays = columns

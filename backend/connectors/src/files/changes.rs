@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::ListedFile;
 use super::disk::{Disk, parent};
+use crate::object::{Ready, Receipt, Tally};
 
 /// Applying them again does no harm: a file that has since come under an old name is left alone.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -28,7 +29,7 @@ pub struct FileChanges {
 pub struct Draft(pub(super) Option<(Arc<dyn Disk>, PathBuf)>);
 
 impl Draft {
-    pub fn keep(mut self) {
+    fn keep(mut self) {
         self.0 = None;
     }
 }
@@ -68,6 +69,17 @@ impl FileChanges {
             }
         }
         Ok(None)
+    }
+
+    /// The write that makes them, and so gives the drafts their names.
+    pub fn into_write(self, drafts: Vec<Draft>, disk: Arc<dyn Disk>, tally: Tally) -> Ready {
+        let receipt = Receipt::Files(self.clone());
+        let commit = move |_: &limna_extensions::Context| {
+            // From here on the ledger needs them, whatever happens.
+            drafts.into_iter().for_each(Draft::keep);
+            Ok(self.apply(&*disk)?)
+        };
+        Ready { commit: Box::new(commit), receipt, tally }
     }
 
     /// Durable when it returns. Blocks.

@@ -9,7 +9,7 @@ use std::time::Duration;
 use arrow::array::RecordBatchIterator;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
-use limna_extensions::{Action, Context, Result, Rows};
+use limna_extensions::{Context, Result, Rows};
 use limna_model::Context as _;
 use serde_json::{Map, Value, json};
 
@@ -30,14 +30,8 @@ pub struct Script {
     pub scratch: PathBuf,
 }
 
-impl Action for Script {
-    fn run(&self, context: &Context, inputs: Vec<Rows>) -> Result<Vec<Rows>> {
-        inputs.into_iter().map(|rows| self.transform(context, rows)).collect()
-    }
-}
-
 impl Script {
-    fn transform(&self, context: &Context, rows: Rows) -> Result<Rows> {
+    pub fn run(&self, context: &Context, rows: Rows) -> Result<Rows> {
         let exchange = tempfile::tempdir_in(&self.scratch).could_not(EXCHANGE)?;
         let [host, call, input, output, said] = ["host.py", "call.json", "input.arrows", "output.arrows", "said.txt"]
             .map(|name| exchange.path().join(name));

@@ -9,7 +9,8 @@ use super::{Change, ChangeWriter, Operation, goldengate};
 use crate::chunk::{Body, Chunk, Place, Reject};
 use crate::documents::{self, Member};
 use crate::read::json::framing::Framer;
-use crate::read::{ChunkReader, Text, json};
+use crate::read::{ChunkReader, Reader, Text, json};
+use crate::{Original, Records};
 
 pub(super) struct Event {
     pub(super) table: String,
@@ -45,7 +46,23 @@ impl<'a> Members<'a> {
     }
 }
 
-pub(crate) struct ChangeReader {
+pub(crate) struct Changes;
+
+impl crate::Format for Changes {
+    /// They look like any JSON, so only a stream's settings can tell.
+    fn takes(&self, _: &str, _: &[u8]) -> bool {
+        false
+    }
+
+    fn read(&self, original: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        let Original { task, found, .. } = *original;
+        let (format, content) =
+            (task.decoding.format.filter(|own| own.is_of_changes()).unwrap_or(found), original.content()?);
+        Ok(Records::in_chunks(Reader::new(task, format, ChangeReader::new(format, found, &original.head, content)?)))
+    }
+}
+
+struct ChangeReader {
     framer: Framer,
     debezium: Option<Debezium>,
     /// The latest of each table, which need not be told again.
@@ -55,7 +72,7 @@ pub(crate) struct ChangeReader {
 
 impl ChangeReader {
     /// `format` is the stream's, and `found` that of the content.
-    pub(crate) fn new(format: Format, found: Format, head: &[u8], content: Text) -> Result<Self> {
+    fn new(format: Format, found: Format, head: &[u8], content: Text) -> Result<Self> {
         if !found.is_json() {
             return Err(Error::invalid(format!(
                 "line 1: this is {}, and the stream takes {} events in JSON. Import a bulk export under a name of its own, \

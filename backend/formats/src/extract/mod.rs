@@ -7,5 +7,5 @@ use limna_extensions::{Extractor, host};
 /// Those that a program has added come before Limna's own.
 pub(crate) fn find(name: &str, media_type: &str) -> Option<&'static dyn Extractor> {
     let built_in: &dyn Extractor = &photo::Photo;
-    host::extractors().chain([built_in]).find(|own| own.takes(name, media_type))
+    host::EXTRACTORS.all().iter().map(AsRef::as_ref).chain([built_in]).find(|own| own.takes(name, media_type))
 }

@@ -13,6 +13,7 @@ use crate::chunk::Chunk;
 use crate::input::{Archive, Input};
 use crate::limits::MAX_PARTS;
 use crate::notes::Notes;
+use crate::{Original, Records};
 
 #[derive(Debug, Default)]
 pub(crate) struct Contents {
@@ -90,16 +91,38 @@ fn whole(decoding: &Decoding) -> Decoding {
     Decoding { part: None, ..decoding.clone() }
 }
 
-/// With the format of its files, if they all have one.
-pub(super) fn table_names(task: Task<'_>) -> Result<(Vec<String>, Option<Format>)> {
-    let contents = contents(task)?;
-    let first =
-        contents.tables.first().filter(|first| contents.tables.iter().all(|own| Arc::ptr_eq(&own.files, &first.files)));
-    Ok((contents.tables.iter().map(|table| table.name.clone()).collect(), first.map(|own| own.format)))
+pub(super) struct Zip;
+
+impl crate::Format for Zip {
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        start.starts_with(b"PK\x03\x04")
+    }
+
+    fn tables(&self, original: &mut Original<'_>) -> limna_extensions::Result<Vec<String>> {
+        Ok(contents(original.task)?.names())
+    }
+
+    fn read(&self, original: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::in_chunks(open(original.task)?))
+    }
 }
 
-pub(super) fn open(task: Task<'_>) -> Result<Reader> {
-    let (contents, (names, _)) = (contents(task)?, table_names(task)?);
+impl Contents {
+    fn names(&self) -> Vec<String> {
+        self.tables.iter().map(|table| table.name.clone()).collect()
+    }
+}
+
+/// That of its files, if all its tables are from the same ones.
+pub(super) fn sole_format(task: Task<'_>) -> Result<Option<Format>> {
+    let tables = &contents(task)?.tables;
+    let first = tables.first().filter(|first| tables.iter().all(|own| Arc::ptr_eq(&own.files, &first.files)));
+    Ok(first.map(|own| own.format))
+}
+
+fn open(task: Task<'_>) -> Result<Reader> {
+    let contents = contents(task)?;
+    let names = contents.names();
     let left_out = || contents.left_out.iter().take(5).map(String::as_str).collect::<Vec<_>>().join(", ");
     let Some(table) =
         choose(task, &names, "table")?.first().and_then(|name| contents.tables.iter().find(|own| own.name == *name))

@@ -12,11 +12,23 @@ use super::rows::Sink;
 use super::{Task, json, sniff};
 use crate::chunk::Tag;
 use crate::documents::{Member, members};
-use crate::{extract, time};
+use crate::{Original, Records, extract, time};
 
 pub(crate) const FILE: &str = "file";
 
-pub(super) fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
+pub(super) struct Blob;
+
+impl crate::Format for Blob {
+    fn takes(&self, name: &str, start: &[u8]) -> bool {
+        extract::find(name, sniff::guess(name, start)).is_some()
+    }
+
+    fn read(&self, _: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::one_by_one(|original, records| Ok(read(original.task, &mut records.sink)?)))
+    }
+}
+
+fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
     let (name, on_disk) = (&task.input.name, task.input.on_disk()?);
     let (mut file, mut piece) = (File::open(&on_disk.path).could_not("open the file")?, vec![0; 64 << 10]);
     let (mut checksum, mut bytes, mut media_type) = (Sha256::new(), 0, None);

@@ -1,6 +1,7 @@
 //! Workbooks of Excel and OpenDocument. A formula gives the value that was saved with it.
 
 use calamine::{Data, ExcelDateTime, Reader, SheetType, Sheets};
+use limna_model::names::file_ending;
 use limna_model::{Format, Result};
 
 use super::Task;
@@ -9,6 +10,7 @@ use super::rows::Sink;
 use super::sheet::Sheet;
 use crate::chunk::Tag;
 use crate::input::{Input, Seekable, damaged};
+use crate::{Original, Records};
 
 fn broken(cause: impl std::fmt::Display) -> limna_model::Error {
     damaged(Format::Excel, "its content", cause)
@@ -23,12 +25,27 @@ fn open(input: &Input) -> Result<(Sheets<Seekable>, Vec<String>)> {
     Ok((workbook, names))
 }
 
-pub(super) fn sheet_names(input: &Input) -> Result<Vec<String>> {
-    open(input).map(|(_, names)| names)
+pub(super) struct Workbook;
+
+impl crate::Format for Workbook {
+    /// Only the old kind. The others are zip files, which take a look inside.
+    fn takes(&self, name: &str, start: &[u8]) -> bool {
+        let is_named_so = || Format::Excel.endings().contains(&&*file_ending(name));
+        start.starts_with(&[0xd0, 0xcf, 0x11, 0xe0])
+            && (infer::get(start).is_some_and(|own| own.extension() == "xls") || is_named_so())
+    }
+
+    fn tables(&self, original: &mut Original<'_>) -> limna_extensions::Result<Vec<String>> {
+        Ok(open(original.task.input)?.1)
+    }
+
+    fn read(&self, _: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::one_by_one(|original, records| Ok(read(original.task, &mut records.sink)?)))
+    }
 }
 
 /// Without a `part`, the first sheet that has anything on it.
-pub(super) fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
+fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
     let (mut workbook, names) = open(task.input)?;
     for name in choose(task, &names, "sheet")? {
         let mut sheet = Sheet::new(sink, task.notes);

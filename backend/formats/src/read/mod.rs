@@ -4,6 +4,7 @@ pub(crate) mod archive;
 pub(crate) mod blob;
 mod csv;
 mod excel;
+pub(crate) mod format;
 mod gis;
 mod header;
 pub(crate) mod json;
@@ -22,11 +23,12 @@ use std::sync::mpsc;
 
 use limna_model::{Context, Decoding, Error, Format, Result};
 
+use self::format::{Coming, Original, RecordWriter, Write};
 use self::rows::Sink;
-use self::sniff::Sniffed;
-use crate::changes::reader::ChangeReader;
+use self::typed::TypedReader;
+use crate::changes::reader::Changes;
 use crate::chunk::Chunk;
-use crate::input::Input;
+use crate::input::{Input, damaged};
 use crate::notes::Notes;
 
 pub(crate) const BUFFER_BYTES: usize = 256 << 10;
@@ -66,7 +68,7 @@ pub(crate) struct Reader {
 }
 
 impl Reader {
-    fn new(task: Task<'_>, format: Format, chunks: impl ChunkReader + 'static) -> Self {
+    pub(crate) fn new(task: Task<'_>, format: Format, chunks: impl ChunkReader + 'static) -> Self {
         Self {
             format,
             delimiter: b',',
@@ -77,22 +79,21 @@ impl Reader {
         }
     }
 
-    /// For a reader that goes through its input in one call, and so needs a thread of its own.
-    fn pushing(
-        task: Task<'_>,
-        format: Format,
-        read: impl FnOnce(Task<'_>, &mut Sink) -> Result<()> + Send + 'static,
-    ) -> Result<Self> {
+    /// For a format that goes through its input in one call, and so needs a thread of its own.
+    fn pushing(original: &mut Original<'_>, write: Write) -> Result<Self> {
+        let Original { task, found, is_whole, .. } = *original;
+        let (head, table, unread) = (std::mem::take(&mut original.head), original.table.take(), original.unread.take());
         let (input, decoding, notes, is_probe) =
             (task.input.clone(), task.decoding.clone(), task.notes.clone(), task.is_probe);
         let (sender, ahead) = mpsc::sync_channel(1);
         spawn(move || {
-            let (task, mut sink) =
-                (Task { input: &input, decoding: &decoding, notes: &notes, is_probe }, Sink::new(sender, is_probe));
-            let outcome = typed::guarded(|| Ok::<_, Error>(read(task, &mut sink)));
-            sink.finish(outcome.unwrap_or_else(|cause| Err(crate::input::damaged(format, "its content", cause))));
+            let task = Task { input: &input, decoding: &decoding, notes: &notes, is_probe };
+            let mut original = Original { task, found, head, is_whole, table, unread };
+            let mut records = RecordWriter::new(Sink::new(sender, is_probe));
+            let outcome = unless_it_panics(|| write(&mut original, &mut records));
+            records.sink.finish(outcome.map_err(blame(found, "its content")));
         })?;
-        Ok(Self { is_ahead: true, ..Self::new(task, format, ahead) })
+        Ok(Self { is_ahead: true, ..Self::new(task, found, ahead) })
     }
 
     pub(crate) fn next_chunk(&mut self) -> Result<Option<Chunk>> {
@@ -134,44 +135,88 @@ pub(crate) fn open(input: &Input, decoding: &Decoding) -> Result<Reader> {
     start(Task { input, decoding, notes: &Notes::default(), is_probe: false })
 }
 
+fn unless_it_panics<T>(read: impl FnOnce() -> limna_extensions::Result<T>) -> limna_extensions::Result<T> {
+    typed::guarded(|| Ok::<_, Error>(read()))?
+}
+
+/// An error that is not yet in Limna's words is a library's or an added format's, about bytes that it could not read.
+fn blame(format: Format, place: &str) -> impl Fn(limna_extensions::Error) -> Error {
+    move |error| error.downcast::<Error>().map_or_else(|cause| damaged(format, place, cause), |own| *own)
+}
+
+/// Limna's own reader of a format.
+fn own(format: Format) -> Option<&'static dyn crate::Format> {
+    Some(match format {
+        Format::Debezium | Format::GoldenGate => &Changes,
+        Format::Csv => &csv::Csv,
+        Format::Json | Format::JsonLines | Format::GeoJson | Format::MovingFeatures => &json::Json,
+        Format::Parquet => &typed::Parquet,
+        Format::Arrow => &typed::ArrowStream,
+        Format::Avro => &typed::Avro,
+        Format::Xml => &xml::records::Xml,
+        Format::Gpx => &xml::gpx::Gpx,
+        Format::Kml => &xml::kml::Kml,
+        Format::Tcx => &xml::tcx::Tcx,
+        Format::Nmea => &nmea::Nmea,
+        Format::GtfsRealtime => &transit::realtime::Realtime,
+        Format::Excel => &excel::Workbook,
+        Format::Shapefile => &gis::shapefile::Shapefile,
+        Format::GeoPackage => &gis::geopackage::GeoPackage,
+        Format::Blob => &blob::Blob,
+        Format::Gtfs | Format::Added => return None,
+    })
+}
+
+/// An input with the format that reads it.
+struct Identified<'a> {
+    format: &'static dyn crate::Format,
+    original: Original<'a>,
+    is_zip: bool,
+}
+
+impl<'a> Identified<'a> {
+    fn of(task: Task<'a>) -> Result<Self> {
+        let sniffed = sniff::sniff(task)?;
+        let format: &dyn crate::Format = match sniffed.format {
+            _ if sniffed.is_zip => &archive::Zip,
+            _ if task.decoding.format.is_some_and(Format::is_of_changes) => &Changes,
+            Format::Added => format::added(&task.input.name, &sniffed.head).ok_or_else(|| {
+                Error::invalid("line 1: no added format takes this. Send it with the Content-Type of its format.")
+            })?,
+            other => own(other).ok_or_else(|| {
+                Error::invalid("line 1: a GTFS feed is a zip file, and this is none. Send the whole feed.")
+            })?,
+        };
+        Ok(Self { format, is_zip: sniffed.is_zip, original: Original::new(task, sniffed) })
+    }
+
+    /// A panic of an added format fails its file. One of Limna's own is a bug, and is not to pass for damage.
+    fn ask<T>(
+        &mut self,
+        call: impl FnOnce(&dyn crate::Format, &mut Original<'_>) -> limna_extensions::Result<T>,
+    ) -> Result<T> {
+        let found = self.original.found;
+        let call = || call(self.format, &mut self.original);
+        let outcome = if found == Format::Added { unless_it_panics(call) } else { call() };
+        outcome.map_err(blame(found, "the header"))
+    }
+
+    fn tables(&mut self) -> Result<Vec<String>> {
+        self.ask(|format, original| format.tables(original))
+    }
+}
+
 fn start(task: Task<'_>) -> Result<Reader> {
-    let Sniffed { format, head, is_whole, content, is_zip } = sniff::sniff(task)?;
-    match format {
-        _ if is_zip => archive::open(task),
-        _ if let Some(stated) = task.decoding.format.filter(|own| own.is_of_changes()) => {
-            Ok(Reader::new(task, stated, ChangeReader::new(stated, format, &head, content)?))
-        }
-        Format::Debezium | Format::GoldenGate => {
-            Ok(Reader::new(task, format, ChangeReader::new(format, format, &head, content)?))
-        }
-        Format::Csv => csv::open(task, &head, is_whole, content),
-        Format::Json | Format::JsonLines | Format::GeoJson | Format::MovingFeatures => {
-            json::open(task, format, &head, content)
-        }
-        Format::Parquet => Ok(Reader::new(task, format, typed::parquet(task)?)),
-        Format::Arrow => Ok(Reader::new(task, format, typed::of_reader(format, &typed::ArrowStream, content)?)),
-        Format::Avro => Ok(Reader::new(task, format, typed::of_reader(format, &typed::Avro, content)?)),
-        Format::Added => {
-            let unknown =
-                || Error::invalid("line 1: no added format takes this. Send it with the Content-Type of its format.");
-            let reader = limna_extensions::host::format(&task.input.name, &head).ok_or_else(unknown)?;
-            Ok(Reader::new(task, format, typed::of_reader(format, reader, content)?))
-        }
-        Format::Xml => xml::records::open(task, content),
-        Format::Gpx => Reader::pushing(task, format, |task, sink| xml::gpx::read(task, content, sink)),
-        Format::Kml => Reader::pushing(task, format, |task, sink| xml::kml::read(task, content, sink)),
-        Format::Tcx => Reader::pushing(task, format, |task, sink| xml::tcx::read(task, content, sink)),
-        Format::Nmea => Reader::pushing(task, format, |task, sink| nmea::read(task, content, sink)),
-        Format::GtfsRealtime => {
-            Reader::pushing(task, format, |task, sink| transit::realtime::read(task, content, sink))
-        }
-        Format::Excel => Reader::pushing(task, format, excel::read),
-        Format::Shapefile => Reader::pushing(task, format, gis::shapefile::read),
-        Format::GeoPackage => Reader::pushing(task, format, gis::geopackage::read),
-        Format::Blob => Reader::pushing(task, format, blob::read),
-        Format::Gtfs => {
-            Err(Error::invalid("line 1: a GTFS feed is a zip file, and this is none. Send the whole feed."))
-        }
+    let mut identified = Identified::of(task)?;
+    let found = identified.original.found;
+    // Limna's own formats choose as they read, which spares them a second look at the file.
+    if found == Format::Added {
+        identified.original.table = parts::choose(task, &identified.tables()?, "table")?.first().cloned();
+    }
+    match identified.ask(|format, original| format.read(original))?.0 {
+        Coming::Chunks(reader) => Ok(reader),
+        Coming::Batches(rows) => Ok(Reader::new(task, found, TypedReader::of_file(found, rows))),
+        Coming::OneByOne(write) => Reader::pushing(&mut identified.original, write),
     }
 }
 

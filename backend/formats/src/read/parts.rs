@@ -6,7 +6,7 @@ use limna_model::names::{column_name, file_ending, file_stem, suggest};
 use limna_model::{Decoding, Error, ErrorKind, Format, Overrides, Result};
 
 use super::sniff::sniff;
-use super::{Task, archive, csv, excel, gis, nmea, start, transit, xml};
+use super::{Identified, Task, archive, csv, nmea, start, transit, xml};
 use crate::limits::MAX_PARTS;
 use crate::notes::Notes;
 use crate::{Input, Sample};
@@ -42,13 +42,9 @@ fn fixed_parts(format: Format) -> &'static [&'static str] {
 
 /// With whether they are a format's fixed ones.
 fn listed(task: Task<'_>) -> Result<(Vec<String>, bool)> {
-    let sniffed = sniff(task)?;
-    let (names, format) = match sniffed.format {
-        _ if sniffed.is_zip => archive::table_names(task)?,
-        Format::Excel => (excel::sheet_names(task.input)?, None),
-        Format::GeoPackage => (gis::geopackage::layer_names(task.input)?, None),
-        format => (fixed_parts(format).iter().map(|&name| name.to_owned()).collect(), Some(format)),
-    };
+    let mut identified = Identified::of(task)?;
+    let format = if identified.is_zip { archive::sole_format(task)? } else { Some(identified.original.found) };
+    let names = identified.tables()?;
     if names.len() > MAX_PARTS {
         return Err(Error::invalid(format!("it has over the limit of {MAX_PARTS} tables. Split it.")));
     }

@@ -5,14 +5,29 @@ use std::io::{BufReader, Cursor, Read};
 use limna_model::names::file_ending;
 use limna_model::{Decoding, Error, ErrorKind, Format, Result};
 
-use super::{BUFFER_BYTES, Task, Text, count_lines, csv, json, nmea, xml};
-use crate::extract;
+use super::archive::Zip;
+use super::csv::Csv;
+use super::json::Json;
+use super::nmea::Nmea;
+use super::{BUFFER_BYTES, Task, Text, count_lines, csv, format, json, own};
 use crate::input::{Archive, Content, Input, read_error, text};
 use crate::notes::Notes;
+use crate::{Format as _, extract};
 
-const HEAD_BYTES: u64 = 64 << 10;
-/// Text with any other ending is a table only if it plainly looks like one.
-const ENDINGS_OF_TABLES: [&str; 7] = ["csv", "tsv", "tab", "psv", "txt", "dat", ""];
+pub(super) const HEAD_BYTES: u64 = 64 << 10;
+pub(super) const BYTE_ORDER_MARK: &str = "\u{feff}";
+/// Each in the order that they are asked in.
+const BINARY: [Format; 8] = [
+    Format::Blob,
+    Format::Parquet,
+    Format::Arrow,
+    Format::Avro,
+    Format::Shapefile,
+    Format::Excel,
+    Format::GeoPackage,
+    Format::GtfsRealtime,
+];
+const OF_XML: [Format; 4] = [Format::Gpx, Format::Kml, Format::Tcx, Format::Xml];
 
 pub(super) struct Sniffed {
     /// Of an archive, any: its files tell.
@@ -31,13 +46,17 @@ fn head_of(content: &mut Content) -> Result<Vec<u8>> {
     Ok(head)
 }
 
+fn first_taking(formats: &[Format], input: &Input, head: &[u8]) -> Option<Format> {
+    formats.iter().copied().find(|format| own(*format).is_some_and(|own| own.takes(&input.name, head)))
+}
+
 pub(super) fn sniff(task: Task<'_>) -> Result<Sniffed> {
     let (input, mut content) = (task.input, task.input.open()?.0);
     let mut head = head_of(&mut content)?;
     let is_text_stated = input.stated_format.is_some_and(|own| own.is_text() && own != Format::Kml);
-    let is_added = input.stated_format.is_none() && limna_extensions::host::format(&input.name, &head).is_some();
+    let is_added = input.stated_format.is_none() && format::added(&input.name, &head).is_some();
     let is_taken_whole = is_added || matches!(input.stated_format, Some(Format::Added | Format::Blob));
-    let starts_as_zip = head.starts_with(b"PK\x03\x04") && !is_text_stated && !is_taken_whole;
+    let starts_as_zip = Zip.takes(&input.name, &head) && !is_text_stated && !is_taken_whole;
     let document = if starts_as_zip { zipped_document(input, &head)? } else { None };
     let is_zip = starts_as_zip && document.is_none();
     let binary = match input.stated_format {
@@ -55,13 +74,13 @@ pub(super) fn sniff(task: Task<'_>) -> Result<Sniffed> {
         head = head_of(&mut content)?;
     }
     let is_whole = (head.len() as u64) < HEAD_BYTES;
-    if binary.is_none() && head.starts_with("\u{feff}".as_bytes()) {
-        head.drain(..3);
+    if binary.is_none() && head.starts_with(BYTE_ORDER_MARK.as_bytes()) {
+        head.drain(..BYTE_ORDER_MARK.len());
     }
     let format = match (binary, input.stated_format) {
         (Some(binary), _) => binary,
         (_, Some(Format::Json | Format::GeoJson | Format::MovingFeatures)) => json::sniff(&head, None),
-        (_, Some(Format::Xml)) => xml::sniff(&head).unwrap_or(Format::Xml),
+        (_, Some(Format::Xml)) => first_taking(&OF_XML, input, &head).unwrap_or(Format::Xml),
         (_, Some(stated)) => stated,
         (None, None) => text_format(task, &head, is_whole)?,
     };
@@ -95,21 +114,11 @@ fn binary_format(input: &Input, head: &[u8]) -> Result<Option<Format>> {
     let controls = start.iter().filter(|byte| byte.is_ascii_control() && !byte.is_ascii_whitespace()).count();
     let has_zero = start.contains(&0) && !(expected.is_some_and(Format::is_text) && controls * 50 < start.len());
     let unreadable = |cause: String, remedy: &str| Err(Error::invalid(format!("line 1: {cause}. {remedy}")));
-    let is_workbook =
-        || matches!(infer::get(head).map(|own| own.extension()), Some("xls")) || expected == Some(Format::Excel);
     Ok(Some(match head {
         _ if head.trim_ascii().is_empty() => {
             return unreadable("the file is empty".to_owned(), "Check how it was made or copied.");
         }
-        _ if extract::find(&input.name, guess(&input.name, head)).is_some() => Format::Blob,
-        [b'P', b'A', b'R', b'1', ..] if head.contains(&0) || expected == Some(Format::Parquet) => Format::Parquet,
-        _ if limna_extensions::Format::takes(&super::typed::ArrowStream, &input.name, head) => Format::Arrow,
-        _ if limna_extensions::Format::takes(&super::typed::Avro, &input.name, head) => Format::Avro,
-        [0, 0, 0x27, 0x0a, ..] if file_ending(&input.name) != "shx" => Format::Shapefile,
-        [0xd0, 0xcf, 0x11, 0xe0, ..] if is_workbook() => Format::Excel,
-        _ if head.starts_with(b"SQLite format 3\0") && head.get(68..70) == Some(b"GP") => Format::GeoPackage,
-        // A header, whose first field is the version.
-        [0x0a, ..=0x7f, 0x0a, 1..=5, b'1' | b'2', ..] => Format::GtfsRealtime,
+        _ if let Some(format) = first_taking(&BINARY, input, head) => format,
         _ if let Some(own @ (Format::Parquet | Format::Avro | Format::GeoPackage | Format::Shapefile)) = expected => {
             return unreadable(format!("it does not start as {} does", own.title()), "Get the file again.");
         }
@@ -123,7 +132,9 @@ fn binary_format(input: &Input, head: &[u8]) -> Result<Option<Format>> {
                 "Check how the file was made or copied.",
             );
         }
-        _ if (has_zero && !nmea::is_log(head)) || head.starts_with(b"%PDF-") => for_an_extractor(input, head)?,
+        _ if (has_zero && !Nmea.takes(&input.name, head)) || head.starts_with(b"%PDF-") => {
+            for_an_extractor(input, head)?
+        }
         _ => return Ok(None),
     }))
 }
@@ -144,7 +155,7 @@ fn text_format(task: Task<'_>, head: &[u8], is_whole: bool) -> Result<Format> {
         [b'<', b'?' | b'!' | b'_' | b'a'..=b'z' | b'A'..=b'Z' | 0x80.., ..]
             if by_ending != Some(Format::Csv) || !csv::is_table(head, is_whole) =>
         {
-            match xml::sniff(head) {
+            match first_taking(&OF_XML, task.input, head) {
                 Some(format) => format,
                 None if by_ending.is_some() => {
                     return Err(Error::invalid(
@@ -155,22 +166,20 @@ fn text_format(task: Task<'_>, head: &[u8], is_whole: bool) -> Result<Format> {
             }
         }
         [b'{', ..] => json::sniff(head, expected),
-        _ if nmea::is_log(head) => Format::Nmea,
+        _ if Nmea.takes(&task.input.name, head) => Format::Nmea,
         // A header may start with a bracket too: `[time],[lon]`.
         [b'[', rest @ ..] if expected != Some(Format::Csv) || rest.trim_ascii_start().starts_with(b"{") => {
-            let is_json =
-                by_ending.is_some_and(Format::is_json) || matches!(rest.trim_ascii_start(), [b'{' | b'[' | b']', ..]);
-            if is_json { Format::Json } else { table_or_not(task, head, is_whole)? }
+            let is_json = by_ending.is_some_and(Format::is_json) || Json.takes(&task.input.name, head);
+            if is_json { Format::Json } else { table_or_not(task, head)? }
         }
         _ if let Some(json) = by_ending.filter(|own| own.is_json()) => json,
-        _ => table_or_not(task, head, is_whole)?,
+        _ => table_or_not(task, head)?,
     })
 }
 
-fn table_or_not(task: Task<'_>, head: &[u8], is_whole: bool) -> Result<Format> {
-    let is_named_so = ENDINGS_OF_TABLES.contains(&file_ending(&task.input.name).as_str())
-        || task.decoding.format == Some(Format::Csv);
-    if is_named_so || csv::is_table(head, is_whole) { Ok(Format::Csv) } else { for_an_extractor(task.input, head) }
+fn table_or_not(task: Task<'_>, head: &[u8]) -> Result<Format> {
+    let is_table = task.decoding.format == Some(Format::Csv) || Csv.takes(&task.input.name, head);
+    if is_table { Ok(Format::Csv) } else { for_an_extractor(task.input, head) }
 }
 
 /// Of content that may be of no format that Limna reads.

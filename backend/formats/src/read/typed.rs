@@ -9,15 +9,16 @@ use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use arrow::error::ArrowError;
 use arrow::ipc::reader::StreamDecoder;
+use limna_model::names::file_ending;
 use limna_model::{Error, Format, Result};
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
 
 use super::gis::geoparquet::GeometryColumns;
-use super::{ChunkReader, Task, Text};
-use crate::TextColumn;
+use super::{ChunkReader, Reader, Task};
 use crate::chunk::{Body, CHUNK_ROWS, Chunk, Place};
 use crate::input::damaged;
 use crate::types::{Numbers, storable};
+use crate::{Original, Records, TextColumn};
 
 /// Ends with an empty batch, so that the columns become known even if there are no rows.
 type Batches = Box<dyn Iterator<Item = Result<RecordBatch, ArrowError>> + Send>;
@@ -45,13 +46,25 @@ impl TypedReader {
         }
     }
 
-    fn of_file(format: Format, batches: impl RecordBatchReader + Send + 'static) -> Self {
+    pub(super) fn of_file(format: Format, batches: impl RecordBatchReader + Send + 'static) -> Self {
         let last = RecordBatch::new_empty(batches.schema());
         Self::new(format, batches.chain([Ok(last)]))
     }
 }
 
-pub(super) fn parquet(task: Task<'_>) -> Result<TypedReader> {
+pub(super) struct Parquet;
+
+impl crate::Format for Parquet {
+    fn takes(&self, name: &str, start: &[u8]) -> bool {
+        start.starts_with(b"PAR1") && (start.contains(&0) || Format::Parquet.endings().contains(&&*file_ending(name)))
+    }
+
+    fn read(&self, original: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::in_chunks(Reader::new(original.task, Format::Parquet, parquet(original.task)?)))
+    }
+}
+
+fn parquet(task: Task<'_>) -> Result<TypedReader> {
     let (content, footer) = (task.input.seekable()?, |cause: String| damaged(Format::Parquet, "the footer", cause));
     let builder = guarded(|| ParquetRecordBatchReaderBuilder::try_new(content)).map_err(footer)?;
     let geometry = GeometryColumns::of(builder.metadata().file_metadata(), task)?;
@@ -65,31 +78,27 @@ pub(super) fn parquet(task: Task<'_>) -> Result<TypedReader> {
 
 pub(super) struct Avro;
 
-impl limna_extensions::Format for Avro {
+impl crate::Format for Avro {
     fn takes(&self, _: &str, start: &[u8]) -> bool {
         start.starts_with(b"Obj\x01")
     }
 
-    fn read(&self, content: Text) -> limna_extensions::Result<limna_extensions::Rows> {
-        Ok(Box::new(arrow_avro::reader::ReaderBuilder::new().with_batch_size(CHUNK_ROWS / 4).build(content)?))
+    fn read(&self, original: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        let (reader, content) = (arrow_avro::reader::ReaderBuilder::new(), original.content()?);
+        Ok(Records::in_batches(Box::new(guarded(|| reader.with_batch_size(CHUNK_ROWS / 4).build(content))?)))
     }
-}
-
-pub(super) fn of_reader(format: Format, reader: &dyn limna_extensions::Format, content: Text) -> Result<TypedReader> {
-    let batches = guarded(|| reader.read(content)).map_err(|cause| damaged(format, "the header", cause))?;
-    Ok(TypedReader::of_file(format, batches))
 }
 
 pub(super) struct ArrowStream;
 
-impl limna_extensions::Format for ArrowStream {
+impl crate::Format for ArrowStream {
     fn takes(&self, _: &str, start: &[u8]) -> bool {
         start.starts_with(&[0xff; 4])
     }
 
     /// Not through `StreamReader`, which allocates whatever length a damaged header claims.
-    fn read(&self, mut content: Text) -> limna_extensions::Result<limna_extensions::Rows> {
-        let (mut decoder, mut unread) = (StreamDecoder::new(), Buffer::default());
+    fn read(&self, original: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        let (mut content, mut decoder, mut unread) = (original.content()?, StreamDecoder::new(), Buffer::default());
         let mut next = move |decoder: &mut StreamDecoder| -> Result<_, ArrowError> {
             loop {
                 if let Some(batch) = decoder.decode(&mut unread)? {
@@ -103,13 +112,13 @@ impl limna_extensions::Format for ArrowStream {
             }
         };
         // The decoder tells the columns only on its way to a batch.
-        let (first, columns) = match (next(&mut decoder), decoder.schema()) {
+        let (first, columns) = match (guarded(|| Ok::<_, String>(next(&mut decoder)))?, decoder.schema()) {
             (first, Some(columns)) => (first.transpose(), columns),
             (Err(cause), None) => return Err(cause.into()),
             (Ok(_), None) => return Err("there is no schema".into()),
         };
         let batches = first.into_iter().chain(std::iter::from_fn(move || next(&mut decoder).transpose()));
-        Ok(Box::new(RecordBatchIterator::new(batches, columns)))
+        Ok(Records::in_batches(Box::new(RecordBatchIterator::new(batches, columns))))
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{CustomSettings, Transforming, Type};
+use super::{CustomSettings, SaveMode, Table, TableWriting, Transforming, Type};
 
 /// Each with the title of its family.
 static TYPES: OnceLock<Vec<(&'static str, Type)>> = OnceLock::new();
@@ -47,26 +47,76 @@ blocks! {
         /// The data objects to write.
         output_ids: Vec<String> => Object,
     }
+
+    pub struct AddedTable {
+        /// The table's key.
+        table: AddedKey,
+        /// What a write does with the rows that are there.
+        save_mode: SaveMode = "Overwrite",
+        /// Columns whose values count as partitions.
+        partitions: Vec<String> => Column,
+        /// Lets a write add, lack and widen columns.
+        allow_schema_evolution: bool,
+    }
+
+    pub struct AddedKey {
+        /// The columns that identify a row.
+        primary_key: Vec<String> => Column,
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(from = "WrittenObject")]
+pub struct AddedObject {
+    pub own: Added,
+    /// Of a type that was added as a table.
+    pub writing: Option<TableWriting>,
+    pub partitions: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct WrittenObject {
+    #[serde(flatten)]
+    own: Added,
+    #[serde(flatten)]
+    table: Option<AddedTable>,
+}
+
+impl From<WrittenObject> for AddedObject {
+    fn from(WrittenObject { own, table }: WrittenObject) -> Self {
+        let Some(AddedTable { table: AddedKey { primary_key }, save_mode, partitions, allow_schema_evolution }) = table
+        else {
+            return Self { own, writing: None, partitions: Vec::new() };
+        };
+        let table = Table { name: None, db: None, catalog: None, primary_key, query: None, foreign_keys: Vec::new() };
+        Self { own, writing: Some(TableWriting { table, save_mode, allow_schema_evolution }), partitions }
+    }
+}
+
+impl AddedObject {
+    pub fn type_name(&self) -> &str {
+        self.own.type_name()
+    }
 }
 
 /// It is read and written as a CustomDataFrameAction is, whose first input is the main one.
 #[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(from = "Written")]
+#[serde(from = "WrittenAction")]
 pub struct AddedAction {
     pub own: Added,
     pub custom: CustomSettings,
 }
 
 #[derive(Deserialize)]
-struct Written {
+struct WrittenAction {
     #[serde(flatten)]
     own: Added,
     #[serde(flatten)]
     ends: AddedEnds,
 }
 
-impl From<Written> for AddedAction {
-    fn from(Written { own, ends: AddedEnds { input_ids, output_ids } }: Written) -> Self {
+impl From<WrittenAction> for AddedAction {
+    fn from(WrittenAction { own, ends: AddedEnds { input_ids, output_ids } }: WrittenAction) -> Self {
         let custom = CustomSettings {
             transforming: Transforming { transformers: Vec::new(), transformer: None, expectations: Vec::new() },
             main_input_id: input_ids.first().cloned(),

@@ -100,7 +100,7 @@ mod values;
 mod views;
 
 pub use actions::*;
-pub use added::{Added, AddedAction, AddedEnds, add_types, added_types, learn_types};
+pub use added::{Added, AddedAction, AddedEnds, AddedObject, AddedTable, add_types, added_types, learn_types};
 pub use connections::*;
 pub use file_options::*;
 pub use global::*;

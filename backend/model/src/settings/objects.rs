@@ -8,7 +8,7 @@ use super::{
 use crate::{ColumnType, Decoding, Format, Take, Zone};
 
 family! {
-    pub enum ObjectType: "Data objects" + super::Added {
+    pub enum ObjectType: "Data objects" + super::AddedObject {
         /// Keeps imported files and pushed messages as they came. An action reads it as rows.
         Stream(StreamSettings) = "StreamDataObject",
         /// A Delta Lake table.
@@ -435,7 +435,7 @@ impl ObjectType {
         })
     }
 
-    /// Whether its rows come and go whole, through the trait that an extension's do.
+    /// Whether it is a source that may keep a state of its own, and give other rows each time.
     pub fn is_outside(&self) -> bool {
         matches!(self, Self::Kafka(_) | Self::Airbyte(_) | Self::Added(_))
     }

@@ -24,7 +24,6 @@ use datafusion::execution::{FunctionRegistry, SessionState, SessionStateBuilder}
 use datafusion::sql::parser::Statement;
 use datafusion::sql::sqlparser::ast;
 use futures::{StreamExt, TryStreamExt};
-pub use limna_extensions::{quote_name, quote_text};
 use limna_model::{Context, Error, Result};
 use limna_storage::{Layout, StagedFile, conform};
 
@@ -40,7 +39,17 @@ use crate::{Batches, Catalog, Relation, Source};
 /// A view also answers to its name with this after it.
 pub const VIEW_SUFFIX: &str = "_sdltemp";
 /// The name of the frame in [`Spark::on`].
-pub const ROWS: &str = limna_extensions::Plan::ROWS;
+pub const ROWS: &str = "`the rows`";
+
+/// A column's name as Spark SQL writes it.
+pub fn quote_name(name: &str) -> String {
+    format!("`{}`", name.replace('`', "``"))
+}
+
+/// A text as Spark SQL writes it.
+pub fn quote_text(text: &str) -> String {
+    format!("'{}'", text.replace('\\', "\\\\").replace('\'', "\\'"))
+}
 
 /// A person's expression, safe to put into a longer statement once [`Spark::check`] has passed it.
 pub fn enclose(expression: &str) -> String {

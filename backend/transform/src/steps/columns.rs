@@ -1,7 +1,7 @@
 //! The transformers of one input that are said in SQL.
 
 use arrow::datatypes::{DataType, Field};
-use limna_extensions::{Plan, Result, Transformer, in_setting, quote_name, quote_text};
+use limna_extensions::{Result, in_setting};
 use limna_formats::ddl_name;
 use limna_model::names::{closest, free_name, same_column};
 use limna_model::settings::{
@@ -10,6 +10,7 @@ use limna_model::settings::{
 use limna_storage::value_text;
 
 use super::{Environment, names};
+use crate::{Plan, Transformer, quote_name, quote_text};
 
 const ROWS: &str = Plan::ROWS;
 

@@ -1,29 +1,32 @@
+use limna_extensions::Result;
 use limna_formats::ddl_name;
 use limna_model::settings::DebugStep;
-use limna_model::{Context, Result};
-use limna_query::spark::{Frame, ROWS, Spark};
+
+use crate::{Plan, Transformer};
 
 const SHOWN_ROWS: usize = 20;
 
-pub(super) async fn show(spark: &Spark, step: &DebugStep, frame: &Frame) -> Result<()> {
-    if step.print_schema {
-        let columns: Vec<String> = frame
-            .schema()
-            .fields()
-            .iter()
-            .map(|field| format!("{} {}", field.name(), ddl_name(field.data_type())))
-            .collect();
-        spark.warn(format!("The columns so far: {}", columns.join(", ")));
+pub(super) struct Report<'a>(pub(super) &'a DebugStep);
+
+impl Transformer for Report<'_> {
+    fn apply(&self, plan: &mut Plan<'_>) -> Result<()> {
+        if !plan.has_rows() {
+            return Ok(());
+        }
+        if self.0.print_schema {
+            let schema = plan.columns();
+            let columns = schema.fields().iter().map(|own| format!("{} {}", own.name(), ddl_name(own.data_type())));
+            plan.warn(format!("The columns so far: {}", Vec::from_iter(columns).join(", ")));
+        }
+        if self.0.show {
+            let mut first = plan.branch();
+            first.query(&format!("SELECT * FROM {} LIMIT {SHOWN_ROWS}", Plan::ROWS))?;
+            let rows = plan.wait(plan.environment.spark.collect(first.rows()))?;
+            plan.warn(format!("The first rows so far:\n{}", arrow::util::pretty::pretty_format_batches(&[rows])?));
+        }
+        if self.0.explain {
+            plan.warn(format!("The plan so far:\n{}", plan.rows().explain()));
+        }
+        Ok(())
     }
-    if step.show {
-        let first = spark.collect(&spark.on(frame, &format!("SELECT * FROM {ROWS} LIMIT {SHOWN_ROWS}")).await?).await?;
-        spark.warn(format!(
-            "The first rows so far:\n{}",
-            arrow::util::pretty::pretty_format_batches(&[first]).or_bug()?
-        ));
-    }
-    if step.explain {
-        spark.warn(format!("The plan so far:\n{}", frame.explain()));
-    }
-    Ok(())
 }

@@ -9,11 +9,11 @@ use aws_lc_rs::error::Unspecified;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use limna_connectors::Secrets;
-use limna_extensions::{Plan, Transformer};
 use limna_model::settings::{self, Encryption};
 use limna_model::{Context, Error, Result};
 
 use super::columns::{listed, replace};
+use crate::{Plan, Transformer};
 
 pub(super) enum Cipher {
     Gcm(Box<LessSafeKey>),

@@ -1,27 +1,31 @@
-//! Applies an action's transformers. Each extends the plan of the one before.
+//! Limna's own transformers, and the actions that are a list of them. Each step extends the plan of the one before.
 
 mod columns;
 mod debug;
 mod documents;
 mod encryption;
 mod names;
-mod own_code;
-mod planning;
-mod single;
+mod python;
+mod queries;
 pub(crate) mod tokens;
 
 use std::path::PathBuf;
 
 use limna_connectors::{Calls, Secrets};
-use limna_model::names::{same_id, suggest};
-use limna_model::settings::{Dialect, Either, Entries, Options, Sql, Transformer, TransformerType, Transforming};
+use limna_extensions::in_setting;
+use limna_model::settings::{
+    self, ActionType, Dialect, Either, Entries, Sql, TransformerType, Transforming, WrapperStep,
+};
 use limna_model::{Error, Result};
 use limna_query::spark::{Frame, Spark};
 
-pub use self::own_code::act;
-use crate::Variables;
-
-const USUAL_STEP_NAME: &str = "sqlTransform";
+use self::columns::{
+    AddColumns, Choose, ConvertNulls, Deduplicate, Filter, Flatten, StandardizeNames, StandardizeTypes, Validate,
+};
+use self::encryption::Crypt;
+use self::queries::{Queries, Query};
+use crate::plan::Views;
+use crate::{ADDED_ACTIONS, ADDED_TRANSFORMERS, Action, Plan, Transformer, Variables};
 
 /// What a step may use.
 #[derive(Clone)]
@@ -46,74 +50,139 @@ impl Environment {
     }
 }
 
-/// The frames that a query can name, newest first.
-type Views = Vec<(String, Frame)>;
-
-struct Chain<'a> {
-    environment: &'a Environment,
-    views: Views,
-    /// How many of the views are results, and not inputs.
-    results: usize,
-    input_ids: Vec<String>,
-    output_ids: &'a [String],
-    /// The rows so far, for an action with one output.
-    current: Option<Frame>,
-}
-
 /// Gives a frame for each output. The main input comes first among the inputs.
 pub async fn transform(
     environment: &Environment,
-    settings: &Transforming,
+    kind: &ActionType,
     inputs: Views,
     output_ids: &[String],
 ) -> Result<Vec<Frame>> {
-    apply_all(environment, settings, inputs, output_ids).await?.finish()
+    let (action, key) =
+        (action_of(kind)?, if matches!(kind, ActionType::Added(_)) { "outputIds" } else { "transformers" });
+    let planning = move |mut plan: Plan<'_>| {
+        action.plan(&mut plan)?;
+        Ok(plan.finish().map_err(|error| error.in_setting(key))?)
+    };
+    Plan::make(environment, inputs, output_ids, planning).await
 }
 
 /// For an action that is not whole yet: its newest result, and all that a further step could name.
 pub async fn transform_so_far(
     environment: &Environment,
-    settings: &Transforming,
+    kind: &ActionType,
     inputs: Views,
     output_ids: &[String],
 ) -> Result<(Frame, Views)> {
-    let chain = apply_all(environment, settings, inputs, output_ids).await?;
-    let newest = chain.current.clone().or_else(|| Some(chain.views.first()?.1.clone()));
-    let mut views = Views::new();
-    for (name, frame) in chain.views.into_iter().filter(|(name, _)| name != tokens::ROWS_SO_FAR) {
-        views.extend(views.iter().all(|(newer, _)| !same_id(newer, &name)).then_some((name, frame)));
-    }
-    Ok((newest.ok_or_else(|| Error::internal("an action has no input"))?, views))
+    let action = action_of(kind)?;
+    Plan::make(environment, inputs, output_ids, move |mut plan| action.plan(&mut plan).map(|()| plan.so_far())).await
 }
 
-async fn apply_all<'a>(
-    environment: &'a Environment,
-    settings: &Transforming,
-    inputs: Views,
-    output_ids: &'a [String],
-) -> Result<Chain<'a>> {
-    let input_ids = inputs.iter().map(|(id, _)| id.clone()).collect();
-    let mut chain = Chain { environment, views: inputs, results: 0, input_ids, output_ids, current: None };
-    if let Some(short) = &settings.transformer {
-        let applied = match &short.sql_code {
-            Either::Single(sql) => chain.query(sql, Dialect::Spark, &short.options, "sqlCode", None).await,
-            Either::Block(queries) => chain.queries(queries, &short.options, "sqlCode").await,
-        };
-        applied.map_err(|error| error.in_setting("transformer"))?;
+fn action_of(kind: &ActionType) -> Result<Box<dyn Action>> {
+    Ok(match kind {
+        ActionType::Added(added) => Box::new(Added(added.type_name().to_owned(), ADDED_ACTIONS.make(&added.own)?)),
+        own => Box::new(Steps(own.transforming().ok_or_else(|| Error::internal("an action has no rows"))?.clone())),
+    })
+}
+
+/// A CopyAction, CustomDataFrameAction, DeduplicateAction or HistorizeAction. They differ in how they are written.
+struct Steps(Transforming);
+
+impl Action for Steps {
+    fn plan(&self, plan: &mut Plan<'_>) -> limna_extensions::Result<()> {
+        if let Some(short) = &self.0.transformer {
+            let (options, key) = (&short.options, "sqlCode");
+            let transformer: &dyn Transformer = match &short.sql_code {
+                Either::Single(sql) => &Query { sql, dialect: Dialect::Spark, options, key },
+                Either::Block(queries) => &Queries { queries, options, key },
+            };
+            plan.step(None, transformer).map_err(in_setting("transformer"))?;
+        }
+        for (index, step) in self.0.transformers.iter().enumerate() {
+            apply(plan, step).map_err(in_setting(&format!("transformers[{index}]")))?;
+        }
+        Ok(())
     }
-    for (index, step) in settings.transformers.iter().enumerate() {
-        chain.apply(step).await.map_err(|error| error.in_setting(format_args!("transformers[{index}]")))?;
+}
+
+fn apply(plan: &mut Plan<'_>, step: &settings::Transformer) -> limna_extensions::Result<()> {
+    let environment = plan.environment;
+    let crypt = |settings, columns, encrypts| Crypt { settings, secrets: &environment.secrets, columns, encrypts };
+    let transformer: &dyn Transformer = match &step.kind {
+        TransformerType::Sql(own) => {
+            &Query { sql: &own.code, dialect: own.dialect, options: &own.options, key: "code" }
+        }
+        TransformerType::SqlMany(own) => &Queries { queries: &own.code, options: &own.options, key: "code" },
+        TransformerType::Wrapper(own) => &Wrapper(own),
+        TransformerType::Filter(own) => &Filter(own),
+        TransformerType::Whitelist(own) => &Choose { listed: &own.column_whitelist, keeps_listed: true },
+        TransformerType::Blacklist(own) => &Choose { listed: &own.column_blacklist, keeps_listed: false },
+        TransformerType::AdditionalColumns(own) => &AddColumns(own, environment),
+        TransformerType::Deduplicate(own) => &Deduplicate(own, &environment.primary_key),
+        TransformerType::Validation(own) => &Validate(own),
+        TransformerType::StandardizeNames(own) => &StandardizeNames(own),
+        TransformerType::StandardizeTypes(_) => &StandardizeTypes,
+        TransformerType::ConvertNulls(own) => &ConvertNulls(own),
+        TransformerType::Flatten(own) => &Flatten { explodes: own.enable_explode },
+        TransformerType::Encrypt(own) => &crypt(&own.encryption, &own.encrypt_columns[..], true),
+        TransformerType::Decrypt(own) => &crypt(&own.encryption, &own.decrypt_columns[..], false),
+        TransformerType::ToDocuments(own) => &documents::ToDocuments(own),
+        TransformerType::FromDocuments(own) => &documents::ToRows(own),
+        TransformerType::ToTables(own) => &documents::ToTables(own),
+        TransformerType::Debug(own) => &debug::Report(own),
+        TransformerType::Python(own) => &python::Python(own),
+        TransformerType::Repartition(_) => &Unchanged,
+        TransformerType::Added(own) => &Added(own.type_name().to_owned(), ADDED_TRANSFORMERS.make(own)?),
+    };
+    plan.step(step.name.as_deref(), transformer)
+}
+
+/// With the name of its type.
+struct Added<T: ?Sized>(String, Box<T>);
+
+impl Action for Added<dyn Action> {
+    fn plan(&self, plan: &mut Plan<'_>) -> limna_extensions::Result<()> {
+        plan.as_added(&self.0, |plan| self.1.plan(plan))
     }
-    Ok(chain)
+}
+
+impl Transformer for Added<dyn Transformer> {
+    fn apply(&self, plan: &mut Plan<'_>) -> limna_extensions::Result<()> {
+        plan.as_added(&self.0, |plan| self.1.apply(plan))
+    }
+}
+
+struct Wrapper<'a>(&'a WrapperStep);
+
+impl Transformer for Wrapper<'_> {
+    fn apply(&self, plan: &mut Plan<'_>) -> limna_extensions::Result<()> {
+        plan.names_results = true;
+        for name in &self.0.sub_feeds_to_apply {
+            let mut key = "subFeedsToApply";
+            let outcome = plan.apply_to(name, |alone| {
+                key = "transformer";
+                apply(alone, &self.0.transformer)
+            });
+            outcome.map_err(in_setting(key))?;
+        }
+        Ok(())
+    }
+}
+
+struct Unchanged;
+
+impl Transformer for Unchanged {
+    fn apply(&self, _: &mut Plan<'_>) -> limna_extensions::Result<()> {
+        Ok(())
+    }
 }
 
 /// The prepare phase's part: secrets and files are there.
 pub fn check_transformers(environment: &Environment, settings: &Transforming) -> Vec<Error> {
-    fn check(environment: &Environment, step: &Transformer) -> Result<()> {
+    fn check(environment: &Environment, step: &settings::Transformer) -> Result<()> {
         match &step.kind {
             TransformerType::Encrypt(step) => encryption::Cipher::new(&step.encryption, &environment.secrets).map(drop),
             TransformerType::Decrypt(step) => encryption::Cipher::new(&step.encryption, &environment.secrets).map(drop),
-            TransformerType::Python(step) => own_code::python_source(environment, step).map(drop),
+            TransformerType::Python(step) => python::source(environment, step).map(drop),
             TransformerType::Wrapper(step) => {
                 check(environment, &step.transformer).map_err(|error| error.in_setting("transformer"))
             }
@@ -146,151 +215,4 @@ pub fn check_syntax(spark: &Spark, settings: &Transforming) -> Vec<Error> {
     });
     let whole = short.chain(listed).filter(|(_, sql)| !sql.contains("%{"));
     whole.filter_map(|(key, sql)| Some(spark.check_syntax(&sql).err()?.in_setting(key))).collect()
-}
-
-impl Chain<'_> {
-    fn view(&self, name: &str) -> Option<&Frame> {
-        self.views.iter().find(|(own, _)| same_id(own, name)).map(|(_, frame)| frame)
-    }
-
-    fn add(&mut self, name: &str, frame: Frame) {
-        self.views.insert(0, (name.to_owned(), frame));
-        self.results += 1;
-    }
-
-    fn rows_so_far(&self) -> Result<Frame> {
-        if self.output_ids.len() > 1 {
-            return Err(Error::invalid(
-                "This makes one result, and the action has several outputs. Use a SQLDfsTransformer, or wrap it in a DfTransformerWrapperDfsTransformer.",
-            ));
-        }
-        self.current
-            .as_ref()
-            .or_else(|| self.view(self.input_ids.first()?))
-            .cloned()
-            .ok_or_else(|| Error::internal("an action has no input"))
-    }
-
-    /// An action's one input stands for the rows so far.
-    fn advance(&mut self, frame: Frame, name: Option<&str>) {
-        if let [only] = &self.input_ids.clone()[..] {
-            self.add(only, frame.clone());
-        }
-        self.add(name.unwrap_or(USUAL_STEP_NAME), frame.clone());
-        self.add(tokens::ROWS_SO_FAR, frame.clone());
-        self.current = Some(frame);
-    }
-
-    async fn plan(&self, sql: &str, dialect: Dialect, options: &Options, key: &str) -> Result<Frame> {
-        let options = tokens::values(self.environment, options)?;
-        let planning = async {
-            let so_far = self.current.as_ref().map_or(self.input_ids[0].as_str(), |_| tokens::ROWS_SO_FAR);
-            let sql = tokens::fill(sql, &options, so_far, self.views.iter().map(|(name, _)| name.as_str()))?;
-            match dialect {
-                Dialect::Spark => self.environment.spark.query(&sql, &self.views).await,
-                Dialect::Limna => self.environment.spark.query_in_own_dialect(&sql, &self.views).await,
-            }
-        };
-        planning.await.map_err(|error| error.in_setting(key))
-    }
-
-    async fn query(
-        &mut self,
-        sql: &str,
-        dialect: Dialect,
-        options: &Options,
-        key: &str,
-        name: Option<&str>,
-    ) -> Result<()> {
-        self.rows_so_far()?;
-        let frame = self.plan(sql, dialect, options, key).await?;
-        self.advance(frame, name);
-        Ok(())
-    }
-
-    async fn queries(&mut self, queries: &Entries<Sql>, options: &Options, key: &str) -> Result<()> {
-        let mut frames = Vec::new();
-        for (name, sql) in queries {
-            frames.push((name, self.plan(sql, Dialect::Spark, options, &format!("{key}.{name}")).await?));
-        }
-        self.current = None;
-        for (name, frame) in frames {
-            self.set_result(name, frame);
-        }
-        Ok(())
-    }
-
-    fn set_result(&mut self, name: &str, frame: Frame) {
-        self.add(name, frame.clone());
-        if matches!(self.output_ids, [only] if same_id(only, name)) {
-            self.add(tokens::ROWS_SO_FAR, frame.clone());
-            self.current = Some(frame);
-        }
-    }
-
-    async fn apply(&mut self, step: &Transformer) -> Result<()> {
-        match &step.kind {
-            TransformerType::Sql(sql) => {
-                self.query(&sql.code, sql.dialect, &sql.options, "code", step.name.as_deref()).await
-            }
-            TransformerType::SqlMany(sql) => self.queries(&sql.code, &sql.options, "code").await,
-            TransformerType::ToTables(split) => {
-                let input = self.current.take().or_else(|| self.view(self.input_ids.first()?).cloned());
-                for (name, frame) in
-                    documents::to_tables(split, &input.ok_or_else(|| Error::internal("an action has no input"))?)?
-                {
-                    self.set_result(name, frame);
-                }
-                Ok(())
-            }
-            TransformerType::Wrapper(wrapper) => {
-                for name in &wrapper.sub_feeds_to_apply {
-                    let frame = self
-                        .view(name)
-                        .cloned()
-                        .ok_or_else(|| self.unknown(name, 0..self.views.len()).in_setting("subFeedsToApply"))?;
-                    let (input_ids, output_ids) = (vec![name.clone()], std::slice::from_ref(name));
-                    let mut inner = Chain {
-                        views: vec![(name.clone(), frame)],
-                        results: 0,
-                        input_ids,
-                        output_ids,
-                        current: None,
-                        ..*self
-                    };
-                    Box::pin(inner.apply(&wrapper.transformer))
-                        .await
-                        .map_err(|error| error.in_setting("transformer"))?;
-                    self.set_result(name, inner.rows_so_far()?);
-                }
-                Ok(())
-            }
-            kind => {
-                let frame = single::apply(self.environment, kind, self.rows_so_far()?).await?;
-                self.advance(frame, step.name.as_deref());
-                Ok(())
-            }
-        }
-    }
-
-    fn unknown(&self, name: &str, among: std::ops::Range<usize>) -> Error {
-        let names = self.views[among].iter().map(|(name, _)| name.as_str()).filter(|name| *name != tokens::ROWS_SO_FAR);
-        Error::invalid(format!("There is no result {name}. {}", suggest(name, names)))
-    }
-
-    fn finish(self) -> Result<Vec<Frame>> {
-        if self.current.is_some() || (self.results == 0 && self.input_ids.len() == 1 && self.output_ids.len() == 1) {
-            return Ok(vec![self.rows_so_far()?]);
-        }
-        let result = |id: &String| {
-            let frame =
-                self.views[..self.results].iter().find(|(name, _)| same_id(name, id)).map(|(_, frame)| frame.clone());
-            frame.ok_or_else(|| {
-                self.unknown(id, 0..self.results)
-                    .within("Each output needs a query of its name")
-                    .in_setting("transformers")
-            })
-        };
-        self.output_ids.iter().map(result).collect()
-    }
 }

@@ -8,7 +8,6 @@ use limna_query::spark::{VIEW_SUFFIX, quote_name};
 use super::Environment;
 use crate::Options;
 
-pub(super) const ROWS_SO_FAR: &str = "limna_rows_so_far";
 const VIEW_TOKEN: &str = "inputViewName";
 
 /// A runtime option that is null counts as absent. In init it may yet get a value, and the error is `Busy`.
@@ -35,7 +34,7 @@ pub(crate) fn fill<'a>(
         let name = format!("{}{VIEW_SUFFIX}", sql_name(id));
         if name.starts_with(|c: char| c.is_ascii_digit()) { quote_name(&name) } else { name }
     };
-    let of_views = views.filter(|id| *id != ROWS_SO_FAR).map(|id| (format!("{VIEW_TOKEN}_{id}"), view(id)));
+    let of_views = views.map(|id| (format!("{VIEW_TOKEN}_{id}"), view(id)));
     let known: Vec<(String, String)> =
         options.clone().into_iter().chain([(VIEW_TOKEN.to_owned(), view(input))]).chain(of_views).collect();
     let (mut filled, mut rest) = (String::new(), sql);

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use limna_connectors::files::disk_of;
+use limna_connectors::object::{Ready, Receipt};
 use limna_metadata::{ActionRun, Memory};
 use limna_model::settings::{ActionType, DatabaseTable, ObjectType, SaveMode, Sql};
 use limna_model::units::counted;
@@ -13,7 +14,7 @@ use limna_storage::now_micros;
 use tokio::task::block_in_place;
 
 use super::execution::Feeds;
-use super::ledger::{Entry, Ledger, Receipt};
+use super::ledger::{Entry, Ledger};
 use super::objects::about;
 use super::open_lineage;
 use super::planning::Step;
@@ -327,14 +328,15 @@ impl Step<'_> {
     async fn commit(&self, staged: Staged, mut entry: Entry, ledger: &mut Ledger) -> Result<()> {
         let output = self.objects.get(&entry.output_id)?;
         let ready = self.unless_cancelled(staged.make_ready(self, output, &mut entry)).await;
-        let ready = ready.map_err(about(output))?;
+        let Ready { commit, receipt, .. } = ready.map_err(about(output))?;
+        entry.receipt = receipt;
         let is_open = !matches!(entry.receipt, Receipt::Done);
         ledger.entries.push(entry);
         if is_open && let Err(error) = self.save(ledger).await {
             ledger.entries.pop();
             return Err(error);
         }
-        ready.commit(self, output).await.map_err(about(output))?;
+        self.objects.calls().run(move |context, _| commit(context)).await.map_err(about(output))?;
         ledger.entries.iter_mut().for_each(|entry| entry.receipt = Receipt::Done);
         Ok(())
     }

@@ -438,8 +438,7 @@ impl<'a> Step<'a> {
             }));
         }
         let (folder, originals) = self.objects.at_hand(input, originals).await.map_err(about(input))?;
-        let copied =
-            block_in_place(|| read_files::rows(self.objects, output, folder, originals)).map_err(about(output))?;
+        let copied = read_files::rows(self.objects, output, folder, originals).await.map_err(about(output))?;
         Ok(match (own, copied.map(|rows| rows.source.schema())) {
             (Some(own), Some(copied)) => Some(
                 evolve(&limna_formats::table_schema(&own), &limna_formats::table_schema(&copied), Dropping::default())
@@ -452,7 +451,10 @@ impl<'a> Step<'a> {
     /// Files give back less than they were given: CSV has only text, and JSON few types.
     async fn schema_when_read(&self, output: &PlannedOutput<'_>) -> Result<SchemaRef> {
         let (object, written) = (output.object, &output.plan.schema);
-        if object.settings.kind.is_outside() && !self.run.project().readers(&object.id).is_empty() {
+        if object.settings.kind.is_outside()
+            && object.table().is_none()
+            && !self.run.project().readers(&object.id).is_empty()
+        {
             return Ok(self.objects.columns(object, &[]).await?.unwrap_or_else(|| Arc::clone(written)));
         }
         let Some(files) = object.files().filter(|_| !self.run.project().readers(&object.id).is_empty()) else {

@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use limna_connectors::files::{FileChanges, Local};
+use limna_connectors::files::Local;
+use limna_connectors::object::Receipt;
 use limna_metadata::Memory;
 use limna_model::settings::ExecutionMode;
 use limna_model::wire::ActionMetric;
 use limna_model::{Context, Error, Result};
-use limna_storage::{Sequence, blocking};
+use limna_storage::blocking;
 use limna_transform::quality::Figure;
 use serde::{Deserialize, Serialize};
 
@@ -17,27 +18,6 @@ use super::selection::{Choice, Selection};
 use crate::container::Tables;
 
 const UNREADABLE: &str = "read what an action had written";
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) enum Receipt {
-    /// It has committed, or had nothing to commit.
-    Done,
-    /// The table's marker shows it, until another write comes. None can before the ledger is settled.
-    Delta {
-        table_name: String,
-        sequence: Sequence,
-    },
-    Rebuild {
-        table_name: String,
-        sequence: Sequence,
-    },
-    /// These can always be completed.
-    Files(FileChanges),
-    /// The data object can tell by this.
-    Outside(String),
-    /// Nothing can tell whether it did, so it is written again.
-    Missing,
-}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Entry {

@@ -9,23 +9,23 @@ use futures::future::BoxFuture;
 use futures::{StreamExt, TryStreamExt};
 use limna_connectors::database::{self, CursorRange};
 use limna_connectors::feeds::Surroundings;
-use limna_connectors::files::{FileChanges, Folder, ListedFile, disk_of, resolve};
+use limna_connectors::files::{Draft, FileChanges, Folder, ListedFile, disk_of, resolve};
+use limna_connectors::object::{Ready, Tally};
 use limna_formats::declared::{Misfits, parse_schema};
 use limna_model::names::{sql_name, suggest};
 use limna_model::settings::ObjectType;
 use limna_model::{Action, DataObject, Error, Partition, Project, Result, stored};
 use limna_query::spark::{Frame, ROWS, Spark, quote_name};
 use limna_query::{Batches, Source};
-use limna_storage::{Sequence, Stored, TableView, VersionInput, respell_partition, value_text};
+use limna_storage::{Stored, VersionInput, respell_partition, value_text};
 use serde::{Deserialize, Serialize};
 use tokio::task::block_in_place;
 
 use super::kept::Kept;
-use super::read_files;
+use super::{read_files, read_table};
 use crate::Lake;
 use crate::container::{Position, Table};
 use crate::flush::flush;
-use crate::sql::schema_before_rows;
 
 pub(super) const KEY_SEPARATOR: &str = " | ";
 
@@ -44,7 +44,7 @@ pub(crate) struct Rows {
     pub(super) fetched: Option<Arc<AtomicU64>>,
     pub(super) misfits: Arc<Misfits>,
     /// A condition on the hidden columns that completes the cut, where whole files do not.
-    origin_filter: Option<String>,
+    pub(super) origin_filter: Option<String>,
     /// The version or the files that they are read from.
     pub(super) taken: VersionInput,
 }
@@ -54,8 +54,8 @@ impl Rows {
         Self { source, fetched: None, misfits: Arc::default(), origin_filter: None, taken: VersionInput::default() }
     }
 
-    pub(super) fn counted(source: Source, fetched: Arc<AtomicU64>, misfits: Arc<Misfits>) -> Self {
-        Self { fetched: Some(fetched), misfits, ..Self::of(source) }
+    pub(super) fn counted(source: Source, fetched: Arc<AtomicU64>) -> Self {
+        Self { fetched: Some(fetched), ..Self::of(source) }
     }
 
     pub(super) async fn frame(&self, spark: &Spark) -> Result<Frame> {
@@ -138,6 +138,12 @@ impl<'a> Objects<'a> {
     pub(super) async fn apply(self, changes: FileChanges) -> Result<()> {
         let disk = disk_of(&changes, self.around())?;
         limna_storage::blocking(move || changes.apply(&*disk)).await
+    }
+
+    /// As [`Self::apply`], for a commit that is yet to come.
+    pub(super) fn write_of(self, changes: FileChanges, drafts: Vec<Draft>, tally: Tally) -> Result<Ready> {
+        let disk = disk_of(&changes, self.around())?;
+        Ok(changes.into_write(drafts, disk, tally))
     }
 
     pub(super) fn database(self, object: &DataObject) -> Result<database::Table> {
@@ -287,17 +293,17 @@ impl<'a> Objects<'a> {
             if let Some(Cut::Rows(range)) = cut {
                 return self.calling(Arc::new(self.database(object)?.rows(Some(range.clone())))).rows(&object.id).await;
             }
-            if object.settings.kind.is_outside() || matches!(object.settings.kind, ObjectType::Database(_)) {
+            if object.settings.kind.is_outside() || object.is_foreign_table() {
                 return self.outside(object)?.rows(&object.id).await;
             }
             if object.files().is_none() {
-                return self.table_rows(object, cut).await;
+                return read_table::rows(self, object, cut).await;
             }
             let files = if let Some(Cut::Files(files)) = cut { files.clone() } else { self.files(object, partitions)? };
             let (folder, files) = self.at_hand(object, files).await?;
             let names = files.iter().take(VersionInput::MAX_FILES).map(|file| folder.show(file));
             let taken = VersionInput { files: names.collect(), ..VersionInput::default() };
-            Ok(block_in_place(|| read_files::rows(self, object, folder, files))?.map(|rows| Rows { taken, ..rows }))
+            Ok(read_files::rows(self, object, folder, files).await?.map(|rows| Rows { taken, ..rows }))
         };
         opening.await.map_err(about(object))
     }
@@ -320,55 +326,6 @@ impl<'a> Objects<'a> {
         })
     }
 
-    async fn table_rows(self, object: &DataObject, cut: Option<&Cut>) -> Result<Option<Rows>> {
-        let Some((table, mut stored)) = self.table(object).await?.zip(self.stored(object).await?) else {
-            return Ok(None);
-        };
-        let mut batches = Vec::new();
-        if self.project.replicator(&object.id).is_some() {
-            TableView { stored, batches, .. } = table.state.lock().view();
-        }
-        let schema =
-            schema_before_rows(self.project, object, &stored.schema).unwrap_or_else(|| Arc::clone(&stored.schema));
-        if schema.fields().iter().all(|field| stored::is_hidden(field.name())) {
-            return Ok(None);
-        }
-        let taken = VersionInput { table: stored.version.clone(), ..VersionInput::default() };
-        let Some(&Cut::Commits { after, through }) = cut else {
-            return Ok(Some(Rows { taken, ..Rows::of(Source::table(TableView { schema, stored, batches })) }));
-        };
-        let imports = Arc::clone(&table.state.lock().imports);
-        let is_new_import = |sequence: &Sequence| *sequence > after.imported && *sequence <= through.imported;
-        Arc::make_mut(&mut stored).files.retain(|file| match file.sequences() {
-            (first, _) if imports.contains_key(&first) => is_new_import(&first),
-            (first, last) => last > after.pushed && first <= through.pushed,
-        });
-        // A rebuild may have put messages from both sides of the cursor into one file.
-        let straddles = stored
-            .files
-            .iter()
-            .map(|file| file.sequences())
-            .any(|(first, last)| !imports.contains_key(&first) && (first <= after.pushed || last > through.pushed));
-        let view = TableView { schema, stored, batches: Vec::new() };
-        if !straddles {
-            return Ok(Some(Rows { taken, ..Rows::of(Source::table(view)) }));
-        }
-        let imported: Vec<String> = imports
-            .keys()
-            .filter(|sequence| is_new_import(sequence))
-            .map(|sequence| sequence.0.to_string())
-            .chain(["-1".to_owned()])
-            .collect();
-        let filter = format!(
-            "{0} > {1} AND {0} <= {2} OR {0} IN ({3})",
-            stored::SEQUENCE_COLUMN,
-            after.pushed.0,
-            through.pushed.0,
-            imported.join(", ")
-        );
-        Ok(Some(Rows { origin_filter: Some(filter), taken, ..Rows::of(Source::files(view)) }))
-    }
-
     /// Those that have rows or files, lowest first.
     pub(super) async fn partitions(self, spark: &Spark, object: &DataObject) -> Result<Vec<Partition>> {
         let columns = object.partitions();
@@ -384,7 +341,7 @@ impl<'a> Objects<'a> {
                 .flat_map(|stored| &stored.files)
                 .map(|file| file.partition.narrowed(&columns))
                 .collect(),
-            ObjectType::Database(_) => {
+            _ if object.is_foreign_table() => {
                 let Some(rows) = self.rows(object, &[], None).await? else { return Ok(Vec::new()) };
                 let names: Vec<String> = columns.iter().map(|name| quote_name(name)).collect();
                 let distinct = spark

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use arrow::datatypes::{DataType, SchemaRef};
 use limna_formats::ddl_name;
 use limna_model::names::{same_column, same_id, sql_name};
-use limna_model::settings::{ActionType, SaveMode};
+use limna_model::settings::SaveMode;
 use limna_model::wire::Phase;
 use limna_model::{Action, DataObject, Error, Partition, Result};
 use limna_query::spark::{Frame, ROWS, Spark, quote_name, quote_text};
@@ -160,12 +160,7 @@ impl<'a> Step<'a> {
             self.check_minimum(input, &frame.schema())?;
             views.push((input.id.clone(), frame.with_roles(input.moving_point())));
         }
-        if let ActionType::Added(added) = kind {
-            let frames = Vec::from_iter(views.into_iter().map(|(_, frame)| frame));
-            return limna_transform::act(&environment, &added.own, &frames, outputs.len()).await;
-        }
-        let settings = kind.transforming().ok_or_else(|| Error::internal("an action has no rows"))?;
-        limna_transform::transform(&environment, settings, views, outputs).await
+        limna_transform::transform(&environment, kind, views, outputs).await
     }
 
     /// `frames` has each output's rows, and `stored` its columns, or None if it is yet to be made.
@@ -209,11 +204,7 @@ impl<'a> Step<'a> {
         for field in schema.fields() {
             let name = quote_name(field.name());
             items.push(match field.data_type() {
-                _ if !columns.contains(field.name())
-                    || matches!(output.settings.kind, limna_model::settings::ObjectType::Database(_)) =>
-                {
-                    name
-                }
+                _ if !columns.contains(field.name()) || output.is_foreign_table() => name,
                 DataType::Utf8 => format!("nullif({name}, '') AS {name}"),
                 other if other.is_nested() || *other == DataType::Binary => {
                     return Err(in_setting(Error::invalid(format!(

@@ -125,13 +125,16 @@ impl<'a> Previewer<'a> {
             let action = action.ok_or_else(|| fault("One of its data objects has a fault. Mend that first."))?;
             self.compute_upstream_of(action.input_ids()).await?;
             let step = Step::new(run, action, &self.feeds, self.phase)?;
-            let settings = action.settings.kind.transforming().ok_or_else(|| Error::internal("a trial has no rows"))?;
             let (environment, inputs) = (step.environment(&[])?, self.inputs(&step).await?);
             let inputs =
                 inputs.into_iter().map(|(input, frame)| (input.id.clone(), frame.with_roles(input.moving_point())));
-            let (frame, views) =
-                limna_transform::transform_so_far(&environment, settings, inputs.collect(), action.output_ids())
-                    .await?;
+            let (frame, views) = limna_transform::transform_so_far(
+                &environment,
+                &action.settings.kind,
+                inputs.collect(),
+                action.output_ids(),
+            )
+            .await?;
             preview.views = views.into_iter().map(|(name, frame)| (name, summary::columns(&frame.schema()))).collect();
             frame
         } else {

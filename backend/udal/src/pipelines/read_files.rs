@@ -1,26 +1,24 @@
-//! A folder's files as rows. All of this blocks.
+//! A folder's files as rows.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use arrow::array::{ArrayRef, BinaryArray, Int64Array, RecordBatch, StringArray, TimestampMicrosecondArray};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
-use futures::{StreamExt, stream};
-use limna_connectors::database::Rows as BatchIterator;
 use limna_connectors::files::{Folder, ListedFile};
-use limna_formats::declared::{
-    CsvLayout, CsvPart, DetectedFiles, JsonColumns, Misfits, ParquetFooter, parquet_footer, read_json,
-};
-use limna_formats::{time_type, with_null_types};
+use limna_connectors::object::{self, Part, Reading, Scan, Scanned};
+use limna_extensions::host;
+use limna_formats::declared::{CsvLayout, CsvPart, DetectedFiles, JsonColumns, Misfits, read_json};
+use limna_formats::time_type;
 use limna_model::names::{file_ending, same_column, shapefile_of};
 use limna_model::settings::ObjectType;
 use limna_model::{Context, DataObject, Error, Partition, Result};
-use limna_query::{Part, Source, Wanted};
-use limna_storage::{DataFile, Stored, TableView, with_partition};
-use limna_transform::evolution::{Dropping, evolve, find};
+use limna_storage::with_partition;
+use limna_transform::Rows as BatchIterator;
+use limna_transform::evolution::find;
 
 use super::Objects;
-use super::objects::{Rows, counting};
+use super::objects::Rows;
+use super::parquet_files::{self, ParquetFile};
 
 /// Arrow holds a binary value of up to 2 GiB.
 const MAX_CONTENT_BYTES: u64 = 1 << 30;
@@ -73,139 +71,109 @@ fn without_companions(object: &DataObject, mut files: Vec<ListedFile>) -> Vec<Li
 }
 
 /// Reads files as `object` says. The folder is on this machine, and is another object's only while a copy is yet to be made.
-pub(super) fn rows(
+pub(super) async fn rows(
     objects: Objects<'_>,
     object: &DataObject,
     folder: Folder,
     files: Vec<ListedFile>,
 ) -> Result<Option<Rows>> {
-    let settings = object.files().ok_or_else(|| Error::internal("no files"))?;
-    let files = without_companions(object, files);
-    let declared = objects.schema_setting(object, settings.schema.as_ref())?;
-    let from_path = path_columns(object, declared.as_ref());
-    let declared = declared.map(|declared| in_files(&declared, &from_path));
-    // With nothing to read, the other files can still tell the columns.
-    let samples =
-        if files.is_empty() && declared.is_none() { without_companions(object, folder.list()?) } else { files.clone() };
-    let each_sample = |visit: &mut dyn FnMut(&ListedFile) -> Result<()>| {
-        samples
-            .iter()
-            .filter(|_| declared.is_none())
-            .try_for_each(|file| visit(file).map_err(|error| error.within(folder.show(file))))
-    };
-    let piece = |file: ListedFile| {
-        let (shown, mut constants) = (folder.show(&file), file.partition.clone());
-        constants.0.extend(settings.filename_column.iter().map(|name| (name.clone(), Some(shown.clone()))));
-        Piece { file, shown, constants, lines: None }
-    };
-    let pieces: Vec<Piece> = files.iter().cloned().map(piece).collect();
-    let mut found = Schema::empty();
-    let reader = match &object.settings.kind {
-        ObjectType::Parquet(_) => return parquet(&folder, &samples, pieces, declared, from_path),
-        ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => {
-            let layout = CsvLayout::new(
-                &csv.csv_options,
-                matches!(object.settings.kind, ObjectType::RelaxedCsv(_)),
-                declared.clone(),
-            )?;
-            each_sample(&mut |file| layout.find_columns(&file.path, &found).map(|schema| found = schema))?;
-            Reader::Csv(Box::new(layout))
-        }
-        ObjectType::Json(json) => {
-            let mut columns = JsonColumns::default();
-            each_sample(&mut |file| columns.add_file(&file.path))?;
-            found = columns.schema(json.json_options.primitives_as_string);
-            Reader::Json
-        }
-        kind if let Some(decoding) = kind.detected() => {
-            let mut detected = DetectedFiles::new(decoding);
-            each_sample(&mut |file| detected.add_file(&file.path))?;
-            found = detected.schema();
-            Reader::Detected(Box::new(detected))
-        }
-        _ => {
-            found = raw_columns();
-            Reader::Raw
-        }
-    };
-    let own = declared.filter(|_| !matches!(reader, Reader::Raw)).unwrap_or_else(|| in_files(&found, &from_path));
-    if own.fields().is_empty() {
-        return Ok(None);
-    }
-    let schema = Arc::new(Schema::new([own.fields().to_vec(), from_path.clone()].concat()));
-    let (fetched, misfits) = (Arc::<AtomicU64>::default(), Arc::<Misfits>::default());
-    let scan = Arc::new(Scan {
-        reader,
-        pieces,
-        from_path,
-        fetched: Arc::clone(&fetched),
-        misfits: Arc::clone(&misfits),
-        _in_use: folder.in_use.clone(),
-    });
-    Ok(Some(Rows::counted(Source::fetched(schema, move |wanted| scan.parts(&wanted)), fetched, misfits)))
+    let declared = objects.schema_setting(object, object.files().and_then(|own| own.schema.as_ref()))?;
+    let (files, misfits) = (without_companions(object, files), Arc::<Misfits>::default());
+    let own = FolderRows { object: object.clone(), folder, files, declared, misfits: Arc::clone(&misfits) };
+    Ok(objects.calling(Arc::new(own)).rows(&object.id).await?.map(|rows| Rows { misfits, ..rows }))
 }
 
-fn parquet(
-    folder: &Folder,
-    samples: &[ListedFile],
-    pieces: Vec<Piece>,
+struct FolderRows {
+    object: DataObject,
+    folder: Folder,
+    files: Vec<ListedFile>,
     declared: Option<SchemaRef>,
-    from_path: Vec<FieldRef>,
-) -> Result<Option<Rows>> {
-    let (mut found, mut files, mut pieces) = (Arc::new(Schema::empty()), Vec::new(), pieces.into_iter());
-    for file in samples {
-        let mut add = || {
-            let ParquetFooter { schema, rows, in_utc } = parquet_footer(&file.path)?;
-            // The scan matches names exactly, and would give nulls.
-            let respelled = |field: &FieldRef| {
-                find(found.fields(), field.name()).filter(|known| known.name() != field.name()).cloned()
-            };
-            if let Some(known) = schema.fields().iter().find_map(respelled) {
-                return Err(Error::invalid(format!(
-                    "it spells the column {} in another case than the files before it. Write them alike.",
-                    known.name()
-                )));
-            }
-            let joined = evolve(&found, &schema, Dropping::default());
-            found = joined.or_else(|error| declared.as_ref().map(|_| Arc::clone(&found)).ok_or(error))?;
-            pieces
-                .next()
-                .map(|piece| {
-                    DataFile::outside(&file.path, file.bytes, rows, piece.constants)
-                        .map(|file| file.read_as(in_utc).kept_by(folder.in_use.clone()))
-                })
-                .transpose()
-        };
-        files.extend(add().map_err(|error: Error| error.within(folder.show(file)))?.map(Arc::new));
-    }
-    let as_in_files = |field: &FieldRef| {
-        Arc::new(field.as_ref().clone().with_name(find(found.fields(), field.name()).unwrap_or(field).name()))
-    };
-    let own: Vec<FieldRef> = match declared {
-        Some(declared) => declared.fields().iter().map(as_in_files).collect(),
-        None => in_files(&with_null_types(&found), &from_path).fields().to_vec(),
-    };
-    if own.is_empty() {
-        return Ok(None);
-    }
-    let partition_columns = from_path.iter().map(|field| field.name().clone()).collect();
-    let schema = Arc::new(Schema::new([own, from_path].concat()));
-    let stored = Arc::new(Stored { schema: Arc::clone(&schema), partition_columns, files, ..Stored::empty() });
-    Ok(Some(Rows::of(Source::files(TableView { schema, stored, batches: Vec::new() }))))
+    misfits: Arc<Misfits>,
 }
 
-struct Scan {
+impl object::DataObject for FolderRows {
+    fn scan(&self, _: &limna_extensions::Context) -> limna_extensions::Result<Option<Scan>> {
+        let Self { object, folder, files, declared, misfits } = self;
+        let settings = object.files().ok_or_else(|| Error::internal("no files"))?;
+        let from_path = path_columns(object, declared.as_ref());
+        let declared = declared.as_ref().map(|declared| in_files(declared, &from_path));
+        // With nothing to read, the other files can still tell the columns.
+        let samples = if files.is_empty() && declared.is_none() {
+            without_companions(object, folder.list()?)
+        } else {
+            files.clone()
+        };
+        let each_sample = |visit: &mut dyn FnMut(&ListedFile) -> Result<()>| {
+            samples
+                .iter()
+                .filter(|_| declared.is_none())
+                .try_for_each(|file| visit(file).map_err(|error| error.within(folder.show(file))))
+        };
+        let piece = |file: ListedFile| {
+            let (shown, mut constants) = (folder.show(&file), file.partition.clone());
+            constants.0.extend(settings.filename_column.iter().map(|name| (name.clone(), Some(shown.clone()))));
+            Piece { file, shown, constants, lines: None }
+        };
+        let mut found = Schema::empty();
+        let reader = match &object.settings.kind {
+            ObjectType::Parquet(_) => {
+                let listed =
+                    samples.iter().cloned().map(piece).map(|Piece { file, shown, constants, .. }| ParquetFile {
+                        path: file.path,
+                        bytes: file.bytes,
+                        shown,
+                        constants: (!files.is_empty()).then_some(constants),
+                    });
+                let view = parquet_files::view(listed.collect(), declared, from_path, &folder.in_use)?;
+                return Ok(view.map(|view| Scanned::Files(view, None).into()));
+            }
+            ObjectType::Csv(csv) | ObjectType::RelaxedCsv(csv) => {
+                let layout = CsvLayout::new(
+                    &csv.csv_options,
+                    matches!(object.settings.kind, ObjectType::RelaxedCsv(_)),
+                    declared.clone(),
+                )?;
+                each_sample(&mut |file| layout.find_columns(&file.path, &found).map(|schema| found = schema))?;
+                Reader::Csv(Box::new(layout))
+            }
+            ObjectType::Json(json) => {
+                let mut columns = JsonColumns::default();
+                each_sample(&mut |file| columns.add_file(&file.path))?;
+                found = columns.schema(json.json_options.primitives_as_string);
+                Reader::Json
+            }
+            kind if let Some(decoding) = kind.detected() => {
+                let mut detected = DetectedFiles::new(decoding);
+                each_sample(&mut |file| detected.add_file(&file.path))?;
+                found = detected.schema();
+                Reader::Detected(Box::new(detected))
+            }
+            _ => {
+                found = raw_columns();
+                Reader::Raw
+            }
+        };
+        let own = declared.filter(|_| !matches!(reader, Reader::Raw)).unwrap_or_else(|| in_files(&found, &from_path));
+        if own.fields().is_empty() {
+            return Ok(None);
+        }
+        let schema = Arc::new(Schema::new([own.fields().to_vec(), from_path.clone()].concat()));
+        let (pieces, misfits) = (files.iter().cloned().map(piece).collect(), Arc::clone(misfits));
+        let pieces = Arc::new(Pieces { reader, pieces, from_path, misfits, _in_use: folder.in_use.clone() });
+        Ok(Some(Scan::in_parts(schema, move |reading, most| Ok(pieces.parts(reading, most)?))))
+    }
+}
+
+struct Pieces {
     reader: Reader,
     pieces: Vec<Piece>,
     from_path: Vec<FieldRef>,
-    fetched: Arc<AtomicU64>,
     misfits: Arc<Misfits>,
     _in_use: limna_storage::InUse,
 }
 
-impl Scan {
-    fn parts(self: &Arc<Self>, wanted: &Wanted) -> Result<Vec<Part>> {
-        self.fetched.store(0, Ordering::Relaxed);
+impl Pieces {
+    fn parts(self: &Arc<Self>, wanted: &Reading, at_once: usize) -> Result<Vec<Part>> {
         self.misfits.take();
         let mut pieces = Vec::new();
         for piece in &self.pieces {
@@ -213,7 +181,7 @@ impl Scan {
                 pieces.push(piece.clone());
                 continue;
             };
-            let most = if wanted.limit.is_some() { 1 } else { wanted.parts };
+            let most = if wanted.limit.is_some() { 1 } else { at_once };
             let parts =
                 layout.split(&piece.file.path, piece.file.bytes, most).map_err(|error| error.within(&piece.shown))?;
             pieces.extend(parts.into_iter().map(|lines| Piece { lines: Some(lines), ..piece.clone() }));
@@ -221,12 +189,12 @@ impl Scan {
         let part = |pieces: &[Piece]| -> Part {
             let (scan, pieces, columns) = (Arc::clone(self), pieces.to_vec(), Arc::clone(&wanted.columns));
             Box::new(move || {
-                let (reading, columns) = (Arc::clone(&scan), Arc::clone(&columns));
-                let batches = pieces.clone().into_iter().flat_map(move |piece| reading.read(piece, &columns));
-                counting(stream::iter(batches).boxed(), &scan.fetched)
+                let (reading, own) = (Arc::clone(&scan), Arc::clone(&columns));
+                let batches = pieces.clone().into_iter().flat_map(move |piece| reading.read(piece, &own));
+                Ok(host::reader(Arc::clone(&columns), batches))
             })
         };
-        Ok(pieces.chunks(pieces.len().div_ceil(wanted.parts).max(1)).map(part).collect())
+        Ok(pieces.chunks(pieces.len().div_ceil(at_once).max(1)).map(part).collect())
     }
 
     fn read(&self, piece: Piece, columns: &SchemaRef) -> BatchIterator {

@@ -319,17 +319,17 @@ impl Step<'_> {
     async fn since(&self, input: &DataObject, cursor: Option<&Cursor>) -> Result<(Cut, Option<Cursor>)> {
         if input.settings.kind.is_outside() {
             let known = if let Some(Cursor::State(state)) = cursor { Some(state.clone()) } else { None };
-            return match self.fetch(input, known).await?.ok_or_else(|| Error::not_found(self.objects.absence(input)))? {
-                (kept, 0, _) => Ok((Cut::Kept(kept), None)),
-                (kept, _, Some(state)) => Ok((Cut::Kept(kept), Some(Cursor::State(state)))),
-                (kept, ..) => {
-                    kept.file(&self.run.lake).discard();
-                    Err(Error::invalid(format!(
-                        "{} gives no state that tells its new rows. Use DataFrameIncrementalMode, or no mode.",
-                        input.id
-                    )))
-                }
-            };
+            match self.fetch(input, known).await? {
+                Some((kept, 0, _)) => return Ok((Cut::Kept(kept), None)),
+                Some((kept, _, Some(state))) => return Ok((Cut::Kept(kept), Some(Cursor::State(state)))),
+                Some((kept, ..)) => kept.file(&self.run.lake).discard(),
+                None if self.objects.columns(input, &[]).await?.is_some() => {}
+                None => return Err(Error::not_found(self.objects.absence(input))),
+            }
+            return Err(Error::invalid(format!(
+                "{} gives no state that tells its new rows. Use DataFrameIncrementalMode, or no mode.",
+                input.id
+            )));
         }
         if let ObjectType::Database(_) = input.settings.kind {
             let (table, after) = (
@@ -446,7 +446,10 @@ impl Step<'_> {
         let input = self.main_input;
         let wanted = self.partitions_of(input, partitions);
         let is_given = partitions == self.run.order.partitions && self.feeds.of(self.run, &input.id).is_start;
-        if wanted.is_empty() || !is_given || matches!(input.settings.kind, ObjectType::Web(_) | ObjectType::Database(_))
+        if wanted.is_empty()
+            || !is_given
+            || matches!(input.settings.kind, ObjectType::Web(_))
+            || input.is_foreign_table()
         {
             return Ok(());
         }

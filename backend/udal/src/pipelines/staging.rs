@@ -17,7 +17,7 @@ use super::planning::{Step, cut_to};
 use super::selection::Selection;
 use super::write::Staged;
 
-type Opened<'a> = Vec<(&'a DataObject, Rows, Frame)>;
+type Inputs<'a> = Vec<(&'a DataObject, Rows, Frame)>;
 
 impl<'a> Step<'a> {
     /// Says why, if there is nothing to read.
@@ -43,12 +43,6 @@ impl<'a> Step<'a> {
                 .await?
             }
         };
-        let mut staged = Vec::new();
-        for output in self.plan(frames, &selection.partitions, stored).await? {
-            if !ledger.has_written(&output.object.id) {
-                staged.push(self.stage(&output).await?);
-            }
-        }
         let taken = |input: &DataObject| {
             let opened = inputs.iter().find(|(own, ..)| own.id == input.id);
             VersionInput {
@@ -56,11 +50,10 @@ impl<'a> Step<'a> {
                 ..opened.map(|(_, rows, _)| rows.taken.clone()).unwrap_or_default()
             }
         };
-        for (staged, _) in &mut staged {
-            if let Staged::Delta(_, change) = staged {
-                let provenance = &mut change.provenance;
-                (provenance.run_id, provenance.action) = (Some(self.run.id.run_id), Some(self.action.id.clone()));
-                provenance.inputs = self.inputs()?.into_iter().map(taken).collect();
+        let (taken, mut staged) = (Vec::from_iter(self.inputs()?.into_iter().map(taken)), Vec::new());
+        for output in self.plan(frames, &selection.partitions, stored).await? {
+            if !ledger.has_written(&output.object.id) {
+                staged.push(self.stage(&output, &taken).await?);
             }
         }
         let mut counts = self.metrics_of_inputs(&self.count_inputs(&inputs).await?);
@@ -77,7 +70,7 @@ impl<'a> Step<'a> {
     }
 
     /// There are none where an agent has read them. Says why, if there is nothing to read.
-    pub(super) async fn open_inputs(&self, selection: &Selection) -> Result<Result<Opened<'a>, String>> {
+    pub(super) async fn open_inputs(&self, selection: &Selection) -> Result<Result<Inputs<'a>, String>> {
         let mut inputs = Vec::new();
         for input in self.inputs()?.into_iter().filter(|_| selection.delivered.is_none()) {
             match self.open_input(input, selection).await? {
@@ -89,7 +82,7 @@ impl<'a> Step<'a> {
     }
 
     /// For once they have been read. It also warns of rows that did not fit.
-    pub(super) async fn count_inputs(&self, inputs: &Opened<'_>) -> Result<Vec<(String, u64)>> {
+    pub(super) async fn count_inputs(&self, inputs: &Inputs<'_>) -> Result<Vec<(String, u64)>> {
         let mut counts = Vec::new();
         for (input, rows, frame) in inputs {
             if let Some((count, first)) = rows.misfits.take() {

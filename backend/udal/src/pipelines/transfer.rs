@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use futures::TryStreamExt;
 use limna_connectors::files::{Folder, ListedFile};
+use limna_connectors::object::{Ready, Receipt, Tally};
 use limna_connectors::web::Service;
 use limna_formats::declared::FileFormat;
 use limna_metadata::RawSource;
@@ -18,7 +19,7 @@ use tokio::task::block_in_place;
 use tokio_util::io::ReaderStream;
 
 use super::action::metric;
-use super::ledger::{Entry, Receipt};
+use super::ledger::Entry;
 use super::objects::{Cut, about};
 use super::planning::Step;
 use super::selection::Selection;
@@ -62,7 +63,7 @@ impl Step<'_> {
         let bytes = parcels.iter().map(|parcel| parcel.path.metadata().map_or(0, |metadata| metadata.len())).sum();
         let metrics =
             vec![metric(output, "files_written", parcels.len() as u64), metric(output, "bytes_written", bytes)];
-        let staged = match &output.settings.kind {
+        let ready = match &output.settings.kind {
             ObjectType::Web(service) => {
                 let service = Service::new(service, &self.run.lake.0.pipelines.secrets).map_err(about(output))?;
                 for parcel in &parcels {
@@ -74,17 +75,20 @@ impl Step<'_> {
                         .await
                         .map_err(|error| about(output)(error.within(&parcel.name)))?;
                 }
-                Staged::Nothing
+                Ready::done(Tally::default())
             }
             ObjectType::Stream(_) => {
                 for parcel in &parcels {
                     self.import(&parcel.name, &parcel.path).await?;
                 }
-                Staged::Nothing
+                Ready::done(Tally::default())
             }
             _ => block_in_place(|| self.land(settings, parcels)).map_err(about(output))?,
         };
-        Ok((staged, Entry { output_id: output.id.clone(), receipt: Receipt::Done, metrics, figures: Vec::new() }))
+        Ok((
+            Staged::Ready(ready),
+            Entry { output_id: output.id.clone(), receipt: Receipt::Done, metrics, figures: Vec::new() },
+        ))
     }
 
     async fn parcels(
@@ -152,7 +156,7 @@ impl Step<'_> {
         name.map(|name| format!(".{name}")).unwrap_or_default()
     }
 
-    fn land(&self, settings: &TransferSettings, parcels: Vec<Parcel>) -> Result<Staged> {
+    fn land(&self, settings: &TransferSettings, parcels: Vec<Parcel>) -> Result<Ready> {
         let folder = self.objects.folder(self.main_output)?;
         let (mut changes, mut drafts, mut paths, mut downloaded) =
             (folder.changes(), Vec::new(), HashSet::new(), HashSet::new());
@@ -193,7 +197,7 @@ impl Step<'_> {
             downloaded.contains(&file.partition) && file.name().starts_with(&format!("{DOWNLOAD_STEM}-"))
         };
         changes.delete(folder.list()?.into_iter().filter(is_old_page));
-        Ok(Staged::Files { changes, drafts })
+        self.objects.write_of(changes, drafts, Tally::default())
     }
 
     async fn import(&self, name: &str, path: &Path) -> Result<()> {

@@ -9,7 +9,7 @@ use arrow::array::{
 };
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use limna_extensions::{Context, DataObject, Output, Reading, Result, Rows, Transaction};
+use limna_extensions::{Context, Result};
 use limna_formats::{ResultWriter, time_type};
 use limna_model::Format;
 use limna_model::names::same_column;
@@ -24,6 +24,7 @@ use tokio::time::Instant;
 use super::{ANSWER_WITHIN, Cluster, Producer, ROWS_AT_ONCE, Reasons, gap, offset_list};
 use crate::feeds::publisher::{key_at, keys_of};
 use crate::feeds::{Surroundings, broken};
+use crate::object::{DataObject, Output, Reading, Transaction, Writing};
 
 const BYTES_AT_ONCE: usize = 16 << 20;
 const LONGEST_SILENCE: Duration = Duration::from_secs(30);
@@ -177,7 +178,7 @@ impl DataObject for KafkaRows {
         Ok(self.settings.key_column.iter().try_for_each(|key| key_at(columns, key).map(drop))?)
     }
 
-    fn write(&self, context: &Context, rows: Rows) -> Result<Transaction> {
+    fn write(&self, context: &Context, writing: Writing<'_>) -> Result<Transaction> {
         let (id, mut cluster) = (format!("limna-{}", uuid::Uuid::new_v4().simple()), self.cluster.clone());
         cluster.config.set("transactional.id", &id).set("transaction.timeout.ms", TRANSACTION_MILLIS);
         let mut producer = Producer::of(cluster.clone());
@@ -185,7 +186,7 @@ impl DataObject for KafkaRows {
         producer.producer = Some(transaction.clone());
         transaction.init_transactions(ANSWER_WITHIN).and_then(|()| transaction.begin_transaction()).map_err(failed)?;
         let mut open = Uncommitted(Some(transaction));
-        for (number, batch) in rows.enumerate() {
+        for (number, batch) in writing.rows.enumerate() {
             context.check_wanted().and_then(|()| self.send(&mut producer, &batch?, &format!("{id}/{number}")))?;
         }
         Ok(Transaction::new(move |_| Ok(open.commit().map_err(|cause| cluster.failed(&cause))?)))

@@ -3,24 +3,43 @@
 mod layout;
 mod spacing;
 
+use limna_model::names::file_ending;
 use limna_model::units::counted;
 use limna_model::{Error, Format, Result};
 
 use self::layout::{Layout, is_comment};
 use super::header::{Line, NO_HEADER};
+use super::sniff::{BYTE_ORDER_MARK, HEAD_BYTES};
 use super::splitter::{Record, Splitter};
 use super::{ChunkReader, Reader, Task, Text};
 use crate::chunk::{Body, Cell, Chunk, Place, Ragged, Reject, Tag};
 use crate::limits::MAX_COLUMNS;
 use crate::notes::Notes;
+use crate::{Original, Records};
 
+/// Text with any other ending is a table only if it plainly looks like one.
+const ENDINGS: [&str; 7] = ["csv", "tsv", "tab", "psv", "txt", "dat", ""];
 const EXTRA_FIELDS: &str = "extra_fields";
 
 pub(super) fn is_table(head: &[u8], is_whole: bool) -> bool {
     Layout::sniff(head, is_whole, None).is_convincing
 }
 
-pub(super) fn open(task: Task<'_>, head: &[u8], is_whole: bool, text: Text) -> Result<Reader> {
+pub(super) struct Csv;
+
+impl crate::Format for Csv {
+    fn takes(&self, name: &str, start: &[u8]) -> bool {
+        ENDINGS.contains(&&*file_ending(name))
+            || is_table(start, start.len() + BYTE_ORDER_MARK.len() < HEAD_BYTES as usize)
+    }
+
+    fn read(&self, original: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        let text = original.content()?;
+        Ok(Records::in_chunks(open(original.task, &original.head, original.is_whole, text)?))
+    }
+}
+
+fn open(task: Task<'_>, head: &[u8], is_whole: bool, text: Text) -> Result<Reader> {
     let layout = Layout::sniff(head, is_whole, task.decoding.delimiter);
     let mut splitter = layout.splitter(text);
     for _ in 0..layout.preamble_records {

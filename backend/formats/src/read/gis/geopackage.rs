@@ -13,6 +13,7 @@ use crate::projection::Projection;
 use crate::read::Task;
 use crate::read::parts::choose;
 use crate::read::rows::Sink;
+use crate::{Original, Records};
 
 fn broken(cause: rusqlite::Error) -> Error {
     damaged(Format::GeoPackage, "its tables", cause)
@@ -38,10 +39,6 @@ fn open(input: &Input) -> Result<(Connection, OnDisk, Vec<String>)> {
     Ok((database, file, layers))
 }
 
-pub(crate) fn layer_names(input: &Input) -> Result<Vec<String>> {
-    open(input).map(|(.., layers)| layers)
-}
-
 /// The geometry's column, and its system unless that is undefined.
 fn geometry_of(database: &Connection, layer: &str) -> Option<(String, Option<String>)> {
     let query = "SELECT column_name, CASE WHEN upper(organization) = 'EPSG' THEN 'EPSG:' || organization_coordsys_id
@@ -50,7 +47,23 @@ fn geometry_of(database: &Connection, layer: &str) -> Option<(String, Option<Str
     database.query_row(query, [layer], |row| Ok((row.get(0)?, row.get(1)?))).optional().ok()?
 }
 
-pub(crate) fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
+pub(crate) struct GeoPackage;
+
+impl crate::Format for GeoPackage {
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        start.starts_with(b"SQLite format 3\0") && start.get(68..70) == Some(b"GP")
+    }
+
+    fn tables(&self, original: &mut Original<'_>) -> limna_extensions::Result<Vec<String>> {
+        Ok(open(original.task.input)?.2)
+    }
+
+    fn read(&self, _: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::one_by_one(|original, records| Ok(read(original.task, &mut records.sink)?)))
+    }
+}
+
+fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
     let (database, _file, layers) = open(task.input)?;
     let layer = choose(task, &layers, "layer")?.first();
     let layer = layer.ok_or_else(|| Error::invalid("it has no table of features. Tiles and rasters are not read."))?;

@@ -4,6 +4,7 @@ use std::io::Read;
 
 use encoding_rs::{Encoding, WINDOWS_1252};
 use geojson::{GeometryValue, Position};
+use limna_model::names::file_ending;
 use limna_model::{Error, Format, Result};
 use shapefile::dbase::encoding::EncodingRs;
 use shapefile::dbase::{self, FieldValue};
@@ -14,6 +15,7 @@ use crate::input::{Input, Seekable, damaged, read_error, text};
 use crate::projection::Projection;
 use crate::read::Task;
 use crate::read::rows::Sink;
+use crate::{Original, Records};
 
 fn short_text(input: Option<Input>) -> Result<Option<String>> {
     let (Some(input), mut bytes) = (input, Vec::new()) else { return Ok(None) };
@@ -43,7 +45,19 @@ fn open_values(task: Task<'_>, values: &Input) -> Result<(dbase::Reader<Seekable
     Ok((reader.map_err(broken)?, stated.is_none()))
 }
 
-pub(crate) fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
+pub(crate) struct Shapefile;
+
+impl crate::Format for Shapefile {
+    fn takes(&self, name: &str, start: &[u8]) -> bool {
+        start.starts_with(&[0, 0, 0x27, 0x0a]) && file_ending(name) != "shx"
+    }
+
+    fn read(&self, _: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::one_by_one(|original, records| Ok(read(original.task, &mut records.sink)?)))
+    }
+}
+
+fn read(task: Task<'_>, sink: &mut Sink) -> Result<()> {
     let broken =
         |number: u64, cause: &dyn std::fmt::Display| damaged(Format::Shapefile, &format!("record {number}"), cause);
     let values = task.input.companion("dbf").ok_or_else(|| {

@@ -11,6 +11,7 @@ use self::framing::{Framer, Scanner};
 use self::wrapper::Wrapper;
 use super::rows::Rows;
 use super::{ChunkReader, Reader, Task, Text};
+use crate::Original;
 use crate::chunk::{Cell, Chunk, Tag};
 use crate::documents::{self, Member, Path, as_text};
 use crate::limits::MAX_NESTING;
@@ -50,7 +51,23 @@ pub(crate) fn sniff(head: &[u8], expected: Option<Format>) -> Format {
     if is_lines || expected == Some(Format::JsonLines) && first.len() > 1 { Format::JsonLines } else { Format::Json }
 }
 
-pub(super) fn open(task: Task<'_>, format: Format, head: &[u8], text: Text) -> Result<Reader> {
+pub(super) struct Json;
+
+impl crate::Format for Json {
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        match start.trim_ascii_start() {
+            [b'[', rest @ ..] => matches!(rest.trim_ascii_start(), [b'{' | b'[' | b']', ..]),
+            other => other.starts_with(b"{"),
+        }
+    }
+
+    fn read(&self, original: &mut Original<'_>) -> limna_extensions::Result<crate::Records> {
+        let text = original.content()?;
+        Ok(crate::Records::in_chunks(open(original.task, original.found, &original.head, text)?))
+    }
+}
+
+fn open(task: Task<'_>, format: Format, head: &[u8], text: Text) -> Result<Reader> {
     let declared = task.decoding.records.as_deref().map(Path::parse).transpose()?;
     let declared: Option<Vec<String>> = declared.map(|path| path.names().map(str::to_owned).collect());
     // A message that is one object is one record, unless its stream says otherwise.

@@ -14,6 +14,7 @@ use self::sentence::Sentence;
 use super::rows::Sink;
 use super::{Task, Text};
 use crate::input::read_error;
+use crate::{Original, Records};
 
 pub(super) const PARTS: [&str; 4] = ["positions", "gps", "vessels", "other"];
 /// A sentence has 82 letters. What is much longer is noise, and is cut into rejects.
@@ -25,12 +26,26 @@ fn lines(text: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     text.split_inclusive(|&byte| byte == b'\n' || byte == b'\r')
 }
 
-/// Whether most of its lines are sentences. A table that has them in one of its columns is still a table.
-pub(super) fn is_log(head: &[u8]) -> bool {
-    let lines =
-        || lines(head).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty() && !line.starts_with(b"#")).take(100);
-    let is_sentence = |line: &&[u8]| Sentence::parse(&String::from_utf8_lossy(line)).is_ok() && !line.ends_with(b"\"");
-    lines().filter(is_sentence).count() * 2 > lines().count()
+pub(super) struct Nmea;
+
+impl crate::Format for Nmea {
+    /// If most of its lines are sentences. A table that has them in one of its columns is still a table.
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        let lines = || {
+            lines(start).map(<[u8]>::trim_ascii).filter(|line| !line.is_empty() && !line.starts_with(b"#")).take(100)
+        };
+        let is_sentence =
+            |line: &&[u8]| Sentence::parse(&String::from_utf8_lossy(line)).is_ok() && !line.ends_with(b"\"");
+        lines().filter(is_sentence).count() * 2 > lines().count()
+    }
+
+    fn tables(&self, _: &mut Original<'_>) -> limna_extensions::Result<Vec<String>> {
+        Ok(PARTS.map(String::from).into())
+    }
+
+    fn read(&self, _: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::one_by_one(|original, records| Ok(read(original.task, original.content()?, &mut records.sink)?)))
+    }
 }
 
 /// How much of a feed's text can be read by itself: not a time, or the first sentences of a message, whose rest is to come.
@@ -74,7 +89,7 @@ struct Log<'a> {
     arrived_at: Option<i64>,
 }
 
-pub(super) fn read(task: Task<'_>, mut text: Text, sink: &mut Sink) -> Result<()> {
+fn read(task: Task<'_>, mut text: Text, sink: &mut Sink) -> Result<()> {
     let wanted = PARTS.map(|part| task.wants(part, &PARTS, &PARTS));
     sink.declare(match wanted {
         [false, true, false, false] => gps::COLUMNS.to_vec(),

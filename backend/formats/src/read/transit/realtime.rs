@@ -13,6 +13,7 @@ use crate::limits::MAX_RECORD_BYTES;
 use crate::read::rows::{Rows, Sink};
 use crate::read::{Task, Text, record_too_large};
 use crate::rfc3339;
+use crate::{Original, Records};
 
 pub(crate) const PARTS: [&str; 3] = ["vehicles", "trip_updates", "alerts"];
 const MAX_ENTITY_BYTES: usize = 1 << 20;
@@ -28,7 +29,24 @@ const CAUSE: &str = "0 UNKNOWN_CAUSE OTHER_CAUSE TECHNICAL_PROBLEM STRIKE DEMONS
 const EFFECT: &str = "0 NO_SERVICE REDUCED_SERVICE SIGNIFICANT_DELAYS DETOUR ADDITIONAL_SERVICE MODIFIED_SERVICE OTHER_EFFECT \
                       UNKNOWN_EFFECT STOP_MOVED NO_EFFECT ACCESSIBILITY_ISSUE";
 
-pub(crate) fn read(task: Task<'_>, content: Text, sink: &mut Sink) -> Result<()> {
+pub(crate) struct Realtime;
+
+impl crate::Format for Realtime {
+    /// It starts with a header, whose first field is the version.
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        matches!(start, [0x0a, ..=0x7f, 0x0a, 1..=5, b'1' | b'2', ..])
+    }
+
+    fn tables(&self, _: &mut Original<'_>) -> limna_extensions::Result<Vec<String>> {
+        Ok(PARTS.map(String::from).into())
+    }
+
+    fn read(&self, _: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::one_by_one(|original, records| Ok(read(original.task, original.content()?, &mut records.sink)?)))
+    }
+}
+
+fn read(task: Task<'_>, content: Text, sink: &mut Sink) -> Result<()> {
     let mut bytes = Vec::new();
     content.take(MAX_RECORD_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|cause| read_error(1, &cause))?;
     if bytes.len() > MAX_RECORD_BYTES {

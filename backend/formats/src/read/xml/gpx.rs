@@ -9,10 +9,27 @@ use crate::kind;
 use crate::projection::Projection;
 use crate::read::rows::Sink;
 use crate::read::{Task, Text};
+use crate::{Original, Records};
 
 pub(crate) const PARTS: [&str; 3] = ["tracks", "routes", "waypoints"];
 
-pub(crate) fn read(task: Task<'_>, text: Text, sink: &mut Sink) -> Result<()> {
+pub(crate) struct Gpx;
+
+impl crate::Format for Gpx {
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        super::root(start).is_some_and(|name| name == "gpx")
+    }
+
+    fn tables(&self, _: &mut Original<'_>) -> limna_extensions::Result<Vec<String>> {
+        Ok(PARTS.map(String::from).into())
+    }
+
+    fn read(&self, _: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::one_by_one(|original, records| Ok(read(original.task, original.content()?, &mut records.sink)?)))
+    }
+}
+
+fn read(task: Task<'_>, text: Text, sink: &mut Sink) -> Result<()> {
     let part = PARTS.iter().position(|part| task.wants(part, &PARTS, &PARTS[..1])).unwrap_or(0);
     let (point_name, line_name) = [("trkpt", "trk"), ("rtept", "rte"), ("wpt", "")][part];
     let (mut walker, mut names, mut segment) = (Walker::new(text), TrackNames::new(&task.input.name), (0, 0));

@@ -9,10 +9,27 @@ use crate::chunk::Tag;
 use crate::projection::Projection;
 use crate::read::rows::Sink;
 use crate::read::{Task, Text};
+use crate::{Original, Records};
 
 pub(crate) const PARTS: [&str; 2] = ["tracks", "placemarks"];
 
-pub(crate) fn read(task: Task<'_>, text: Text, sink: &mut Sink) -> Result<()> {
+pub(crate) struct Kml;
+
+impl crate::Format for Kml {
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        super::root(start).is_some_and(|name| name == "kml")
+    }
+
+    fn tables(&self, _: &mut Original<'_>) -> limna_extensions::Result<Vec<String>> {
+        Ok(PARTS.map(String::from).into())
+    }
+
+    fn read(&self, _: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::one_by_one(|original, records| Ok(read(original.task, original.content()?, &mut records.sink)?)))
+    }
+}
+
+fn read(task: Task<'_>, text: Text, sink: &mut Sink) -> Result<()> {
     let (wants_tracks, mut walker, mut names) =
         (task.wants(PARTS[0], &PARTS, &PARTS[..1]), Walker::new(text), TrackNames::new(&task.input.name));
     while let Some(placemark) = walker.next(|name| name.eq_ignore_ascii_case("Placemark"))? {

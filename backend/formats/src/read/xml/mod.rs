@@ -7,7 +7,7 @@ pub(super) mod tcx;
 
 use std::io::{self, BufRead, Read};
 
-use limna_model::{Error, Format, Result};
+use limna_model::{Error, Result};
 use quick_xml::XmlVersion;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesStart, Event};
@@ -63,23 +63,20 @@ impl Element {
     }
 }
 
-/// None for a web page or a drawing.
-pub(super) fn sniff(head: &[u8]) -> Option<Format> {
+/// The name of the outermost element, in lower case. None if `head` does not tell.
+fn root(head: &[u8]) -> Option<String> {
     let mut reader = quick_xml::Reader::from_reader(head);
-    let root = loop {
+    loop {
         match reader.read_event() {
-            Ok(Event::Start(root) | Event::Empty(root)) => break root.local_name().into_inner().to_ascii_lowercase(),
-            Ok(Event::DocType(kind)) if kind.to_ascii_lowercase().starts_with("html") => return None,
-            Ok(Event::Eof) | Err(_) => return Some(Format::Xml),
+            Ok(Event::Start(root) | Event::Empty(root)) => {
+                return Some(root.local_name().into_inner().to_ascii_lowercase());
+            }
+            Ok(Event::DocType(kind)) if kind.to_ascii_lowercase().starts_with("html") => {
+                return Some("html".to_owned());
+            }
+            Ok(Event::Eof) | Err(_) => return None,
             Ok(_) => {}
         }
-    };
-    match root.as_str() {
-        "html" | "svg" => None,
-        "gpx" => Some(Format::Gpx),
-        "kml" => Some(Format::Kml),
-        "trainingcenterdatabase" => Some(Format::Tcx),
-        _ => Some(Format::Xml),
     }
 }
 

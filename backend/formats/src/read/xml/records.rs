@@ -3,8 +3,9 @@
 use std::collections::{HashMap, HashSet};
 use std::io::{BufReader, Cursor, Read};
 
+use limna_extensions::host;
+use limna_model::Result;
 use limna_model::names::column_name;
-use limna_model::{Format, Result};
 use serde_json::{Map, Value};
 
 use super::{Element, Walker};
@@ -15,11 +16,25 @@ use crate::kind::Kind;
 use crate::read::json::DOCUMENT;
 use crate::read::rows::Sink;
 use crate::read::{BUFFER_BYTES, Reader, Task, Text};
+use crate::{Original, Records};
 
 const SURVEYED_BYTES: u64 = 1 << 20;
 
-pub(crate) fn open(task: Task<'_>, mut text: Text) -> Result<Reader> {
-    let mut start = Vec::new();
+pub(crate) struct Xml;
+
+impl crate::Format for Xml {
+    /// Any but a web page or a drawing.
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        super::root(start).is_none_or(|name| name != "html" && name != "svg")
+    }
+
+    fn read(&self, original: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::in_chunks(open(original)?))
+    }
+}
+
+fn open(original: &mut Original<'_>) -> Result<Reader> {
+    let (task, mut text, mut start) = (original.task, original.content().map_err(host::fault)?, Vec::new());
     text.by_ref().take(SURVEYED_BYTES).read_to_end(&mut start).map_err(|cause| read_error(1, &cause))?;
     let survey = Survey::of(start.clone());
     let is_usable =
@@ -37,9 +52,12 @@ pub(crate) fn open(task: Task<'_>, mut text: Text) -> Result<Reader> {
     }
     let text: Text = Box::new(BufReader::with_capacity(BUFFER_BYTES, Cursor::new(start).chain(text)));
     let lists = survey.paths.into_iter().filter(|own| own.is_repeated).map(|own| own.name_with_parent).collect();
-    let reader = Reader::pushing(task, Format::Xml, move |task, sink| {
-        read(task, Walker::new(text), &name, &Lists(lists), sink)
-    })?;
+    let reader = Reader::pushing(
+        original,
+        Box::new(move |original, records| {
+            Ok(read(original.task, Walker::new(text), &name, &Lists(lists), &mut records.sink)?)
+        }),
+    )?;
     Ok(Reader { records, ..reader })
 }
 

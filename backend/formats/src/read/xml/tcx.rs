@@ -6,8 +6,21 @@ use super::{TrackNames, Walker, put_leaves};
 use crate::chunk::Tag;
 use crate::read::rows::Sink;
 use crate::read::{Task, Text};
+use crate::{Original, Records};
 
-pub(crate) fn read(task: Task<'_>, text: Text, sink: &mut Sink) -> Result<()> {
+pub(crate) struct Tcx;
+
+impl crate::Format for Tcx {
+    fn takes(&self, _: &str, start: &[u8]) -> bool {
+        super::root(start).is_some_and(|name| name == "trainingcenterdatabase")
+    }
+
+    fn read(&self, _: &mut Original<'_>) -> limna_extensions::Result<Records> {
+        Ok(Records::one_by_one(|original, records| Ok(read(original.task, original.content()?, &mut records.sink)?)))
+    }
+}
+
+fn read(task: Task<'_>, text: Text, sink: &mut Sink) -> Result<()> {
     let (mut walker, mut names, mut lap) = (Walker::new(text), TrackNames::new(&task.input.name), (0, 0));
     sink.declare(["track_id", "lap", "time", "lon", "lat", "altitude"]);
     while let Some(mut point) = walker.next(|name| name.eq_ignore_ascii_case("Trackpoint"))? {

@@ -1,3 +1,5 @@
+//! Writes rows to a table of the lake, as one commit.
+
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::Arc;
@@ -5,30 +7,39 @@ use std::sync::Arc;
 use arrow::array::{BooleanArray, BooleanBufferBuilder, RecordBatch};
 use arrow::buffer::BooleanBuffer;
 use arrow::compute::filter_record_batch;
-use limna_connectors::database::Rows;
+use arrow::datatypes::SchemaRef;
+use limna_connectors::object::{self, Ready, Receipt, Replace, Tally, Transaction, Writing};
+use limna_extensions::host;
 use limna_model::names::column_name;
 use limna_model::{Context, DataObject, Error, Partition, Result};
 use limna_storage::{
     Cause, Change, DataFile, Layout, Mark, Partitioned, Provenance, Sequence, StagedFile, Stored, TableFile,
+    VersionInput,
 };
-use limna_transform::Spooled;
-use limna_transform::merge::{Edits, StoredRows};
+use limna_transform::merge::{Edits, Merge, StoredRows};
+use limna_transform::{Rows, Spool, Spooled};
+use tokio::runtime::Handle;
 use tokio::task::block_in_place;
 
-use super::{Sink, Staged, Tally, WritePlan};
+use super::{WritePlan, makes_way};
 use crate::Lake;
 use crate::container::Table;
 use crate::pipelines::planning::{PlannedOutput, Step};
 
-struct DeltaSink<'a> {
+pub(super) struct DeltaWrite<'a> {
+    step: &'a Step<'a>,
+    output: &'a PlannedOutput<'a>,
+    inputs: &'a [VersionInput],
     table: Arc<Table>,
     before: Arc<Stored>,
-    plan: &'a WritePlan,
-    is_rebuild: bool,
+}
+
+/// The files of a write, as far as they are made.
+struct Files<'a> {
     added: Partitioned<'a, TableFile>,
     from_workers: Vec<StagedFile>,
     tally: Tally,
-    /// The files that lose rows to a merge, and what is left of them.
+    /// Those that lose rows to a merge, and what is left of them.
     rewritten: HashSet<String>,
     remainders: Vec<StagedFile>,
 }
@@ -47,65 +58,138 @@ impl PlannedOutput<'_> {
 }
 
 impl Step<'_> {
-    async fn open_delta<'a>(&self, output: &'a PlannedOutput<'_>) -> Result<DeltaSink<'a>> {
+    pub(super) async fn delta_write<'a>(
+        &'a self,
+        output: &'a PlannedOutput<'_>,
+        inputs: &'a [VersionInput],
+    ) -> Result<DeltaWrite<'a>> {
         let found = self.objects.table(output.object).await?.zip(self.objects.stored(output.object).await?);
-        let ((table, before), plan) = (found.ok_or_else(|| Error::internal("not a table"))?, &output.plan);
-        let added = output.layout().writer(self.run.lake.0.data.scratch());
-        let (from_workers, tally, rewritten, remainders) = Default::default();
-        let is_rebuild = self.run.is_rebuild();
-        Ok(DeltaSink { table, before, plan, is_rebuild, added, from_workers, tally, rewritten, remainders })
-    }
-
-    /// None if this process is to write the rows.
-    pub(super) async fn stage_on_cluster(&self, output: &PlannedOutput<'_>) -> Result<Option<(Staged, Tally)>> {
-        let mut sink = self.open_delta(output).await?;
-        let writing = self.spark.write_on_cluster(&output.frame, Arc::clone(&output.plan.incoming), output.layout());
-        let Some(files) = writing.await? else { return Ok(None) };
-        (sink.tally.inserted, sink.from_workers) = (files.iter().map(StagedFile::rows).sum(), files);
-        Box::new(sink).finish().map(Some)
-    }
-
-    pub(super) async fn delta_sink<'a>(&self, output: &'a PlannedOutput<'_>) -> Result<Box<dyn Sink + 'a>> {
-        Ok(Box::new(self.open_delta(output).await?))
-    }
-
-    pub(super) async fn merge_into_delta(
-        &self,
-        output: &PlannedOutput<'_>,
-        incoming: &Spooled,
-    ) -> Result<(Staged, Tally)> {
-        let (sink, plan) = (self.open_delta(output).await?, &output.plan);
-        let merge = plan.merge.as_ref().ok_or_else(|| Error::internal("no merge was planned"))?;
-        block_in_place(|| {
-            let files =
-                if plan.replaces_all() { Vec::new() } else { merge.files_concerned(&sink.before.files, incoming)? };
-            let mut outdated = BooleanBufferBuilder::new(0);
-            outdated.append_n(files.iter().map(|file| file.rows() as usize).sum(), false);
-            let mut edits = DeltaEdits { sink, outdated };
-            let read = |file: &Arc<DataFile>| -> Rows {
-                file.read(&plan.schema).map_or_else(
-                    |error| Box::new(std::iter::once(Err(error))) as Rows,
-                    |rows| Box::new(limna_storage::read_ahead(rows)),
-                )
-            };
-            merge.run(
-                incoming,
-                || files.iter().flat_map(read).map(|batch| self.check_cancelled().and(batch)),
-                &mut edits,
-            )?;
-            let DeltaEdits { mut sink, mut outdated } = edits;
-            sink.rewrite(&files, &outdated.finish(), &self.run.lake.0.data.scratch(), &|| self.check_cancelled())?;
-            Box::new(sink).finish()
-        })
+        let (table, before) = found.ok_or_else(|| Error::internal("not a table"))?;
+        Ok(DeltaWrite { step: self, output, inputs, table, before })
     }
 }
 
-impl DeltaSink<'_> {
+impl object::DataObject for DeltaWrite<'_> {
+    /// It works a merge out by itself, and so need read and write only the files that can change.
+    fn write(&self, _: &limna_extensions::Context, writing: Writing<'_>) -> limna_extensions::Result<Transaction> {
+        let (mut files, columns, mut rows) = (self.no_files(), writing.rows.schema(), host::batches(writing.rows));
+        if let Some(merge) = &self.output.plan.merge {
+            let mut incoming = Spool::new(&self.step.run.lake.0.data.scratch(), &columns);
+            rows.try_for_each(|batch| incoming.push(&batch?))?;
+            files = self.merge(merge, &incoming.finish()?, files)?;
+        } else {
+            rows.try_for_each(|batch| files.insert(&batch?))?;
+        }
+        Ok(self.finish(files, &writing.replace)?.into())
+    }
+}
+
+impl DeltaWrite<'_> {
+    fn no_files(&self) -> Files<'static> {
+        let added = self.output.layout().writer(self.step.run.lake.0.data.scratch());
+        let (from_workers, tally, rewritten, remainders) = Default::default();
+        Files { added, from_workers, tally, rewritten, remainders }
+    }
+
+    /// None if this process is to write the rows.
+    pub(super) async fn on_cluster(&self) -> Result<Option<Ready>> {
+        let PlannedOutput { frame, plan, .. } = self.output;
+        let writing = self.step.spark.write_on_cluster(frame, Arc::clone(&plan.incoming), self.output.layout());
+        let Some(from_workers) = writing.await? else { return Ok(None) };
+        let tally = Tally { inserted: from_workers.iter().map(StagedFile::rows).sum(), ..Tally::default() };
+        self.finish(Files { from_workers, tally, ..self.no_files() }, &plan.replace).map(Some)
+    }
+
+    fn merge<'a>(&self, merge: &Merge, incoming: &Spooled, files: Files<'a>) -> Result<Files<'a>> {
+        let (step, plan) = (self.step, &self.output.plan);
+        let concerned =
+            if plan.replaces_all() { Vec::new() } else { merge.files_concerned(&self.before.files, incoming)? };
+        let mut outdated = BooleanBufferBuilder::new(0);
+        outdated.append_n(concerned.iter().map(|file| file.rows() as usize).sum(), false);
+        let mut edits = DeltaEdits { files, outdated };
+        let read = |file: &Arc<DataFile>| -> Rows {
+            file.read(&plan.schema).map_or_else(
+                |error| Box::new(std::iter::once(Err(error))) as Rows,
+                |rows| Box::new(limna_storage::read_ahead(rows)),
+            )
+        };
+        merge.run(
+            incoming,
+            || concerned.iter().flat_map(read).map(|batch| step.check_cancelled().and(batch)),
+            &mut edits,
+        )?;
+        let (DeltaEdits { mut files, mut outdated }, scratch) = (edits, step.run.lake.0.data.scratch());
+        files.rewrite(&concerned, &outdated.finish(), &plan.schema, &scratch, &|| step.check_cancelled())?;
+        Ok(files)
+    }
+
+    fn finish(&self, files: Files<'_>, replace: &Replace) -> Result<Ready> {
+        let Files { added, from_workers: mut add, mut tally, rewritten: mut remove, remainders } = files;
+        let (run, plan, before, is_rebuild) =
+            (self.step.run, &self.output.plan, &*self.before, self.step.run.is_rebuild());
+        add.extend(added.into_files()?);
+        let written: HashSet<&Partition> = add.iter().map(|file| &file.partition).collect();
+        for file in before.files.iter().filter(|file| {
+            let partition = limna_storage::respell_partition(&file.partition, &plan.schema);
+            makes_way(replace, &partition, written.contains(&partition))
+        }) {
+            tally.deleted += file.rows();
+            remove.insert(file.name.clone());
+        }
+        // Under the number of the last write, rebuilt rows are no news to those who have had that.
+        let (&Stored { pushed_through, last_import, last_rebuild, .. }, table_name) = (before, self.table.name.clone());
+        let (origin, mark, receipt) = match last_import.max(pushed_through).next() {
+            _ if is_rebuild && last_import > Sequence::default() && pushed_through == Sequence::default() => {
+                let sequence = last_rebuild.next();
+                (
+                    last_import,
+                    Mark::Rebuilt { sequence, pushed_through, last_import },
+                    Receipt::Rebuild { table_name, sequence },
+                )
+            }
+            sequence => (sequence, Mark::Written(sequence), Receipt::Delta { table_name, sequence }),
+        };
+        StagedFile::number(&mut add, (origin, 1));
+        add.extend(remainders);
+        (tally.files, tally.bytes) = (add.len() as u64, add.iter().map(StagedFile::bytes).sum());
+        if add.is_empty() && remove.is_empty() && before.schema == plan.schema {
+            return Ok(Ready::done(tally));
+        }
+        let change = Change {
+            schema: Arc::clone(&plan.schema),
+            partition_columns: plan.partition_columns.clone(),
+            add,
+            remove,
+            mark,
+            provenance: Provenance {
+                cause: if is_rebuild { Cause::Rebuild } else { Cause::Action },
+                starts_over: plan.replaces_all(),
+                run_id: Some(run.id.run_id),
+                action: Some(self.step.action.id.clone()),
+                inputs: self.inputs.to_vec(),
+                ..Provenance::default()
+            },
+        };
+        let (lake, object, table) = (run.lake.clone(), self.output.object.clone(), Arc::clone(&self.table));
+        let commit = move |_: &limna_extensions::Context| {
+            Ok(Handle::current().block_on(commit(&lake, &object, &table, change))?)
+        };
+        Ok(Ready { commit: Box::new(commit), receipt, tally })
+    }
+}
+
+impl Files<'_> {
+    fn insert(&mut self, rows: &RecordBatch) -> Result<()> {
+        self.tally.inserted += rows.num_rows() as u64;
+        self.added.write(rows)
+    }
+
     /// `outdated` has a bit for each row of the files, end to end.
     fn rewrite(
         &mut self,
         files: &[Arc<DataFile>],
         outdated: &BooleanBuffer,
+        schema: &SchemaRef,
         scratch: &Path,
         go_on: &(dyn Fn() -> Result<()> + Sync),
     ) -> Result<()> {
@@ -115,7 +199,6 @@ impl DeltaSink<'_> {
         let mut changed: Vec<_> = files.iter().zip(marks).filter(|(_, marks)| marks.count_set_bits() > 0).collect();
         self.rewritten = changed.iter().map(|(file, _)| file.name.clone()).collect();
         changed.retain(|(_, marks)| marks.count_set_bits() < marks.len());
-        let schema = &self.plan.schema;
         let remainder = |(file, marks): &(&Arc<DataFile>, BooleanBuffer)| {
             let mut done = 0;
             file.copy(scratch, schema, |batch| {
@@ -144,65 +227,8 @@ impl DeltaSink<'_> {
     }
 }
 
-impl Sink for DeltaSink<'_> {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.tally.inserted += batch.num_rows() as u64;
-        self.added.write(batch)
-    }
-
-    fn finish(self: Box<Self>) -> Result<(Staged, Tally)> {
-        let Self {
-            table,
-            before,
-            plan,
-            is_rebuild,
-            added,
-            from_workers: mut add,
-            mut tally,
-            rewritten: mut remove,
-            remainders,
-        } = *self;
-        add.extend(added.into_files()?);
-        let written: HashSet<&Partition> = add.iter().map(|file| &file.partition).collect();
-        for file in before.files.iter().filter(|file| {
-            let partition = limna_storage::respell_partition(&file.partition, &plan.schema);
-            plan.replace.removes(&partition, written.contains(&partition))
-        }) {
-            tally.deleted += file.rows();
-            remove.insert(file.name.clone());
-        }
-        // Under the number of the last write, rebuilt rows are no news to those who have had that.
-        let Stored { pushed_through, last_import, last_rebuild, .. } = *before;
-        let (origin, mark) = match last_import.max(pushed_through).next() {
-            _ if is_rebuild && last_import > Sequence::default() && pushed_through == Sequence::default() => {
-                (last_import, Mark::Rebuilt { sequence: last_rebuild.next(), pushed_through, last_import })
-            }
-            next => (next, Mark::Written(next)),
-        };
-        StagedFile::number(&mut add, (origin, 1));
-        add.extend(remainders);
-        (tally.files, tally.bytes) = (add.len() as u64, add.iter().map(StagedFile::bytes).sum());
-        if add.is_empty() && remove.is_empty() && before.schema == plan.schema {
-            return Ok((Staged::Nothing, tally));
-        }
-        let change = Change {
-            schema: Arc::clone(&plan.schema),
-            partition_columns: plan.partition_columns.clone(),
-            add,
-            remove,
-            mark,
-            provenance: Provenance {
-                cause: if is_rebuild { Cause::Rebuild } else { Cause::Action },
-                starts_over: plan.replaces_all(),
-                ..Provenance::default()
-            },
-        };
-        Ok((Staged::Delta(table, Box::new(change)), tally))
-    }
-}
-
 struct DeltaEdits<'a> {
-    sink: DeltaSink<'a>,
+    files: Files<'a>,
     outdated: BooleanBufferBuilder,
 }
 
@@ -215,17 +241,17 @@ impl DeltaEdits<'_> {
 
 impl Edits for DeltaEdits<'_> {
     fn delete(&mut self, rows: &StoredRows) -> Result<()> {
-        self.sink.tally.deleted += self.mark(rows);
+        self.files.tally.deleted += self.mark(rows);
         Ok(())
     }
 
     fn update(&mut self, rows: &StoredRows) -> Result<()> {
-        self.sink.tally.updated += self.mark(rows);
-        self.sink.added.write(&rows.batch)
+        self.files.tally.updated += self.mark(rows);
+        self.files.added.write(&rows.batch)
     }
 
     fn insert(&mut self, rows: &RecordBatch) -> Result<()> {
-        self.sink.write(rows)
+        self.files.insert(rows)
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use limna_connectors::database::{Clear, TableWrite};
+use limna_connectors::object::Replace;
 use limna_model::settings::Housekeeping;
 use limna_model::{DataObject, Partition, Result};
 use limna_storage::{Cause, Change, Mark, Provenance};
 use limna_transform::Spool;
 
 use crate::pipelines::objects::about;
+use crate::pipelines::opened::WholeWrite;
 use crate::pipelines::planning::Step;
 
 impl Step<'_> {
@@ -62,13 +63,10 @@ impl Step<'_> {
             };
             return super::delta::commit(&self.run.lake, object, &table, change).await;
         }
-        let table = self.objects.database(object)?;
-        let Some(found) = table.find().await? else { return Ok(()) };
-        let (key, updated_columns, inserted_columns, deletes, updates) = Default::default();
-        let (schema, clear) = (found.schema(), Clear::Partitions(partitions));
-        let no_rows = Spool::new(&self.run.lake.0.data.scratch(), &schema).finish()?;
-        let write = TableWrite { schema, clear, key, updated_columns, inserted_columns, deletes, updates };
-        let table = self.objects.calling(Arc::new(table.changed_by(write)));
-        table.commit(table.write(no_rows).await?).await
+        let Some(columns) = self.objects.columns(object, &[]).await? else { return Ok(()) };
+        let rows = Spool::new(&self.run.lake.0.data.scratch(), &columns).finish()?;
+        let write = WholeWrite { columns, replace: Replace::Partitions(partitions), edits: None, rows };
+        let commit = self.objects.outside(object)?.write(write).await?.commit;
+        self.objects.calls().run(move |context, _| commit(context)).await
     }
 }

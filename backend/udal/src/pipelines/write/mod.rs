@@ -1,68 +1,49 @@
 //! Writing rows: planned from their columns, staged where no reader sees them, and then committed at once.
 
-mod database;
 mod delta;
 mod files;
 mod housekeeping;
+mod incoming;
+mod outside;
 mod plan;
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
-use arrow::array::RecordBatch;
-use futures::TryStreamExt;
-use limna_connectors::files::{Draft, FileChanges};
-use limna_extensions::{Transaction, host};
+use limna_connectors::object::{self, Ready, Receipt, Replace, Tally};
+use limna_extensions::host;
 use limna_model::settings::{Expectation, ObjectType, SaveMode};
-use limna_model::wire::RunEvent;
-use limna_model::{DataObject, Error, ErrorKind, Result};
+use limna_model::{DataObject, Error, ErrorKind, Partition, Result};
 use limna_query::spark::Frame;
-use limna_storage::{Change, Mark, conform};
+use limna_storage::VersionInput;
 use limna_transform::quality::measure;
-use limna_transform::{Spool, Spooled};
 use tokio::task::block_in_place;
 
+use self::incoming::Incoming;
 pub(super) use self::plan::WritePlan;
 use super::action::metric;
-use super::ledger::{Entry, Receipt};
+use super::ledger::Entry;
 use super::objects::about;
-use super::outside::Outside;
+use super::opened::{Opened, WholeWrite};
 use super::planning::{PlannedOutput, Step};
 use super::quality::is_of_write;
-use crate::container::Table;
-
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 pub(super) enum Staged {
-    Nothing,
-    Delta(Arc<Table>, Box<Change>),
-    Files { changes: FileChanges, drafts: Vec<Draft> },
-    Outside(Outside, Spooled),
+    Ready(Ready),
+    /// Another system may lock what is being written, so its transaction begins only when its commit is next.
+    Waiting(Opened, WholeWrite),
 }
 
-/// Only its commit is left.
-pub(super) enum Ready {
-    AsStaged(Staged),
-    Outside(Outside, Transaction),
-}
-
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    inserted: u64,
-    updated: u64,
-    deleted: u64,
-    files: u64,
-    bytes: u64,
-}
-
-/// Takes rows as they come. Blocks.
-trait Sink: Send {
-    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
-    fn finish(self: Box<Self>) -> Result<(Staged, Tally)>;
+fn makes_way(replace: &Replace, stored: &Partition, is_written: bool) -> bool {
+    match replace {
+        Replace::Nothing => false,
+        Replace::All => true,
+        Replace::Partitions(named) => is_written || named.iter().any(|partition| partition.covers(stored)),
+    }
 }
 
 impl<'a> Step<'a> {
-    pub(super) async fn stage(&self, output: &PlannedOutput<'a>) -> Result<(Staged, Entry)> {
+    /// `inputs` are what the rows are made from.
+    pub(super) async fn stage(&self, output: &PlannedOutput<'a>, inputs: &[VersionInput]) -> Result<(Staged, Entry)> {
         let (object, plan) = (output.object, &output.plan);
         plan.faults.first().cloned().map_or(Ok(()), Err)?;
         let mut entry =
@@ -71,26 +52,33 @@ impl<'a> Step<'a> {
             let message = format!("{} has data already, and the save mode is Error. Choose another.", object.id);
             entry.metrics.push(metric(object, "records_written", 0));
             return if plan.mode == SaveMode::Ignore {
-                Ok((Staged::Nothing, entry))
+                Ok((Staged::Ready(Ready::done(Tally::default())), entry))
             } else {
                 Err(Error::new(ErrorKind::Conflict, message))
             };
         }
         let mut expectations = self.expectations(object);
         expectations.retain(|(_, expectation)| is_of_write(expectation));
-        // Checks and merges need the rows themselves.
-        let is_plain = matches!(object.settings.kind, ObjectType::Delta(_))
-            && plan.merge.is_none()
-            && expectations.is_empty()
-            && object.settings.constraints.is_empty();
-        let from_workers = if is_plain { self.stage_on_cluster(output).await? } else { None };
-        let (staged, tally, rows) = match from_workers {
-            Some((staged, tally)) => (staged, tally, tally.inserted),
-            None => self.stage_here(output, expectations, &mut entry).await?,
+        let (staged, tally, rows) = match &object.settings.kind {
+            ObjectType::Delta(_) => {
+                let table = self.delta_write(output, inputs).await?;
+                // Checks and merges need the rows themselves.
+                let is_plain =
+                    plan.merge.is_none() && expectations.is_empty() && object.settings.constraints.is_empty();
+                match if is_plain { table.on_cluster().await? } else { None } {
+                    Some(ready @ Ready { tally, .. }) => (Staged::Ready(ready), tally, tally.inserted),
+                    None => self.stage_here(output, Some(&table), expectations, &mut entry).await?,
+                }
+            }
+            _ if object.files().is_some() => {
+                let folder = self.folder_write(output).map_err(about(object))?;
+                self.stage_here(output, Some(&folder), expectations, &mut entry).await?
+            }
+            _ => self.stage_here(output, None, expectations, &mut entry).await?,
         };
         let of_files = [("files_written", tally.files), ("bytes_written", tally.bytes)]
             .into_iter()
-            .filter(|_| !matches!(staged, Staged::Outside(..)));
+            .filter(|_| matches!(staged, Staged::Ready(_)));
         let of_rows = [
             ("count", rows),
             ("records_written", tally.inserted + tally.updated),
@@ -102,56 +90,38 @@ impl<'a> Step<'a> {
         Ok((staged, entry))
     }
 
-    /// Also gives the number of rows that came in.
+    /// `writer` takes the rows as they come. Without one they are kept until all are there. Also gives how many came.
     async fn stage_here(
         &self,
         output: &PlannedOutput<'a>,
+        writer: Option<&dyn object::DataObject>,
         expectations: Vec<(String, &Expectation)>,
         entry: &mut Entry,
     ) -> Result<(Staged, Tally, u64)> {
         let (object, plan) = (output.object, &output.plan);
-        // A merge needs all rows before it can start, and a database must not wait in a transaction for them.
-        let mut sink: Option<Box<dyn Sink + '_>> = match &object.settings.kind {
-            ObjectType::Delta(_) if plan.merge.is_none() => Some(self.delta_sink(output).await?),
-            _ if object.files().is_none() => None,
-            _ => Some(self.file_sink(output).map_err(about(object))?),
+        let mut incoming = Incoming::new(self, output, writer.is_none() || !expectations.is_empty()).await?;
+        let written = match writer {
+            Some(writer) => self.objects.calls().run_in_place(&self.run.cancel, |context| {
+                let rows = host::reader(Arc::clone(&plan.incoming), &mut incoming);
+                let writing = object::writing(Arc::clone(&plan.schema), plan.replace.clone(), None, rows);
+                writer.write(context, writing).map(|transaction| Some(Ready::from(transaction)))
+            }),
+            None => block_in_place(|| incoming.try_for_each(|batch| batch.map(drop))).map(|()| None),
         };
-        let mut spool = (sink.is_none() || !expectations.is_empty())
-            .then(|| Spool::new(&self.run.lake.0.data.scratch(), &plan.incoming));
-
-        let (mut batches, mut rows, mut told) = (self.spark.execute(&output.frame).await?, 0, Instant::now());
-        while let Some(batch) = batches.try_next().await? {
-            self.check_cancelled()?;
-            let mut failed = Vec::new();
-            let outcome = block_in_place(|| {
-                plan.constraints.check(&batch, &mut failed)?;
-                let batch = conform(&batch, &plan.incoming)?;
-                spool.iter_mut().try_for_each(|spool| spool.push(&batch))?;
-                sink.iter_mut().try_for_each(|sink| sink.write(&batch))
-            });
-            for constraint in failed {
-                self.record_failure(output.object, constraint).await?;
-            }
-            outcome?;
-            rows += batch.num_rows() as u64;
-            if told.elapsed() > PROGRESS_INTERVAL {
-                told = Instant::now();
-                self.run.tell(RunEvent::Progress { action: self.action.id.clone(), rows });
-            }
+        let Incoming { failed, spool, rows, .. } = incoming;
+        for constraint in failed {
+            self.record_failure(object, constraint).await?;
         }
-        let spooled = spool.map(Spool::finish).transpose()?;
+        let (written, spooled) = (written?, spool.map(|own| own.finish()).transpose()?);
         for ((path, expectation), spooled) in expectations.into_iter().zip(spooled.iter().cycle()) {
             let figures = measure(&self.spark, expectation, object, &Frame::of(&spooled.source())?).await;
             entry.figures.push((path.clone(), figures.map_err(|error| error.in_setting(path))?));
         }
-        let (staged, tally) = match (sink, spooled, &object.settings.kind) {
-            (Some(sink), ..) => block_in_place(|| sink.finish())?,
-            (_, Some(spooled), ObjectType::Delta(_)) => self.merge_into_delta(output, &spooled).await?,
-            (_, Some(spooled), kind) if kind.is_outside() => {
-                (Staged::Outside(self.objects.outside(object)?, spooled), Tally { inserted: rows, ..Tally::default() })
+        let (staged, tally) = match (written, spooled) {
+            (Some(ready @ Ready { tally, .. }), _) => (Staged::Ready(ready), tally),
+            (None, spooled) => {
+                self.stage_for_outside(output, spooled.ok_or_else(|| Error::internal("rows went nowhere"))?).await?
             }
-            (_, Some(spooled), _) => self.stage_for_database(output, spooled).await?,
-            _ => return Err(Error::internal("rows went nowhere")),
         };
         Ok((staged, tally, rows))
     }
@@ -170,46 +140,17 @@ impl<'a> Step<'a> {
 }
 
 impl Staged {
-    /// Gives the entry its receipt. Dropping the result leaves the object as it was.
+    /// Dropping the result leaves the object as it was.
     pub(super) async fn make_ready(self, step: &Step<'_>, output: &DataObject, entry: &mut Entry) -> Result<Ready> {
-        entry.receipt = match &self {
-            Self::Delta(table, change) => match change.mark {
-                Mark::Written(sequence) => Receipt::Delta { table_name: table.name.clone(), sequence },
-                Mark::Rebuilt { sequence, .. } => Receipt::Rebuild { table_name: table.name.clone(), sequence },
-                _ => Receipt::Done,
-            },
-            Self::Nothing | Self::Outside(..) => Receipt::Done,
-            Self::Files { changes, .. } => Receipt::Files(changes.clone()),
+        let (opened, write) = match self {
+            Self::Ready(ready) => return Ok(ready),
+            Self::Waiting(opened, write) => (opened, write),
         };
-        let Self::Outside(outside, rows) = self else { return Ok(Ready::AsStaged(self)) };
-        let transaction = outside.write(rows).await;
-        step.pass_on_warnings_of(&outside, output);
-        let transaction = transaction?;
-        let (receipt, removed) = host::terms(&transaction);
-        entry.receipt = receipt.map_or(Receipt::Missing, Receipt::Outside);
-        let deleted = entry
-            .metrics
-            .iter_mut()
-            .find(|metric| metric.name == "rows_deleted")
-            .and_then(|metric| metric.value.as_mut());
-        deleted.into_iter().for_each(|deleted| *deleted += removed as f64);
-        Ok(Ready::Outside(outside, transaction))
-    }
-}
-
-impl Ready {
-    pub(super) async fn commit(self, step: &Step<'_>, output: &DataObject) -> Result<()> {
-        match self {
-            Self::Outside(outside, transaction) => outside.commit(transaction).await,
-            Self::AsStaged(Staged::Delta(table, change)) => {
-                delta::commit(&step.run.lake, output, &table, *change).await
-            }
-            Self::AsStaged(Staged::Files { changes, drafts }) => {
-                // From here on the ledger needs them, whatever happens.
-                drafts.into_iter().for_each(Draft::keep);
-                step.objects.apply(changes).await
-            }
-            Self::AsStaged(Staged::Nothing | Staged::Outside(..)) => Ok(()),
-        }
+        let ready = opened.write(write).await;
+        step.pass_on_warnings_of(&opened, output);
+        let ready = ready?;
+        let deleted = entry.metrics.iter_mut().find(|metric| metric.name == "rows_deleted");
+        deleted.and_then(|metric| metric.value.as_mut()).into_iter().for_each(|own| *own += ready.tally.deleted as f64);
+        Ok(ready)
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{Schema, SchemaRef};
+use limna_connectors::object::Replace;
 use limna_formats::ddl_name;
 use limna_model::names::same_column;
 use limna_model::settings::{ExecutionMode, ObjectType, SaveMode};
@@ -15,15 +16,6 @@ use crate::pipelines::objects::about;
 use crate::pipelines::planning::Step;
 use crate::pipelines::read_files::{in_files, path_columns};
 
-/// The stored rows that make way.
-#[derive(Clone, Debug, PartialEq)]
-pub(super) enum Replace {
-    Nothing,
-    All,
-    /// The partitions that are written, and also these.
-    Partitions(Vec<Partition>),
-}
-
 pub(in crate::pipelines) struct WritePlan {
     pub(super) mode: SaveMode,
     /// The object's columns from this write on.
@@ -32,21 +24,12 @@ pub(in crate::pipelines) struct WritePlan {
     pub(in crate::pipelines) incoming: SchemaRef,
     /// As `schema` spells them.
     pub(super) partition_columns: Vec<String>,
+    /// The partitions that are written make way too, if any do.
     pub(super) replace: Replace,
     pub(super) merge: Option<Merge>,
     pub(super) constraints: Constraints,
     /// These forbid the write, but leave its columns known.
     pub(in crate::pipelines) faults: Vec<Error>,
-}
-
-impl Replace {
-    pub(super) fn removes(&self, stored: &Partition, is_written: bool) -> bool {
-        match self {
-            Self::Nothing => false,
-            Self::All => true,
-            Self::Partitions(named) => is_written || named.iter().any(|partition| partition.covers(stored)),
-        }
-    }
 }
 
 impl Step<'_> {
@@ -61,7 +44,7 @@ impl Step<'_> {
     /// The columns that a write has to agree with. Text files have none.
     pub(in crate::pipelines) async fn stored_schema(&self, output: &DataObject) -> Result<Option<SchemaRef>> {
         let is_judged = match &output.settings.kind {
-            ObjectType::Database(_) => true,
+            _ if output.is_foreign_table() => true,
             ObjectType::Delta(_) => !self.starts_anew(output).await?,
             ObjectType::Parquet(_) => {
                 !(self.run.is_rebuild() || self.action.save_mode(output).overwrites() && output.partitions().is_empty())
@@ -132,8 +115,7 @@ impl WritePlan {
         stored: Option<&SchemaRef>,
         partitions: &[Partition],
     ) -> Result<Self> {
-        let (mode, is_database) =
-            (step.action.save_mode(output), matches!(output.settings.kind, ObjectType::Database(_)));
+        let (mode, is_foreign) = (step.action.save_mode(output), output.is_foreign_table());
         let mut replace = step.replacing(output, partitions)?;
         if stored.is_none() && output.table_name().is_some() {
             replace = Replace::All;
@@ -144,7 +126,7 @@ impl WritePlan {
             false => fit(
                 stored,
                 new,
-                is_database,
+                is_foreign,
                 &format!("Correct the query, or set allowSchemaEvolution = true on {}.", output.id),
             ),
         };
@@ -164,14 +146,14 @@ impl WritePlan {
             (Some(merge), _) => Arc::clone(&merge.schema),
             _ if output.files().is_some() => of_files(step, output, rows, stored.filter(|_| replace != Replace::All))?,
             // A database has defaults for the columns that are left out.
-            (_, Some(stored)) if is_database && !may_evolve => {
+            (_, Some(stored)) if is_foreign && !may_evolve => {
                 let given = stored.fields().iter().filter(|field| find(rows.fields(), field.name()).is_some());
                 let has_all = rows.fields().iter().all(|field| find(stored.fields(), field.name()).is_some());
                 let given =
                     if has_all { Schema::new(given.cloned().collect::<Vec<_>>()) } else { Schema::clone(stored) };
                 evolve_if_allowed(&given, rows, Dropping::default()).map(|_| Arc::clone(stored))?
             }
-            (_, Some(stored)) if is_database || replace != Replace::All => {
+            (_, Some(stored)) if is_foreign || replace != Replace::All => {
                 evolve_if_allowed(stored, rows, Dropping::default())?
             }
             _ => Arc::clone(rows),
@@ -284,7 +266,7 @@ fn check_types(step: &Step<'_>, output: &DataObject, schema: &Schema) -> Result<
     });
     match (misfit, &output.settings.kind) {
         (Some(message), _) => Err(Error::invalid(message)),
-        (None, kind) if kind.is_outside() || matches!(kind, ObjectType::Database(_)) => {
+        (None, kind) if kind.is_outside() || output.is_foreign_table() => {
             step.objects.outside(output)?.check_write(&Arc::new(schema.clone())).map_err(about(output))
         }
         _ => Ok(()),

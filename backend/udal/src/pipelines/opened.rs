@@ -1,47 +1,57 @@
-//! Data objects that are reached through the trait of extensions: databases' tables, Kafka topics, Airbyte sources, and
-//! those that a program adds.
+//! Calls a data object through its trait, be it Limna's own or added.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use arrow::array::RecordBatchIterator;
-use arrow::datatypes::SchemaRef;
-use arrow::error::ArrowError;
+use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use futures::{FutureExt, StreamExt, stream};
+use limna_connectors::object::{self, Edits, Ready, Replace, Scanned};
 use limna_connectors::{Calls, outside};
-use limna_extensions::{Transaction, host};
-use limna_formats::table_schema;
+use limna_extensions::host;
+use limna_formats::{table_schema, with_null_types};
 use limna_model::{DataObject, Error, Result};
-use limna_query::{Batches, Source, Wanted};
+use limna_query::{Batches, Part, Source, Wanted};
 use limna_transform::Spooled;
 use tokio::sync::mpsc;
 
-use super::Objects;
 use super::kept::{Kept, KeptFile, KeptWriter};
 use super::objects::{Rows, about, counting};
 use super::planning::Step;
+use super::{Objects, parquet_files};
 
 #[derive(Clone)]
-pub(super) struct Outside {
-    object: Arc<dyn limna_extensions::DataObject>,
+pub(super) struct Opened {
+    object: Arc<dyn object::DataObject>,
     calls: Calls,
 }
 
+/// A write whose rows are all at hand.
+pub(super) struct WholeWrite {
+    pub(super) columns: SchemaRef,
+    pub(super) replace: Replace,
+    pub(super) edits: Option<Edits>,
+    pub(super) rows: Spooled,
+}
+
 impl Objects<'_> {
-    /// Makes no connection.
-    pub(super) fn outside(self, object: &DataObject) -> Result<Outside> {
+    /// One that another system keeps. Makes no connection.
+    pub(super) fn outside(self, object: &DataObject) -> Result<Opened> {
         let own = self
             .check_within_reach(object)
             .and_then(|()| outside::object(object, self.around(), &self.lake.0.data.scratch()));
         Ok(self.calling(own.map_err(about(object))?))
     }
 
-    pub(super) fn calling(self, object: Arc<dyn limna_extensions::DataObject>) -> Outside {
-        Outside { object, calls: Calls::new(self.project, self.around().secrets) }
+    pub(super) fn calling(self, object: Arc<dyn object::DataObject>) -> Opened {
+        Opened { object, calls: self.calls() }
+    }
+
+    pub(super) fn calls(self) -> Calls {
+        Calls::new(self.project, self.around().secrets)
     }
 }
 
-impl Outside {
+impl Opened {
     pub(super) async fn columns(&self) -> Result<Option<SchemaRef>> {
         let object = Arc::clone(&self.object);
         Ok(self.calls.run(move |context, _| object.columns(context)).await?.map(|own| table_schema(&own)))
@@ -56,17 +66,9 @@ impl Outside {
         host::guarded(|| self.object.check_write(columns))
     }
 
-    pub(super) async fn write(&self, rows: Spooled) -> Result<Transaction> {
-        let (object, batches) = (
-            Arc::clone(&self.object),
-            rows.read().map(|own| own.map_err(|error| ArrowError::ExternalError(Box::new(error)))),
-        );
-        let rows = Box::new(RecordBatchIterator::new(batches, Arc::clone(rows.schema())));
-        self.calls.run(move |context, _| object.write(context, rows)).await
-    }
-
-    pub(super) async fn commit(&self, transaction: Transaction) -> Result<()> {
-        self.calls.run(move |context, _| host::commit(transaction, context)).await
+    pub(super) async fn write(&self, WholeWrite { columns, replace, edits, rows }: WholeWrite) -> Result<Ready> {
+        let (own, writing) = (Arc::clone(&self.object), object::writing(columns, replace, edits, rows.reader()));
+        self.calls.run(move |context, _| own.write(context, writing)).await.map(Ready::from)
     }
 
     pub(super) async fn has_committed(&self, receipt: String) -> Result<bool> {
@@ -76,21 +78,27 @@ impl Outside {
 
     /// Each scan reads it anew. None if it has no columns yet.
     pub(super) async fn rows(self, id: &str) -> Result<Option<Rows>> {
+        let object = Arc::clone(&self.object);
+        let scanning =
+            self.calls.run(move |context, _| Ok(object.scan(context)?.map(|own| rows_of(own.into())).transpose()?));
+        if let Some(rows) = scanning.await? {
+            return Ok(rows);
+        }
         let Some(schema) = self.columns().await? else { return Ok(None) };
         let (id, fetched) = (id.to_owned(), Arc::<AtomicU64>::default());
         let count = Arc::clone(&fetched);
         let source = Source::fetched(schema, move |wanted| {
-            let (outside, id, count) = (self.clone(), id.clone(), Arc::clone(&count));
+            let (opened, id, count) = (self.clone(), id.clone(), Arc::clone(&count));
             count.store(0, Ordering::Relaxed);
-            Ok(vec![Box::new(move || counting(outside.scan(wanted.clone(), id.clone()), &count))])
+            Ok(vec![Box::new(move || counting(opened.read(wanted.clone(), id.clone()), &count))])
         });
-        Ok(Some(Rows::counted(source, fetched, Arc::default())))
+        Ok(Some(Rows::counted(source, fetched)))
     }
 
     /// Dropping the stream stops it.
-    fn scan(&self, wanted: Wanted, id: String) -> Batches {
+    fn read(&self, wanted: Wanted, id: String) -> Batches {
         let ((sender, mut batches), object) = (mpsc::channel(2), Arc::clone(&self.object));
-        let reading = host::reading(None, wanted.columns, wanted.filters, wanted.limit);
+        let reading = object::reading(None, wanted.columns, wanted.filters, wanted.limit);
         let fetching = self.calls.run(move |context, _| {
             let mut output = |batch| Ok(sender.blocking_send(Ok(batch)).map_err(|_| "It was cancelled.")?);
             object.read(context, &reading, &mut output)
@@ -102,8 +110,42 @@ impl Outside {
     }
 }
 
+/// None for no Parquet files. Blocks.
+fn rows_of(scanned: Scanned) -> Result<Option<Rows>> {
+    let (columns, split) = match scanned {
+        Scanned::Parts(columns, split) => (columns, split),
+        Scanned::Parquet(paths) => return Ok(parquet_files::of_paths(paths)?.map(|view| Rows::of(Source::files(view)))),
+        Scanned::Files(view, origin_filter) => {
+            return Ok(Some(Rows { origin_filter, ..Rows::of(Source::files(view)) }));
+        }
+        Scanned::Table(view) => return Ok(Some(Rows::of(Source::table(view)))),
+    };
+    let fetched = Arc::<AtomicU64>::default();
+    let count = Arc::clone(&fetched);
+    let source = Source::fetched(with_usual_types(&columns), move |wanted| {
+        count.store(0, Ordering::Relaxed);
+        let reading = object::reading(None, wanted.columns, wanted.filters, wanted.limit);
+        let counted = |part: object::Part| -> Part {
+            let count = Arc::clone(&count);
+            Box::new(move || match host::guarded(&part) {
+                Ok(rows) => counting(stream::iter(host::batches(rows)).boxed(), &count),
+                Err(error) => stream::iter([Err(error)]).boxed(),
+            })
+        };
+        Ok(host::guarded(|| split(&reading, wanted.parts))?.into_iter().map(counted).collect())
+    });
+    Ok(Some(Rows::counted(source, fetched)))
+}
+
+/// Each keeps its marks.
+fn with_usual_types(columns: &Schema) -> SchemaRef {
+    let usual = with_null_types(&table_schema(columns));
+    let column = |(own, usual): (&FieldRef, &FieldRef)| Field::clone(usual).with_metadata(own.metadata().clone());
+    Arc::new(Schema::new(Vec::from_iter(columns.fields().iter().zip(usual.fields()).map(column))))
+}
+
 impl Step<'_> {
-    pub(super) fn pass_on_warnings_of(&self, outside: &Outside, object: &DataObject) {
+    pub(super) fn pass_on_warnings_of(&self, outside: &Opened, object: &DataObject) {
         for warning in outside.calls.take_warnings() {
             self.spark.warn(format!("{}: {warning}", object.id));
         }
@@ -124,7 +166,7 @@ impl Step<'_> {
         let reading = outside.calls.run(move |context, _| {
             writer.begin_stream(Arc::clone(&schema))?;
             let mut rows = 0;
-            let all = host::reading(state, Arc::clone(&schema), Vec::new(), None);
+            let all = object::reading(state, Arc::clone(&schema), Vec::new(), None);
             let state = object.read(context, &all, &mut |batch| {
                 context.check_wanted()?;
                 limna_transform::evolution::fit(
