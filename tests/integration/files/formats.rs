@@ -165,6 +165,20 @@ fn a_workbook_gives_each_sheet_without_its_notes_or_the_one_that_is_named() {
 }
 
 #[test]
+fn each_sheet_of_zipped_workbooks_is_read_from_those_that_have_it() {
+    let (lake, sheet) = (TestLake::new(), |column: &str, value: &str| json!([[column], [value]]));
+    let books = json!([
+        { "name": "1.xlsx", "sheets": { "Ports": sheet("port", "Oslo") } },
+        { "name": "2.xlsx", "sheets": { "Ports": sheet("port", "Kiel"), "Crew": sheet("name", "Cook") } },
+    ]);
+    written(&lake, "workbooks", books);
+    let zip = "import shutil, sys; shutil.make_archive(sys.argv[1], 'zip', sys.argv[1])";
+    python(zip, &lake.path().join("workbooks"));
+    import(&lake, lake.path().join("workbooks.zip"), &[]);
+    assert_tables(&lake, &[("port FROM workbooks_ports", "Kiel; Oslo"), ("name FROM workbooks_crew", "Cook")]);
+}
+
+#[test]
 fn each_format_is_a_folder_that_a_pipeline_reads() {
     let lake = TestLake::new();
     written(&lake, "tracks", as_items(&FIXES));

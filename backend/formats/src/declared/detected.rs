@@ -44,14 +44,10 @@ impl DetectedFiles {
         // Of sheets, the first is read. Of a log's or a map's parts, the one that the first file is mainly about.
         if self.decoding.part.is_none() && self.decoding.format != Some(Format::Excel) {
             self.decoding.part = match &parts(&input, &self.decoding).map_err(unknown)?[..] {
-                [main, ..] if main.is_main => Some(main.name.clone()),
+                [main, others @ ..] if main.is_main || others.is_empty() => Some(main.name.clone()),
                 [] => None,
                 all => {
-                    let names: Vec<&str> = all.iter().map(|part| part.name.as_str()).collect();
-                    return Err(Error::invalid(format!(
-                        "it has several tables. Set part to one of: {}.",
-                        names.join(", ")
-                    )));
+                    return Err(crate::read::parts::several(&Vec::from_iter(all.iter().map(|own| own.name.clone()))));
                 }
             };
         }

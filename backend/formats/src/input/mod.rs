@@ -170,6 +170,10 @@ pub(crate) fn read_error(line: u64, cause: &io::Error) -> Error {
 }
 
 pub(crate) fn damaged(format: Format, place: &str, cause: impl std::fmt::Display) -> Error {
+    // Its author says what to do, and Limna cannot tell where it had got to.
+    if format == Format::Added {
+        return Error::invalid(format!("its format's reader failed: {}.", cause.to_string().trim_end_matches('.')));
+    }
     let title = if format == Format::Excel { "as a workbook" } else { format.title() };
     Error::invalid(format!("{place}: not valid {title} ({cause}). It seems damaged or cut off; get it again."))
 }

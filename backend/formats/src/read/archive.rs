@@ -8,7 +8,7 @@ use limna_model::{Decoding, Error, ErrorKind, Format, Result};
 
 use super::parts::{Shape, choose, names_of_parts};
 use super::transit::schedule;
-use super::{ChunkReader, Reader, Task, start};
+use super::{ChunkReader, Identified, Reader, Task, start};
 use crate::chunk::Chunk;
 use crate::input::{Archive, Input};
 use crate::limits::MAX_PARTS;
@@ -53,11 +53,7 @@ fn contents(task: Task<'_>) -> Result<Arc<Contents>> {
             Ok(Some(shape)) => match groups.iter().position(|(own, _)| !is_timetable && own.is_like(&shape)) {
                 Some(group) => groups[group].1.push(member.clone()),
                 None if groups.len() < MAX_PARTS => groups.push((shape, vec![member.clone()])),
-                None => {
-                    return Err(Error::invalid(format!(
-                        "the zip file has over the limit of {MAX_PARTS} kinds of table. Split it."
-                    )));
-                }
+                None => return Err(too_many_tables()),
             },
             Ok(None) => contents.left_out.push(member.name.clone()),
             Err(error)
@@ -72,23 +68,55 @@ fn contents(task: Task<'_>) -> Result<Arc<Contents>> {
     }
     let is_alone = groups.len() == 1;
     for (shape, files) in groups {
-        let (own, files): (_, Arc<[Input]>) = (shape.name_for(files.iter().map(|own| own.name.as_str())), files.into());
-        let parts = names_of_parts(Task { input: &files[0], decoding: &whole(task.decoding), ..task })?;
-        for (index, part) in parts.iter().map(Some).chain(parts.is_empty().then_some(None)).enumerate() {
-            let name = match part {
+        let own = shape.name_for(files.iter().map(|own| own.name.as_str()));
+        for (index, (part, files)) in tables_of(task, &shape, files.into())?.into_iter().enumerate() {
+            let name = match &part {
                 Some(part) if is_alone => part.clone(),
                 Some(part) if index > 0 || !shape.has_fixed_parts() => format!("{own}/{part}"),
                 _ => own.clone(),
             };
             let name = free_name(&name, |name| contents.tables.iter().any(|table| table.name == name));
-            contents.tables.push(Table { name, format: shape.format, files: Arc::clone(&files), part: part.cloned() });
+            contents.tables.push(Table { name, format: shape.format, files, part });
         }
     }
     Ok(Arc::clone(task.input.contents.get_or_init(|| Arc::new(contents))))
 }
 
-fn whole(decoding: &Decoding) -> Decoding {
-    Decoding { part: None, ..decoding.clone() }
+/// The name of a table within files, unless it is their only one, and the files that have it.
+type Within = (Option<String>, Arc<[Input]>);
+
+fn tables_of(task: Task<'_>, shape: &Shape, files: Arc<[Input]>) -> Result<Vec<Within>> {
+    let decoding = &Decoding { part: None, ..task.decoding.clone() };
+    if shape.has_fixed_parts() {
+        let names = names_of_parts(Task { input: &files[0], decoding, ..task })?;
+        return Ok(names.into_iter().map(|name| (Some(name), Arc::clone(&files))).collect());
+    }
+    let of_file =
+        |input| Identified::of(Task { input, decoding, ..task })?.tables().map_err(|error| error.within(&input.name));
+    let all = files.iter().filter(|_| shape.format != Format::Blob).map(of_file).collect::<Result<Vec<_>>>()?;
+    // The lone sheets of workbooks are one table, whatever they are called.
+    if all.iter().all(|names| names.len() <= usize::from(shape.format != Format::Added)) {
+        return Ok(vec![(None, files)]);
+    }
+    let mut tables = Vec::<(Option<String>, Vec<Input>)>::new();
+    for (file, names) in files.iter().zip(all) {
+        let unnamed = names.is_empty().then_some(None);
+        for name in names.into_iter().map(Some).chain(unnamed) {
+            let is_same = |own: &Option<String>| {
+                own.as_deref().map(str::to_ascii_lowercase) == name.as_deref().map(str::to_ascii_lowercase)
+            };
+            match tables.iter().position(|(own, _)| is_same(own)) {
+                Some(table) => tables[table].1.push(file.clone()),
+                None if tables.len() < MAX_PARTS => tables.push((name, vec![file.clone()])),
+                None => return Err(too_many_tables()),
+            }
+        }
+    }
+    Ok(tables.into_iter().map(|(name, files)| (name, files.into())).collect())
+}
+
+fn too_many_tables() -> Error {
+    Error::invalid(format!("the zip file has over the limit of {MAX_PARTS} kinds of table. Split it."))
 }
 
 pub(super) struct Zip;

@@ -7,7 +7,7 @@ use limna_extensions::host::Installed;
 use limna_extensions::{Result, Rows};
 
 use super::rows::Sink;
-use super::sniff::{Sniffed, sniff};
+use super::sniff::{Sniffed, as_text, sniff};
 use super::{Reader, Task, Text};
 use crate::MAX_RECORD_BYTES;
 use crate::chunk::Tag;
@@ -19,7 +19,7 @@ pub trait Format: Send + Sync + 'static {
     /// With up to 64 KiB from the start. An added format is asked before Limna's own. A message has the name of its table.
     fn takes(&self, name: &str, start: &[u8]) -> bool;
 
-    /// The names of its tables, if it has several, as a workbook has sheets. An import makes a table of each.
+    /// For a format with several kinds of record: the names of those in this file. An import makes a table of each name.
     fn tables(&self, _original: &mut Original<'_>) -> Result<Vec<String>> {
         Ok(Vec::new())
     }
@@ -57,6 +57,11 @@ impl<'a> Original<'a> {
     /// From its start, at each call.
     pub fn content(&mut self) -> Result<Box<dyn BufRead + Send>> {
         Ok(self.unread.take().map_or_else(|| sniff(self.task).map(|again| again.content), Ok)?)
+    }
+
+    /// As [`Self::content`], in UTF-8. Another encoding is found or given as for a CSV file.
+    pub fn text(&self) -> Result<Box<dyn BufRead + Send>> {
+        Ok(as_text(self.task)?)
     }
 
     /// For a format that is not read from start to end.

@@ -210,9 +210,16 @@ fn start(task: Task<'_>) -> Result<Reader> {
     let mut identified = Identified::of(task)?;
     let found = identified.original.found;
     // Limna's own formats choose as they read, which spares them a second look at the file.
-    if found == Format::Added {
-        identified.original.table = parts::choose(task, &identified.tables()?, "table")?.first().cloned();
-    }
+    let tables = if found == Format::Added { identified.tables()? } else { Vec::new() };
+    identified.original.table = match (&task.decoding.part, &tables[..]) {
+        (_, []) => None,
+        (None, [only]) => Some(only.clone()),
+        (None, _) => return Err(parts::several(&tables)),
+        (Some(wanted), _) => match tables.iter().find(|own| own.eq_ignore_ascii_case(wanted)) {
+            None => return Reader::pushing(&mut identified.original, Box::new(|_, _| Ok(()))),
+            table => table.cloned(),
+        },
+    };
     match identified.ask(|format, original| format.read(original))?.0 {
         Coming::Chunks(reader) => Ok(reader),
         Coming::Batches(rows) => Ok(Reader::new(task, found, TypedReader::of_file(found, rows))),

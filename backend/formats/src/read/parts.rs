@@ -40,16 +40,29 @@ fn fixed_parts(format: Format) -> &'static [&'static str] {
     }
 }
 
-/// With whether they are a format's fixed ones.
-fn listed(task: Task<'_>) -> Result<(Vec<String>, bool)> {
+/// Who has named a file's tables.
+#[derive(Clone, Copy, PartialEq)]
+enum Naming {
+    /// Each file of the format may have each.
+    Fixed,
+    /// An added format, whose names tell what the rows are, even in a file with only one.
+    ByKind,
+    /// A person, so that a lone table's name says nothing.
+    Free,
+}
+
+fn listed(task: Task<'_>) -> Result<(Vec<String>, Naming)> {
     let mut identified = Identified::of(task)?;
     let format = if identified.is_zip { archive::sole_format(task)? } else { Some(identified.original.found) };
     let names = identified.tables()?;
     if names.len() > MAX_PARTS {
         return Err(Error::invalid(format!("it has over the limit of {MAX_PARTS} tables. Split it.")));
     }
-    let is_fixed = format.is_some_and(|own| !fixed_parts(own).is_empty());
-    Ok((if is_fixed || names.len() > 1 { names } else { Vec::new() }, is_fixed))
+    Ok(match format {
+        Some(own) if !fixed_parts(own).is_empty() => (names, Naming::Fixed),
+        Some(Format::Added) if !identified.is_zip => (names, Naming::ByKind),
+        _ => (if names.len() > 1 { names } else { Vec::new() }, Naming::Free),
+    })
 }
 
 pub(super) fn names_of_parts(task: Task<'_>) -> Result<Vec<String>> {
@@ -58,14 +71,15 @@ pub(super) fn names_of_parts(task: Task<'_>) -> Result<Vec<String>> {
 
 /// Those that have records, or none if the file is one table by its kind or has no records at all. Blocks.
 pub fn parts(input: &Input, decoding: &Decoding) -> Result<Vec<Part>> {
-    let (names, is_fixed) = listed(Task { input, decoding, notes: &Notes::default(), is_probe: true })?;
-    let mut parts = Vec::new();
+    let (names, naming) = listed(Task { input, decoding, notes: &Notes::default(), is_probe: true })?;
+    let (mut parts, is_fixed) = (Vec::new(), naming == Naming::Fixed);
     for name in names {
         let decoding = Decoding { part: Some(name.clone()), ..decoding.clone() };
         let mut reader = start(Task { input, decoding: &decoding, notes: &Notes::default(), is_probe: true });
         let mut is_wanted = || {
             while let Some(chunk) = reader.as_mut().map_err(|error| error.clone())?.next_chunk()? {
-                if !chunk.places.is_empty() {
+                // Of fixed parts, each is given all the text's rejects.
+                if !(chunk.places.is_empty() && (is_fixed || chunk.rejects.is_empty())) {
                     return Ok(true);
                 }
             }
@@ -78,17 +92,24 @@ pub fn parts(input: &Input, decoding: &Decoding) -> Result<Vec<Part>> {
                     .and_then(|own| own.detect(&Overrides::default()))
                     .is_ok_and(|own| own.found.time.is_some())
             };
-            parts.push(Part { name, is_main: if is_fixed { parts.is_empty() } else { moves() } });
+            parts.push(Part {
+                name,
+                is_main: if is_fixed { parts.is_empty() } else { naming == Naming::Free && moves() },
+            });
         }
     }
     if parts.iter().filter(|part| part.is_main).count() > 1 {
         parts.iter_mut().for_each(|part| part.is_main = false);
     }
     if let [only] = &mut parts[..] {
-        only.is_main = true;
+        only.is_main = naming != Naming::ByKind;
     }
     parts.sort_by_key(|part| !part.is_main);
     Ok(parts)
+}
+
+pub(crate) fn several(names: &[String]) -> Error {
+    Error::invalid(format!("it has several tables. Set part to one of: {}.", names.join(", ")))
 }
 
 /// The one of `names` that the settings ask for. All, if they ask for none or there is no choice.
@@ -133,7 +154,10 @@ impl Shape {
         if format == Format::Csv && is_prose {
             return Ok(None);
         }
-        if !sniffed.is_zip && (!fixed_parts(format).is_empty() || matches!(format, Format::Tcx | Format::Blob)) {
+        let has_kinds = format == Format::Added && !names_of_parts(task)?.is_empty();
+        if !sniffed.is_zip
+            && (has_kinds || !fixed_parts(format).is_empty() || matches!(format, Format::Tcx | Format::Blob))
+        {
             return Ok(Some(Self { format, columns: BTreeSet::new() }));
         }
         let mut reader = match start(task) {
@@ -171,6 +195,7 @@ impl Shape {
             _ if self.format == Format::Blob => "photos".to_owned(),
             _ if stems.len() == 1 => first.to_owned(),
             start if start.len() >= 3 => start.to_owned(),
+            _ if self.format == Format::Added => "records".to_owned(),
             _ => self.format.name().to_owned(),
         }
     }

@@ -46,6 +46,22 @@ fn head_of(content: &mut Content) -> Result<Vec<u8>> {
     Ok(head)
 }
 
+/// `rest` is what follows `head`.
+fn in_utf8(task: Task<'_>, head: &[u8], rest: Content) -> Result<Content> {
+    let (whole, notes) =
+        (Cursor::new(head.to_vec()).chain(rest), Some(task.notes).filter(|_| !task.input.is_message()));
+    text::as_utf8(head, Box::new(whole), task.decoding.encoding.as_deref(), notes)
+}
+
+/// Whatever its format, and without a byte order mark.
+pub(super) fn as_text(task: Task<'_>) -> Result<Text> {
+    let mut content = task.input.open()?.0;
+    let mut content = in_utf8(task, &head_of(&mut content)?, content)?;
+    let head = head_of(&mut content)?;
+    let start = head.strip_prefix(BYTE_ORDER_MARK.as_bytes()).unwrap_or(&head).to_vec();
+    Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, Cursor::new(start).chain(content))))
+}
+
 fn first_taking(formats: &[Format], input: &Input, head: &[u8]) -> Option<Format> {
     formats.iter().copied().find(|format| own(*format).is_some_and(|own| own.takes(&input.name, head)))
 }
@@ -68,9 +84,7 @@ pub(super) fn sniff(task: Task<'_>) -> Result<Sniffed> {
     if binary.is_none()
         && ((head.len() as u64) == HEAD_BYTES || std::str::from_utf8(&head).is_err() || head.contains(&0))
     {
-        let whole = Box::new(Cursor::new(head.clone()).chain(content));
-        let notes = Some(task.notes).filter(|_| !input.is_message());
-        content = text::as_utf8(&head, whole, task.decoding.encoding.as_deref(), notes)?;
+        content = in_utf8(task, &head, content)?;
         head = head_of(&mut content)?;
     }
     let is_whole = (head.len() as u64) < HEAD_BYTES;
