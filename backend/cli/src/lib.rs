@@ -12,7 +12,9 @@ use std::process::ExitCode;
 /// The version of Arrow that the traits speak.
 pub use arrow;
 use clap::Parser;
-pub use limna_connectors::object::{DataObject, Edits, Output, Part, Reading, Replace, Scan, Transaction, Writing};
+pub use limna_connectors::object::{
+    DataObject, Edits, Output, Part, Reading, Replace, Scan, Transaction, Writing, value_text,
+};
 pub use limna_extensions::{
     Arguments, Blob, Connection, Context, Error, Extractor, Function, Result, Rows, Settings, in_setting, rows,
 };

@@ -43,7 +43,7 @@ impl Calls {
         let (calls, cancel) = (self.clone(), CancellationToken::new());
         async move {
             let _when_dropped = cancel.clone().drop_guard();
-            let context = host::context(Arc::new(Call(calls, cancel.clone())));
+            let context = calls.context(&cancel);
             limna_storage::blocking(move || host::guarded(|| work(&context, &cancel))).await
         }
     }
@@ -54,8 +54,11 @@ impl Calls {
         cancel: &CancellationToken,
         work: impl FnOnce(&Context) -> limna_extensions::Result<T>,
     ) -> Result<T> {
-        let context = host::context(Arc::new(Call(self.clone(), cancel.clone())));
-        tokio::task::block_in_place(|| host::guarded(|| work(&context)))
+        tokio::task::block_in_place(|| host::guarded(|| work(&self.context(cancel))))
+    }
+
+    pub fn context(&self, cancel: &CancellationToken) -> Context {
+        host::context(Arc::new(Call(self.clone(), cancel.clone())))
     }
 
     pub fn take_warnings(&self) -> Vec<String> {

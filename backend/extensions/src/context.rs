@@ -40,7 +40,7 @@ impl Context {
         if self.0.is_cancelled() { Err("It was cancelled.".into()) } else { Ok(()) }
     }
 
-    /// Shown with the run.
+    /// Shown with the run, if it comes from a plan, or from an action's `read`, `write` or commit.
     pub fn warn(&self, message: impl Into<String>) {
         self.0.warn(message.into());
     }

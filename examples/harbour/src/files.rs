@@ -43,7 +43,7 @@ impl Format for Diary {
 
     fn tables(&self, original: &mut Original<'_>) -> Result<Vec<String>> {
         let mut names = Vec::new();
-        for line in original.content()?.lines().skip(1) {
+        for line in original.text()?.lines().skip(1) {
             let line = line?;
             let new = line.split_whitespace().next().filter(|name| !names.iter().any(|own| own == name));
             names.extend(new.map(str::to_owned));
@@ -53,7 +53,7 @@ impl Format for Diary {
 
     fn read(&self, _: &mut Original<'_>) -> Result<Records> {
         Ok(Records::one_by_one(|original, records| {
-            for (line, number) in original.content()?.lines().zip(1..).skip(1) {
+            for (line, number) in original.text()?.lines().zip(1..).skip(1) {
                 let line = line?;
                 let mut words = line.split_whitespace();
                 if words.next().is_none_or(|table| Some(table) != original.table()) {

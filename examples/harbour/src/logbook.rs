@@ -4,6 +4,7 @@ use std::fs;
 use std::io::ErrorKind;
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use limna::arrow::array::{AsArray, Int64Array, RecordBatch, StringArray};
 use limna::arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -61,6 +62,10 @@ fn columns() -> SchemaRef {
 }
 
 impl DataObject for Logbook {
+    fn place(&self, context: &Context) -> Result<Option<String>> {
+        Ok(Some(format!("{}/{}", context.connection::<Archive>(&self.connection_id)?.folder, self.book)))
+    }
+
     fn columns(&self, _: &Context) -> Result<Option<SchemaRef>> {
         Ok(Some(columns()))
     }
@@ -89,20 +94,26 @@ impl DataObject for Logbook {
     }
 
     fn write(&self, context: &Context, writing: Writing<'_>) -> Result<Transaction> {
-        let (path, mut text) = self.open(context)?;
+        let (path, before) = self.open(context)?;
+        let mut text = before.clone();
         for batch in writing.rows {
             for entry in batch?.column(0).as_string::<i32>() {
                 text += &(entry.unwrap_or_default().replace('\n', " ") + "\n");
             }
         }
-        let (lines, draft) = (text.lines().count(), path.with_extension("new"));
-        // By a rename, so that it has all of them or none.
-        let commit = move |_: &Context| Ok(fs::write(&draft, text).and_then(|()| fs::rename(draft, path))?);
-        Ok(Transaction::new(commit).with_receipt(lines.to_string()))
+        let receipt = format!("{}.draft", UNIX_EPOCH.elapsed()?.as_nanos());
+        let draft = path.with_extension(&receipt);
+        fs::write(&draft, text)?;
+        let commit = move |_: &Context| {
+            fs::write(path.with_extension("old"), before)?;
+            // By a rename, so that it has all of them or none.
+            Ok(fs::rename(draft, path)?)
+        };
+        Ok(Transaction::new(commit).with_receipt(receipt))
     }
 
-    /// The receipt is the number of lines after the write.
+    /// The receipt names the write's own draft, which only its commit takes away.
     fn has_committed(&self, context: &Context, receipt: &str) -> Result<bool> {
-        Ok(self.open(context)?.1.lines().count() >= receipt.parse()?)
+        Ok(!self.open(context)?.0.with_extension(receipt).try_exists()?)
     }
 }

@@ -1,4 +1,4 @@
-//! The whole `limna` program, with extensions of each kind. `tests/all.rs` has a configuration that uses them.
+//! The whole `limna` program, with extensions of each kind. `tests/` has configurations that use them.
 
 mod files;
 mod logbook;

@@ -66,6 +66,9 @@ impl Action for Sample {
 
 impl Action for Sort {
     fn plan(&self, plan: &mut Plan<'_>) -> Result<()> {
+        if plan.input_ids().len() > 1 {
+            return Err(in_setting("inputIds")("List one.".into()));
+        }
         let [passing, others] = plan.output_ids() else { return Err(in_setting("outputIds")("List two.".into())) };
         let condition = plan.condition(&self.condition).map_err(in_setting("condition"))?;
         let mut results = Vec::new();

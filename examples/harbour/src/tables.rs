@@ -9,8 +9,7 @@ use limna::arrow::compute::{cast, filter_record_batch};
 use limna::arrow::datatypes::SchemaRef;
 use limna::arrow::ipc::reader::StreamReader;
 use limna::arrow::ipc::writer::StreamWriter;
-use limna::arrow::util::display::array_value_to_string;
-use limna::{Context, DataObject, Output, Reading, Replace, Result, Scan, Transaction, Writing};
+use limna::{Context, DataObject, Output, Reading, Replace, Result, Scan, Transaction, Writing, value_text};
 
 limna::settings! {
     pub struct Register {
@@ -34,8 +33,7 @@ impl Register {
 }
 
 fn text(rows: &RecordBatch, column: &str, row: usize) -> Option<String> {
-    let values = rows.column_by_name(column).filter(|values| values.is_valid(row))?;
-    array_value_to_string(values, row).ok()
+    value_text(rows.column_by_name(column)?, row).ok()?
 }
 
 fn key_of(rows: &RecordBatch, key: &[String], row: usize) -> Vec<Option<String>> {
@@ -51,6 +49,10 @@ fn with_columns(rows: &RecordBatch, columns: &SchemaRef) -> Result<RecordBatch> 
 }
 
 impl DataObject for Register {
+    fn place(&self, _: &Context) -> Result<Option<String>> {
+        Ok(Some(self.path.clone()))
+    }
+
     fn columns(&self, context: &Context) -> Result<Option<SchemaRef>> {
         Ok(self.open(context)?.map(|rows| RecordBatchReader::schema(&rows)))
     }
@@ -101,7 +103,8 @@ impl DataObject for Register {
 
 impl DataObject for Manifest {
     fn scan(&self, context: &Context) -> Result<Option<Scan>> {
-        let list = fs::read_to_string(context.path(&self.list)?)?;
+        let list = fs::read_to_string(context.path(&self.list)?);
+        let list = list.map_err(|cause| format!("{} cannot be read ({cause}). Correct list.", self.list))?;
         Ok(Some(Scan::parquet(list.lines().map(|line| context.path(line)).collect::<Result<_>>()?)))
     }
 }

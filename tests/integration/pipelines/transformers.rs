@@ -173,6 +173,20 @@ fn tokens_are_replaced_by_options_and_by_the_runs_context() {
 }
 
 #[test]
+fn a_wrapper_around_the_only_input_changes_the_rows_so_far() {
+    let steps = r#"transformers = [
+        { type = FilterTransformer, filterClause = "mmsi > 1" }
+        {
+          type = DfTransformerWrapperDfsTransformer, subFeedsToApply = [stg-ships]
+          transformer { type = FilterTransformer, filterClause = "mmsi < 3" }
+        }
+      ]"#;
+    let lake = lake_with_ships(&[filled("stg-ships", "middle", "", steps)]);
+    lake.succeed(&[]);
+    assert_tables(&lake, &[("mmsi FROM middle", "2")]);
+}
+
+#[test]
 fn many_inputs_make_many_outputs_through_results_that_accumulate() {
     let settings = r#"
       inputIds = [stg-ships, flags], outputIds = [by-flag, unflagged]

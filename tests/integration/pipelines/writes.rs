@@ -179,6 +179,16 @@ fn only_an_optimized_overwrite_empties_a_partition_that_is_named_and_not_written
 }
 
 #[test]
+fn a_named_partition_of_a_table_is_emptied_however_its_value_is_spelled() {
+    let settings = "partitions = [n], saveMode = OverwriteOptimized";
+    let lake = lake_with_days(&[table("counted", settings), copy("src", "counted", "")]);
+    lake.succeed(&["--partition-values", "n=1,2,3"]);
+    lake.write("files/src/a.csv", "day,n\nd1,1\n");
+    lake.succeed(&["--partition-values", "n=02"]);
+    assert_tables(&lake, &[("n FROM counted", "1; 3")]);
+}
+
+#[test]
 fn a_partitioned_object_that_is_listed_is_wiped_unless_the_run_names_partitions() {
     let lake = lake_with_days(&[
         outputs("wiped", "partitions = [day]"),

@@ -12,7 +12,7 @@ use limna_storage::typed_value;
 
 use super::session::Session;
 use super::{Dialect, Found, Table, types};
-use crate::object::{Edits, Replace, Writing};
+use crate::object::{Edits, Replace, Writing, repeated_key};
 
 /// Below the smallest packet limit that MySQL ships with.
 const STATEMENT_BYTES: usize = 900 << 10;
@@ -74,11 +74,7 @@ impl Table {
             changed += writer.update(updated_columns, &same_row).await?;
         }
         if removed > deleted.map_or(0, |staged| staged.rows) || changed > updated.map_or(0, |staged| staged.rows) {
-            let message = format!(
-                "Several rows of the table have the same {}, so a merge cannot change just one. Make the key unique.",
-                key.join(", ")
-            );
-            return Err(Error::new(ErrorKind::Conflict, message));
+            return Err(repeated_key(key));
         }
         let given = Vec::from_iter(rows.schema().fields().iter().map(|field| field.name().clone()));
         writer.insert(&writer.table.sql.clone(), &given, rows).await?;

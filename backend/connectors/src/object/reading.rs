@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use arrow::array::RecordBatch;
+use arrow::array::{ArrayRef, RecordBatch};
 use arrow::datatypes::SchemaRef;
 use limna_extensions::{Result, Rows};
 use limna_model::Predicate;
@@ -23,6 +23,11 @@ pub struct Reading {
 
 pub fn reading(state: Option<String>, columns: SchemaRef, filters: Vec<Predicate>, limit: Option<usize>) -> Reading {
     Reading { state, columns, filters, limit }
+}
+
+/// A value as a [`Predicate`] or a [`limna_model::Partition`] has it: as Arrow shows it, but a time as `2026-01-31 08:00:00`. None for null.
+pub fn value_text(values: &ArrayRef, row: usize) -> Result<Option<String>> {
+    Ok(limna_storage::value_text(values, row)?)
 }
 
 /// Takes a batch. It fails once nobody waits for more, and that error is to be passed on.

@@ -30,19 +30,19 @@ pub fn writing<'a>(
     Writing { columns, replace, edits, rows }
 }
 
-/// The stored rows that make way.
+/// The stored rows that make way. It will get no further variants, since a table could not pass one over.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Replace {
     Nothing,
     All,
-    /// Those in these partitions. An added table finds those of the new rows among them.
+    /// Those in these partitions, whose values are as [`super::value_text`] gives them. An added table finds those of the new rows among them.
     Partitions(Vec<Partition>),
 }
 
 /// What a merge does to stored rows. Limna has worked it out from those that it read.
 #[non_exhaustive]
 pub struct Edits {
-    /// The columns by which a stored row is found. Null equals null.
+    /// The columns by which a stored row is found. Null equals null. No other row that Limna read has the same values.
     pub key: Vec<String>,
     pub deleted: Option<Rows>,
     /// Whole, as they are to be.
@@ -53,6 +53,14 @@ pub struct Edits {
 
 pub fn edits(key: Vec<String>, deleted: Option<Rows>, updated: Option<Rows>, updated_columns: Vec<String>) -> Edits {
     Edits { key, deleted, updated, updated_columns }
+}
+
+pub fn repeated_key(key: &[String]) -> limna_model::Error {
+    let message = format!(
+        "Several rows of the table have the same {}, so a merge cannot change just one. Make the key unique.",
+        key.join(", ")
+    );
+    limna_model::Error::new(limna_model::ErrorKind::Conflict, message)
 }
 
 type Commit = Box<dyn FnOnce(&Context) -> Result<()> + Send>;

@@ -8,6 +8,7 @@ mod historize;
 mod index;
 mod save_mode;
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, UInt64Array, make_comparator};
@@ -203,6 +204,21 @@ impl Merge {
     ) -> Result<()> {
         let parts = incoming.bytes().div_ceil(MEMORY_BYTES).max(1) as u64;
         (0..parts).try_for_each(|part| self.pass(incoming, stored(), |hash| (hash >> 64) as u64 % parts == part, edits))
+    }
+
+    /// For a table that finds a row by [`Self::identity`] alone: fails if an edit would then reach another row too. Blocks.
+    pub fn check_identity(&self, edited: &[&Spooled], stored: &Spooled) -> Result<()> {
+        let mut is_met = HashMap::new();
+        for batch in edited.iter().flat_map(|rows| rows.read()) {
+            is_met.extend(hash_rows(&batch?, &self.identity)?.into_iter().map(|hash| (hash, false)));
+        }
+        for batch in stored.read().take(if is_met.is_empty() { 0 } else { usize::MAX }) {
+            let is_second = |hash| is_met.get_mut(&hash).is_some_and(|own| std::mem::replace(own, true));
+            if hash_rows(&batch?, &self.identity)?.into_iter().any(is_second) {
+                return Err(limna_connectors::object::repeated_key(&self.identity));
+            }
+        }
+        Ok(())
     }
 
     fn pass(

@@ -53,7 +53,7 @@ impl Plan<'_> {
         self.set_rows(self.made_of(&result, std::slice::from_ref(self.rows())))
     }
 
-    /// As [`Self::map_all`], from each of [`Self::input_ids`] to each of [`Self::output_ids`].
+    /// As [`Self::map_all`], from each of [`Self::input_ids`] to each of [`Self::output_ids`]. The first are the rows so far.
     pub fn map_inputs(&mut self, code: impl FnOnce(Vec<Rows>) -> Result<Vec<Rows>>) -> Result<()> {
         let inputs = self.inputs();
         let results = code(inputs.iter().map(|frame| self.pulled(frame)).collect::<Result<_>>()?)?;

@@ -26,6 +26,8 @@ impl Plan<'_> {
     }
 
     /// A copy, in which to make one of several results.
+    ///
+    /// Each output works out its rows anew from the inputs. So pass what is random or costly through [`Self::map_all`] first.
     #[must_use]
     pub fn branch(&self) -> Self {
         Self {
@@ -52,6 +54,11 @@ impl Plan<'_> {
             Self { views, results: 0, input_ids: ids.clone(), output_ids: ids, current: None, ..self.branch() };
         steps(&mut alone)?;
         self.set_result(name, alone.rows().clone());
+        // An action's one input stands for the rows so far.
+        if self.current.is_some() && matches!(&self.input_ids[..], [only] if same_id(only, name)) {
+            self.add(ROWS_SO_FAR, alone.rows().clone());
+            self.current = alone.current.or(self.current.take());
+        }
         Ok(())
     }
 
@@ -109,7 +116,8 @@ impl Plan<'_> {
     }
 
     pub(super) fn inputs(&self) -> Vec<Frame> {
-        self.input_ids.iter().filter_map(|id| self.view(id)).cloned().collect()
+        let others = self.input_ids[1..].iter().filter_map(|id| self.view(id));
+        [self.rows()].into_iter().chain(others).cloned().collect()
     }
 
     pub(super) fn set_result(&mut self, name: &str, frame: Frame) {
@@ -155,6 +163,9 @@ impl Plan<'_> {
 
     /// A frame for each output.
     pub(crate) fn finish(self) -> limna_model::Result<Vec<Frame>> {
+        if self.output_ids.len() > 1 && self.current.is_some() {
+            return Err(Error::invalid("It ends with one result, and has several outputs. List one."));
+        }
         let is_copy = self.results == 0 && self.input_ids.len() == 1;
         if self.output_ids.len() == 1 && (self.current.is_some() || is_copy) {
             return Ok(vec![self.rows().clone()]);

@@ -12,7 +12,7 @@ pub(crate) mod tokens;
 use std::path::PathBuf;
 
 use limna_connectors::{Calls, Secrets};
-use limna_extensions::in_setting;
+use limna_extensions::{host, in_setting};
 use limna_model::settings::{
     self, ActionType, Dialect, Either, Entries, Sql, TransformerType, Transforming, WrapperStep,
 };
@@ -160,7 +160,10 @@ impl Transformer for Wrapper<'_> {
             let mut key = "subFeedsToApply";
             let outcome = plan.apply_to(name, |alone| {
                 key = "transformer";
-                apply(alone, &self.0.transformer)
+                let is_one_of_several = self.0.sub_feeds_to_apply.len() > 1;
+                apply(alone, &self.0.transformer).map_err(|error| {
+                    if is_one_of_several { host::fault(error).within(format_args!("For {name}")).into() } else { error }
+                })
             });
             outcome.map_err(in_setting(key))?;
         }

@@ -336,7 +336,10 @@ impl Step<'_> {
             ledger.entries.pop();
             return Err(error);
         }
-        self.objects.calls().run(move |context, _| commit(context)).await.map_err(about(output))?;
+        let calls = self.objects.calls();
+        let outcome = calls.run(move |context, _| commit(context)).await;
+        self.pass_on_warnings_of(&calls, output);
+        outcome.map_err(about(output))?;
         ledger.entries.iter_mut().for_each(|entry| entry.receipt = Receipt::Done);
         Ok(())
     }

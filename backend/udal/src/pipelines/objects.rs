@@ -10,7 +10,8 @@ use futures::{StreamExt, TryStreamExt};
 use limna_connectors::database::{self, CursorRange};
 use limna_connectors::feeds::Surroundings;
 use limna_connectors::files::{Draft, FileChanges, Folder, ListedFile, disk_of, resolve};
-use limna_connectors::object::{Ready, Tally};
+use limna_connectors::object::{ADDED_OBJECTS, Ready, Tally};
+use limna_extensions::host;
 use limna_formats::declared::{Misfits, parse_schema};
 use limna_model::names::{sql_name, suggest};
 use limna_model::settings::ObjectType;
@@ -170,6 +171,14 @@ impl<'a> Objects<'a> {
             .map_err(about(object))
     }
 
+    /// As its type tells it. The hash keeps any text out of the keys that this becomes part of.
+    fn added_place(self, object: &DataObject) -> Option<String> {
+        let ObjectType::Added(added) = &object.settings.kind else { return None };
+        let context = self.calls().context(&self.lake.0.closing);
+        let place = host::guarded(|| ADDED_OBJECTS.make(&added.own)?.place(&context)).ok()??;
+        Some(format!("{}#{:032x}", added.type_name(), xxhash_rust::xxh3::xxh3_128(place.as_bytes())))
+    }
+
     /// What its writer claims.
     pub(super) fn place(self, object: &DataObject) -> Option<String> {
         Some(match &object.settings.kind {
@@ -178,6 +187,7 @@ impl<'a> Objects<'a> {
             }
             ObjectType::Delta(_) => object.table_name()?,
             ObjectType::Database(_) => self.database(object).ok()?.identity(),
+            _ if let Some(place) = self.added_place(object) => place,
             _ if object.is_stream()
                 || object.is_table_set()
                 || object.view().is_some()
@@ -217,7 +227,7 @@ impl<'a> Objects<'a> {
         let connection = object.settings.kind.connection_id().filter(|_| self.project.is_remote(object));
         let connection = connection.map(|id| sql_name(id) + ":").unwrap_or_default();
         let folder = || Some(connection + object.files()?.path.trim_start_matches("./").trim_end_matches('/'));
-        object.table_name().or_else(folder).unwrap_or_else(|| sql_name(&object.id))
+        object.table_name().or_else(folder).or_else(|| self.added_place(object)).unwrap_or_else(|| sql_name(&object.id))
     }
 
     /// Under which an action remembers things. It changes when the action comes to read or write other places.

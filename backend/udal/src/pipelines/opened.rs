@@ -22,7 +22,7 @@ use super::{Objects, parquet_files};
 #[derive(Clone)]
 pub(super) struct Opened {
     object: Arc<dyn object::DataObject>,
-    calls: Calls,
+    pub(super) calls: Calls,
 }
 
 /// A write whose rows are all at hand.
@@ -76,13 +76,20 @@ impl Opened {
         self.calls.run(move |context, _| object.has_committed(context, &receipt)).await
     }
 
+    pub(super) async fn has_scan(&self) -> Result<bool> {
+        let object = Arc::clone(&self.object);
+        self.calls.run(move |context, _| Ok(object.scan(context)?.is_some())).await
+    }
+
     /// Each scan reads it anew. None if it has no columns yet.
     pub(super) async fn rows(self, id: &str) -> Result<Option<Rows>> {
         let object = Arc::clone(&self.object);
         let scanning =
             self.calls.run(move |context, _| Ok(object.scan(context)?.map(|own| rows_of(own.into())).transpose()?));
-        if let Some(rows) = scanning.await? {
-            return Ok(rows);
+        match scanning.await? {
+            Some(None) => return Ok(self.columns().await?.map(|columns| Rows::of(Source::empty(columns)))),
+            Some(rows) => return Ok(rows),
+            None => {}
         }
         let Some(schema) = self.columns().await? else { return Ok(None) };
         let (id, fetched) = (id.to_owned(), Arc::<AtomicU64>::default());
@@ -145,8 +152,8 @@ fn with_usual_types(columns: &Schema) -> SchemaRef {
 }
 
 impl Step<'_> {
-    pub(super) fn pass_on_warnings_of(&self, outside: &Opened, object: &DataObject) {
-        for warning in outside.calls.take_warnings() {
+    pub(super) fn pass_on_warnings_of(&self, calls: &Calls, object: &DataObject) {
+        for warning in calls.take_warnings() {
             self.spark.warn(format!("{}: {warning}", object.id));
         }
     }
@@ -182,7 +189,7 @@ impl Step<'_> {
             Ok((rows, state))
         });
         let outcome = reading.await.map_err(|error: Error| about(input)(error));
-        self.pass_on_warnings_of(&outside, input);
+        self.pass_on_warnings_of(&outside.calls, input);
         outcome.map(|(rows, state)| Some((kept, rows, state)))
     }
 }

@@ -9,7 +9,7 @@ use limna_formats::ddl_name;
 use limna_metadata::Memory;
 use limna_model::names::sql_name;
 use limna_model::settings::{
-    CompareMode, Condition, Either, ExecutionMode, ObjectType, PartitionDiffMode, SaveMode, Sql,
+    ActionType, CompareMode, Condition, Either, ExecutionMode, ObjectType, PartitionDiffMode, SaveMode, Sql,
 };
 use limna_model::{Context, DataObject, Error, Partition, Result};
 use limna_query::spark::{Frame, ROWS, quote_name, quote_text};
@@ -120,6 +120,7 @@ impl Step<'_> {
         // Fetched once, so that each output and each count has the same rows.
         for input in self.inputs()?.into_iter().filter(|input| input.settings.kind.is_outside()) {
             if !selection.cuts.contains_key(&sql_name(&input.id))
+                && !self.objects.outside(input)?.has_scan().await.map_err(super::objects::about(input))?
                 && let Some((kept, ..)) = self.fetch(input, None).await?
             {
                 selection.cuts.insert(sql_name(&input.id), Cut::Kept(kept));
@@ -289,7 +290,7 @@ impl Step<'_> {
             self.warn_of_appending_all().await?;
         }
         let (mut cursors, mut has_news) = (known.unwrap_or_default(), self.run.is_rebuild());
-        let has_main = self.action.settings.kind.custom().is_some_and(|custom| custom.main_input_id.is_some());
+        let has_main = matches!(&self.action.settings.kind, ActionType::Custom(own) if own.main_input_id.is_some());
         let is_followed = |input: &&DataObject| {
             let has_state =
                 !matches!(&input.settings.kind, ObjectType::Database(table) if table.incremental_output_expr.is_none());
@@ -319,8 +320,10 @@ impl Step<'_> {
     async fn since(&self, input: &DataObject, cursor: Option<&Cursor>) -> Result<(Cut, Option<Cursor>)> {
         if input.settings.kind.is_outside() {
             let known = if let Some(Cursor::State(state)) = cursor { Some(state.clone()) } else { None };
+            // Limna's own sources start from their first row. Another may start from now, which must then be remembered.
+            let may_mark_start = known.is_none() && matches!(input.settings.kind, ObjectType::Added(_));
             match self.fetch(input, known).await? {
-                Some((kept, 0, _)) => return Ok((Cut::Kept(kept), None)),
+                Some((kept, 0, state)) if state.is_none() || !may_mark_start => return Ok((Cut::Kept(kept), None)),
                 Some((kept, _, Some(state))) => return Ok((Cut::Kept(kept), Some(Cursor::State(state)))),
                 Some((kept, ..)) => kept.file(&self.run.lake).discard(),
                 None if self.objects.columns(input, &[]).await?.is_some() => {}

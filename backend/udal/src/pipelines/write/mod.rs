@@ -147,7 +147,7 @@ impl Staged {
             Self::Waiting(opened, write) => (opened, write),
         };
         let ready = opened.write(write).await;
-        step.pass_on_warnings_of(&opened, output);
+        step.pass_on_warnings_of(&opened.calls, output);
         let ready = ready?;
         let deleted = entry.metrics.iter_mut().find(|metric| metric.name == "rows_deleted");
         deleted.and_then(|metric| metric.value.as_mut()).into_iter().for_each(|own| *own += ready.tally.deleted as f64);

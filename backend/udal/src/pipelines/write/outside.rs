@@ -14,6 +14,7 @@ use limna_transform::{Spool, Spooled};
 use tokio::task::block_in_place;
 
 use super::{Staged, WritePlan};
+use crate::pipelines::objects::about;
 use crate::pipelines::opened::WholeWrite;
 use crate::pipelines::planning::{PlannedOutput, Step};
 
@@ -78,6 +79,10 @@ impl Step<'_> {
             merge.run(&rows, || stored.read().map(|batch| self.check_cancelled().and(batch)), &mut edits)
         })?;
         let (deletes, updates, rows) = (edits.deletes.finish()?, edits.updates.finish()?, edits.inserts.finish()?);
+        // A database counts the rows that it changes, within its transaction.
+        if output.object.settings.kind.is_outside() {
+            block_in_place(|| merge.check_identity(&[&deletes, &updates], &stored)).map_err(about(output.object))?;
+        }
         let tally =
             Tally { inserted: rows.rows(), updated: updates.rows(), deleted: deletes.rows(), ..Tally::default() };
         let [deletes, updates] = [deletes, updates].map(|own| (own.rows() > 0).then(|| own.reader()));

@@ -166,6 +166,10 @@ impl WritePlan {
         let partition_columns =
             output.partitions().iter().filter_map(|name| Some(find(schema.fields(), name)?.name().clone())).collect();
 
+        // A table has the partition 2 where a command says 02. A folder has the names that it was given.
+        if let (Replace::Partitions(named), Some(_)) = (&mut replace, output.table()) {
+            named.iter_mut().for_each(|own| *own = limna_storage::respell_partition(own, &schema));
+        }
         check_partition_values(step, output, &schema, partitions)?;
         let constraints = Constraints::compile(&step.spark, output, rows);
         let faults = [
